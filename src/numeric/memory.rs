@@ -1,0 +1,67 @@
+//! Refuses work that would not fit, because a failed allocation aborts the process.
+
+use crate::error::{Error, Result};
+
+/// Smaller requests are not worth a system call.
+const PROBE_FROM: f64 = 1e6;
+/// Smaller requests are not worth reading the machine's statistics.
+const MEASURE_FROM: f64 = 2e8;
+
+/// Checks that `floats` more numbers of eight bytes can be allocated and filled.
+pub fn require(floats: f64, work: &str, alternative: &str) -> Result<()> {
+    let bytes = 8.0 * floats;
+    if bytes < PROBE_FROM || (is_free(bytes) && can_reserve(bytes)) {
+        return Ok(());
+    }
+    let gigabytes = bytes / 1e9;
+    Err(Error::Memory(format!(
+        "{work} needs {gigabytes:.3} GB, more memory than is available; {alternative}"
+    )))
+}
+
+/// Overcommitting systems grant reservations that they cannot fill.
+fn is_free(bytes: f64) -> bool {
+    if bytes < MEASURE_FROM || !sysinfo::IS_SUPPORTED_SYSTEM {
+        return true;
+    }
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let in_container = system.cgroup_limits().map_or(u64::MAX, |limits| {
+        limits.total_memory.saturating_sub(limits.rss)
+    });
+    bytes <= system.available_memory().min(in_container) as f64
+}
+
+fn can_reserve(bytes: f64) -> bool {
+    let mut probe = Vec::<u8>::new();
+    let granted = probe.try_reserve_exact(bytes as usize).is_ok();
+    std::hint::black_box(&probe);
+    granted
+}
+
+/// An empty vector whose room is backed by huge pages where the system offers them, which makes
+/// both the first touch and random access several times cheaper.
+pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
+    let vector = Vec::<T>::with_capacity(capacity);
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let start = vector.as_ptr().addr();
+        let skipped = start.next_multiple_of(HUGE_PAGE) - start;
+        let length = (capacity * size_of::<T>()).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if length > 0 {
+            // SAFETY: the range lies within the vector's allocation, and advice changes no data.
+            unsafe {
+                let first_page = vector.as_ptr().cast::<u8>().add(skipped);
+                libc::madvise(first_page.cast_mut().cast(), length, libc::MADV_HUGEPAGE);
+            }
+        }
+    }
+    vector
+}
+
+pub fn filled<T: Clone>(value: T, len: usize) -> Vec<T> {
+    let mut vector = with_capacity(len);
+    vector.resize(len, value);
+    vector
+}

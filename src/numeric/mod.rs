@@ -1,0 +1,54 @@
+//! Matrices, SIMD, sorting, threads and memory. Knows no statistics.
+
+pub mod bag;
+pub mod interrupt;
+pub mod memory;
+pub mod parallel;
+pub mod rows;
+pub mod simd;
+
+/// A power of two that brings `magnitude` near 1. Multiplying by it is exact.
+pub fn unit_scale(magnitude: f64) -> f64 {
+    let exponent = (magnitude.to_bits() >> 52 & 0x7ff).clamp(23, 2023);
+    f64::from_bits((2046 - exponent) << 52)
+}
+
+pub fn largest_magnitude(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |most, value| value.abs().max(most))
+}
+
+/// Sums `term(0..count)` in eight fixed strands, so that the additions overlap.
+#[inline(always)]
+pub fn sum(count: usize, term: impl Fn(usize) -> f64) -> f64 {
+    let mut strands = [0.0; 8];
+    for block in 0..count / 8 {
+        for (lane, strand) in strands.iter_mut().enumerate() {
+            *strand += term(8 * block + lane);
+        }
+    }
+    (count / 8 * 8..count).map(term).chain(strands).sum()
+}
+
+#[inline(always)]
+pub fn dot(left: &[f64], right: &[f64]) -> f64 {
+    let (left, left_rest) = left.as_chunks::<8>();
+    let (right, right_rest) = right.as_chunks::<8>();
+    let mut strands = [0.0; 8];
+    for (left, right) in left.iter().zip(right) {
+        for lane in 0..8 {
+            strands[lane] += left[lane] * right[lane];
+        }
+    }
+    let rest = left_rest.iter().zip(right_rest).map(|(a, b)| a * b);
+    rest.chain(strands).sum()
+}
+
+/// Sorts values that are not NaN.
+pub fn sort(values: &mut [f64]) {
+    // Integer comparisons are about twice as fast as `f64::total_cmp`.
+    let bits: &mut [i64] = bytemuck::cast_slice_mut(values);
+    let flip_negatives = |bits: &mut i64| *bits ^= (*bits >> 63) & i64::MAX;
+    bits.iter_mut().for_each(flip_negatives);
+    bits.sort_unstable();
+    bits.iter_mut().for_each(flip_negatives);
+}

@@ -1,0 +1,164 @@
+//! SIMD vectors with ordinary operators, and the run-time choice of a back end.
+
+use std::ops::{Add, Div, Mul, Sub};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use pulp::{Arch, Simd};
+
+/// Numbers in a `Line`: the widest vector of any back end.
+pub const LANES: usize = 8;
+
+/// One cache line of numbers, which each back end reads as one or more vectors.
+#[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub struct Line(pub [f64; LANES]);
+
+impl Line {
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S, part: usize) -> Vector<S> {
+        Vector(simd, S::as_simd_f64s(&self.0).0[part])
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, part: usize, vector: Vector<S>) {
+        S::as_mut_simd_f64s(&mut self.0).0[part] = vector.1;
+    }
+}
+
+/// How many vectors make a `Line`.
+#[inline(always)]
+pub fn parts<S: Simd>(_: S) -> usize {
+    LANES / S::F64_LANES
+}
+
+pub fn flat(lines: &[Line]) -> &[f64] {
+    bytemuck::cast_slice(lines)
+}
+
+pub fn flat_mut(lines: &mut [Line]) -> &mut [f64] {
+    bytemuck::cast_slice_mut(lines)
+}
+
+#[derive(Clone, Copy)]
+pub struct Vector<S: Simd>(pub S, pub S::f64s);
+
+#[inline(always)]
+pub fn splat<S: Simd>(simd: S, value: f64) -> Vector<S> {
+    Vector(simd, simd.splat_f64s(value))
+}
+
+macro_rules! operators {
+    ($($name:ident $method:ident $instruction:ident),*) => {$(
+        impl<S: Simd> $name for Vector<S> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(self.0, self.0.$instruction(self.1, other.1))
+            }
+        }
+    )*};
+}
+operators!(Add add add_f64s, Sub sub sub_f64s, Mul mul mul_f64s, Div div div_f64s);
+
+impl<S: Simd> Vector<S> {
+    /// `self * factor + term`, fused where the processor can.
+    #[inline(always)]
+    pub fn mul_add(self, factor: Self, term: Self) -> Self {
+        Self(self.0, self.0.mul_add_e_f64s(self.1, factor.1, term.1))
+    }
+
+    #[inline(always)]
+    pub fn sqrt(self) -> Self {
+        Self(self.0, self.0.sqrt_f64s(self.1))
+    }
+
+    #[inline(always)]
+    pub fn abs(self) -> Self {
+        Self(self.0, self.0.abs_f64s(self.1))
+    }
+
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        Self(self.0, self.0.min_f64s(self.1, other.1))
+    }
+
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        Self(self.0, self.0.max_f64s(self.1, other.1))
+    }
+
+    /// `then` in the lanes where `self < other`, and `otherwise` in the rest.
+    #[inline(always)]
+    pub fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
+        let less = self.0.less_than_f64s(self.1, other.1);
+        Self(self.0, self.0.select_f64s(less, then.1, otherwise.1))
+    }
+
+    #[inline(always)]
+    pub fn sum(self) -> f64 {
+        self.0.reduce_sum_f64s(self.1)
+    }
+
+    #[inline(always)]
+    pub fn largest(self) -> f64 {
+        self.0.reduce_max_f64s(self.1)
+    }
+}
+
+/// How many of the best back ends to pass over. Only tests set it.
+static PASSED_OVER: AtomicUsize = AtomicUsize::new(0);
+
+/// The back ends that this processor runs, best first.
+pub fn back_ends() -> impl Iterator<Item = (&'static str, Arch)> {
+    let candidates = [
+        #[cfg(target_arch = "x86_64")]
+        ("avx512", pulp::x86::V4::try_new().map(Arch::V4)),
+        #[cfg(target_arch = "x86_64")]
+        ("avx2", pulp::x86::V3::try_new().map(Arch::V3)),
+        #[cfg(not(target_arch = "x86_64"))]
+        ("native", Some(Arch::new())),
+        ("scalar", Some(Arch::Scalar)),
+    ];
+    candidates
+        .into_iter()
+        .filter_map(|(name, arch)| Some((name, arch?)))
+}
+
+/// Makes the whole process use the back end at this position of `back_ends`.
+pub fn choose(position: usize) {
+    PASSED_OVER.store(position, Ordering::Relaxed);
+}
+
+#[inline]
+pub fn arch() -> Arch {
+    match PASSED_OVER.load(Ordering::Relaxed) {
+        0 => Arch::new(),
+        position => back_ends().nth(position).map_or(Arch::Scalar, |end| end.1),
+    }
+}
+
+/// Defines a function whose body is compiled once per back end, with `$simd` as its token.
+/// Whatever the body calls with vectors must be `#[inline(always)]`, and cannot be a closure.
+macro_rules! vectorized {
+    ($(#[$meta:meta])* $vis:vis fn $name:ident[$simd:ident]($($arg:ident: $kind:ty),* $(,)?)
+        $(-> $output:ty)? $body:block) => {
+        $(#[$meta])*
+        #[inline]
+        $vis fn $name($($arg: $kind),*) $(-> $output)? {
+            #[inline(always)]
+            fn body<S: pulp::Simd>($simd: S, $($arg: $kind),*) $(-> $output)? $body
+
+            use pulp::{Arch, Simd};
+            match $crate::numeric::simd::arch() {
+                #[cfg(target_arch = "x86_64")]
+                Arch::V4(simd) => Simd::vectorize(simd, #[inline(always)] move || body(simd, $($arg),*)),
+                #[cfg(target_arch = "x86_64")]
+                Arch::V3(simd) => Simd::vectorize(simd, #[inline(always)] move || body(simd, $($arg),*)),
+                #[cfg(target_arch = "aarch64")]
+                Arch::Neon(simd) => Simd::vectorize(simd, #[inline(always)] move || body(simd, $($arg),*)),
+                _ => Simd::vectorize(pulp::Scalar, #[inline(never)] move || body(pulp::Scalar, $($arg),*)),
+            }
+        }
+    };
+}
+pub(crate) use vectorized;

@@ -1,0 +1,43 @@
+//! NumPy arrays as the core's slices.
+
+use numpy::{PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::numeric::rows::Rows;
+
+pub fn rows<'a>(array: &'a PyReadonlyArray2<'_, f64>) -> PyResult<Rows<'a>> {
+    // `as_slice` also accepts Fortran order, which would scramble the rows.
+    expect(array.is_c_contiguous(), "arrays must be in C order")?;
+    Ok(Rows::new(
+        array.as_slice()?,
+        array.shape()[0],
+        array.shape()[1],
+    ))
+}
+
+pub fn expect(holds: bool, message: &'static str) -> PyResult<()> {
+    holds
+        .then_some(())
+        .ok_or_else(|| PyValueError::new_err(message))
+}
+
+/// The flat position in a contiguous array of the first value that is NaN or outside the bounds.
+#[pyfunction]
+pub fn first_outside(
+    array: PyReadonlyArrayDyn<'_, f64>,
+    low: f64,
+    high: f64,
+) -> PyResult<Option<usize>> {
+    const BLOCK: usize = 256;
+    let is_inside = |value: &f64| (*value >= low) & (*value <= high);
+    let values = array.as_slice()?;
+    // Testing whole blocks with no early exit lets the loop be vectorised.
+    let is_clean = |block: &[f64]| block.iter().fold(true, |all, value| all & is_inside(value));
+    let start = values
+        .chunks(BLOCK)
+        .take_while(|block| is_clean(block))
+        .count()
+        * BLOCK;
+    Ok((start..values.len()).find(|&at| !is_inside(&values[at])))
+}

@@ -1,0 +1,171 @@
+//! A fitted system as an immutable Python object.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use numpy::{
+    IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1,
+    PyReadwriteArray2, PyReadwriteArray3, PyUntypedArrayMethods,
+};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::arrays::{expect, rows};
+use crate::distribution::{self, Query, Question, Side};
+use crate::numeric::rows::Rows;
+use crate::systems::{System, online};
+
+type Matrix<'py> = PyReadonlyArray2<'py, f64>;
+
+/// A stream returns to Python this often, for progress and Ctrl-C.
+const STREAM_SLICE: Duration = Duration::from_millis(100);
+
+#[pyclass(frozen, module = "cps_rs._core")]
+pub struct Machine(pub Box<dyn System>);
+
+impl Machine {
+    pub fn new(system: impl System + 'static) -> Self {
+        Self(Box::new(system))
+    }
+
+    /// The objects, checked to be `count` rows of this system's width.
+    fn objects<'a>(&self, array: &'a Matrix<'_>, count: usize) -> PyResult<Rows<'a>> {
+        let fits = array.shape() == [count, self.0.width()];
+        expect(
+            fits,
+            "the objects do not have the shape that the system expects",
+        )?;
+        rows(array)
+    }
+}
+
+#[pymethods]
+impl Machine {
+    #[getter]
+    fn seen(&self) -> usize {
+        self.0.seen()
+    }
+
+    #[getter]
+    fn width(&self) -> usize {
+        self.0.width()
+    }
+
+    #[getter]
+    fn most_breakpoints(&self) -> usize {
+        self.0.most_breakpoints()
+    }
+
+    /// A machine that has also seen these rows.
+    fn learned(
+        &self,
+        py: Python<'_>,
+        objects: Matrix<'_>,
+        labels: PyReadonlyArray1<'_, f64>,
+    ) -> PyResult<Self> {
+        let labels = labels.as_slice()?;
+        let objects = self.objects(&objects, labels.len())?;
+        let mut system = self.0.boxed_clone();
+        py.detach(|| system.learn(objects, labels))?;
+        Ok(Self(system))
+    }
+
+    fn predict(
+        &self,
+        py: Python<'_>,
+        objects: Matrix<'_>,
+        mut out: PyReadwriteArray1<'_, f64>,
+    ) -> PyResult<()> {
+        let out = out.as_slice_mut()?;
+        let objects = self.objects(&objects, out.len())?;
+        Ok(py.detach(|| self.0.predict(objects, out))?)
+    }
+
+    /// Fills `out`, of shape (objects, planes, values).
+    #[allow(clippy::too_many_arguments)]
+    fn answer(
+        &self,
+        py: Python<'_>,
+        question: &str,
+        objects: Matrix<'_>,
+        values: Option<Matrix<'_>>,
+        taus: Option<Matrix<'_>>,
+        limits: Option<Matrix<'_>>,
+        mut out: PyReadwriteArray3<'_, f64>,
+    ) -> PyResult<()> {
+        let objects = self.objects(&objects, out.shape()[0])?;
+        let query = Query {
+            question: parse_question(question)?,
+            values: values.as_ref().map(rows).transpose()?,
+            taus: taus.as_ref().map(rows).transpose()?,
+            limits: limits.as_ref().map(rows).transpose()?,
+        };
+        expect(
+            out.shape()[1] == query.planes(),
+            "the output has the wrong shape",
+        )?;
+        let out = out.as_slice_mut()?;
+        Ok(py.detach(|| distribution::answer(&*self.0, objects, &query, out))?)
+    }
+
+    /// Runs the start of a stream. Returns the machine after it; `seen` tells how far it got.
+    #[allow(clippy::too_many_arguments)]
+    fn streamed(
+        &self,
+        py: Python<'_>,
+        objects: Matrix<'_>,
+        labels: PyReadonlyArray1<'_, f64>,
+        taus: PyReadonlyArray1<'_, f64>,
+        confidences: PyReadonlyArray1<'_, f64>,
+        crps: bool,
+        mut records: PyReadwriteArray2<'_, f64>,
+    ) -> PyResult<Self> {
+        let shape = [labels.len(), online::FIXED_FIELDS + 2 * confidences.len()];
+        let fits = records.shape() == shape && taus.len() == labels.len();
+        expect(fits, "the stream's arrays differ in length")?;
+        let stream = online::Stream {
+            objects: self.objects(&objects, labels.len())?,
+            labels: labels.as_slice()?,
+            taus: taus.as_slice()?,
+            confidences: confidences.as_slice()?,
+            crps,
+        };
+        let records = records.as_slice_mut()?;
+        let mut system = self.0.boxed_clone();
+        py.detach(|| online::run(&mut *system, &stream, STREAM_SLICE, records))?;
+        Ok(Self(system))
+    }
+
+    /// The kind of system, and its named arrays.
+    fn state<'py>(&self, py: Python<'py>) -> (String, BTreeMap<String, Bound<'py, PyArray1<f64>>>) {
+        let state = py.detach(|| self.0.state());
+        let to_numpy = |(name, numbers): (String, Vec<f64>)| (name, numbers.into_pyarray(py));
+        (state.kind, state.arrays.into_iter().map(to_numpy).collect())
+    }
+}
+
+fn parse_question(name: &str) -> PyResult<Question> {
+    Ok(match name {
+        "cdf" => Question::Cdf,
+        "sf" => Question::Sf,
+        "cdf_bounds" => Question::CdfBounds,
+        "quantile" => Question::Quantile,
+        "interval_both" => Question::Interval(Side::Both),
+        "interval_lower" => Question::Interval(Side::Lower),
+        "interval_upper" => Question::Interval(Side::Upper),
+        "mean" => Question::Mean,
+        "std" => Question::Std,
+        "crps" => Question::Crps,
+        "sample" => Question::Sample,
+        "breakpoints" => Question::Breakpoints,
+        "atoms" => Question::Atoms,
+        "atom_count" => Question::AtomCount,
+        "informative" => Question::Informative,
+        "monotone" => Question::Monotone,
+        _ => {
+            return Err(PyValueError::new_err(format!(
+                "no question is called {name:?}"
+            )));
+        }
+    })
+}

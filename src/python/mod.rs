@@ -1,0 +1,48 @@
+//! The extension module `cps_rs._core`: arrays in, arrays out, errors mapped.
+
+mod arrays;
+mod errors;
+mod machine;
+mod systems;
+
+use pyo3::prelude::*;
+
+use crate::numeric::{interrupt, memory, simd};
+
+/// Raises `MemoryError` unless `floats` more numbers fit in memory.
+#[pyfunction]
+fn require_memory(floats: f64, work: &str, alternative: &str) -> PyResult<()> {
+    Ok(memory::require(floats, work, alternative)?)
+}
+
+/// The SIMD back ends of this processor, best first.
+#[pyfunction]
+fn simd_back_ends() -> Vec<&'static str> {
+    simd::back_ends().map(|(name, _)| name).collect()
+}
+
+/// For tests: makes the process use the back end at this position.
+#[pyfunction]
+fn choose_simd_back_end(position: usize) {
+    simd::choose(position);
+}
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use super::arrays::first_outside;
+    #[pymodule_export]
+    use super::machine::Machine;
+    #[pymodule_export]
+    use super::systems::{dempster_hill, restore, split, warm_up};
+    #[pymodule_export]
+    use super::{choose_simd_back_end, require_memory, simd_back_ends};
+
+    use pyo3::prelude::*;
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        super::interrupt::install(|| Ok(Python::attach(|py| py.check_signals())?));
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}

@@ -1,0 +1,40 @@
+//! Constructors of the systems that need no arrays but their tuning labels.
+
+use std::collections::BTreeMap;
+
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+
+use super::machine::Machine;
+use crate::systems::pooled::Pooled;
+use crate::systems::state::State;
+use crate::systems::{self, warm_up::WarmUp};
+
+#[pyfunction]
+pub fn warm_up() -> Machine {
+    Machine::new(WarmUp::default())
+}
+
+#[pyfunction]
+pub fn dempster_hill() -> Machine {
+    Machine::new(Pooled::dempster_hill())
+}
+
+#[pyfunction]
+pub fn split(tuning_labels: PyReadonlyArray1<'_, f64>) -> PyResult<Machine> {
+    Ok(Machine::new(Pooled::split(tuning_labels.as_slice()?)))
+}
+
+/// The inverse of `Machine.state`.
+#[pyfunction]
+pub fn restore(
+    py: Python<'_>,
+    kind: String,
+    arrays: BTreeMap<String, PyReadonlyArray1<'_, f64>>,
+) -> PyResult<Machine> {
+    let mut state = State::new(&kind);
+    for (name, array) in arrays {
+        state = state.with(&name, array.as_slice()?);
+    }
+    Ok(Machine(py.detach(|| systems::restore(&state))?))
+}

@@ -1,0 +1,171 @@
+//! The training rows in their order of arrival, shared between all versions of a model.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::state::{State, damaged};
+use crate::error::Result;
+use crate::numeric::memory;
+use crate::numeric::rows::Rows;
+
+/// Pages shorter than this are extended in place, or copied if a clone holds them.
+const OPEN_ROWS: usize = 16;
+/// Pages of similar length are merged up to this many numbers, which keeps them few.
+const FULL_NUMBERS: usize = 1 << 18;
+
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    width: usize,
+    len: usize,
+    /// Each page with the position of its first row.
+    pages: Vec<(usize, Arc<Page>)>,
+}
+
+#[derive(Clone, Debug)]
+struct Page {
+    objects: Vec<f64>,
+    labels: Vec<f64>,
+}
+
+impl Page {
+    fn extend(&mut self, objects: &[f64], labels: &[f64]) {
+        self.objects.extend_from_slice(objects);
+        self.labels.extend_from_slice(labels);
+    }
+}
+
+impl Ledger {
+    pub fn new(width: usize) -> Self {
+        Self {
+            width,
+            len: 0,
+            pages: Vec::new(),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn extend(&mut self, objects: Rows<'_>, labels: &[f64]) -> Result<()> {
+        let numbers = objects.values().len() + labels.len();
+        memory::require(
+            numbers as f64,
+            "keeping the training rows",
+            "use fewer rows",
+        )?;
+        match self.pages.last_mut() {
+            _ if labels.is_empty() => {}
+            Some((_, last)) if last.labels.len() + labels.len() <= OPEN_ROWS => {
+                Arc::make_mut(last).extend(objects.values(), labels);
+            }
+            _ => {
+                self.merge_pages();
+                let mut page = Page {
+                    objects: memory::with_capacity(objects.values().len()),
+                    labels: memory::with_capacity(labels.len()),
+                };
+                page.extend(objects.values(), labels);
+                self.pages.push((self.len, Arc::new(page)));
+            }
+        }
+        self.len += labels.len();
+        Ok(())
+    }
+
+    fn merge_pages(&mut self) {
+        while let [.., (_, earlier), (_, later)] = &mut self.pages[..] {
+            let rows = earlier.labels.len() + later.labels.len();
+            let is_similar = earlier.labels.len() < 2 * later.labels.len();
+            if !is_similar || rows * (self.width + 1) > FULL_NUMBERS {
+                break;
+            }
+            Arc::make_mut(earlier).extend(&later.objects, &later.labels);
+            self.pages.pop();
+        }
+    }
+
+    #[inline]
+    pub fn row(&self, index: usize) -> (&[f64], f64) {
+        let (first, page) = &self.pages[self.pages.partition_point(|page| page.0 <= index) - 1];
+        let at = index - first;
+        (
+            &page.objects[at * self.width..][..self.width],
+            page.labels[at],
+        )
+    }
+
+    /// The rows in a range, as consecutive pieces.
+    pub fn pieces(&self, rows: Range<usize>) -> impl Iterator<Item = (Rows<'_>, &[f64])> {
+        self.pages.iter().filter_map(move |(first, page)| {
+            let count = page.labels.len();
+            let within = |index: usize| index.saturating_sub(*first).min(count);
+            let piece = within(rows.start)..within(rows.end);
+            let objects = Rows::new(&page.objects, count, self.width);
+            (!piece.is_empty()).then(|| (objects.slice(piece.clone()), &page.labels[piece]))
+        })
+    }
+
+    pub fn rows(&self, rows: Range<usize>) -> impl Iterator<Item = (&[f64], f64)> {
+        self.pieces(rows)
+            .flat_map(|(objects, labels)| objects.iter().zip(labels.iter().copied()))
+    }
+
+    pub fn labels(&self) -> Vec<f64> {
+        self.gather(|page| &page.labels)
+    }
+
+    fn gather(&self, field: impl Fn(&Page) -> &[f64]) -> Vec<f64> {
+        let pieces: Vec<_> = self.pages.iter().map(|(_, page)| field(page)).collect();
+        pieces.concat()
+    }
+
+    /// The start of a system's saved state.
+    pub fn state(&self, kind: &str) -> State {
+        State::new(kind)
+            .with_count("width", self.width)
+            .with("objects", self.gather(|page| &page.objects))
+            .with("labels", self.labels())
+    }
+
+    /// The rows that [`Ledger::state`] saved.
+    pub fn saved_rows(state: &State) -> Result<(Rows<'_>, &[f64])> {
+        let (objects, labels) = (state.numbers("objects")?, state.numbers("labels")?);
+        let width = state.count("width", u32::MAX as usize)?;
+        if labels.len().checked_mul(width) != Some(objects.len()) {
+            return Err(damaged("objects"));
+        }
+        Ok((Rows::new(objects, labels.len(), width), labels))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_every_row_in_few_pages() {
+        let mut ledger = Ledger::new(1);
+        let values: Vec<f64> = (0..5000).map(f64::from).collect();
+        let mut rng = fastrand::Rng::with_seed(0);
+        while ledger.len() < 4900 {
+            let added = &values[ledger.len()..][..rng.usize(..30)];
+            ledger
+                .extend(Rows::new(added, added.len(), 1), added)
+                .unwrap();
+        }
+        assert!(ledger.pages.len() < 16);
+        assert_eq!(ledger.labels(), values[..ledger.len()]);
+        assert!((0..4900).all(|at| ledger.row(at) == (&values[at..=at], values[at])));
+        let middle: Vec<f64> = ledger.rows(100..4000).map(|row| row.1).collect();
+        assert_eq!(middle, values[100..4000]);
+    }
+}

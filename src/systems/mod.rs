@@ -1,0 +1,53 @@
+//! The predictive systems. Each is one module that ends in an implementation of [`System`].
+
+pub mod ledger;
+pub mod online;
+pub mod pooled;
+pub mod state;
+pub mod warm_up;
+
+use crate::distribution::{self, Predictor, Query, Question};
+use crate::error::{Error, Result};
+use crate::numeric::rows::Rows;
+use state::State;
+
+/// A fitted system. Objects are rows of `width` numbers, and labels are finite.
+///
+/// Published systems never change: learning happens on a clone, which must therefore share the
+/// training set rather than copy it. A failed `learn` may leave that clone in any state.
+pub trait System: Predictor + Send + Sync {
+    fn width(&self) -> usize;
+
+    /// Training rows, ranked or not.
+    fn seen(&self) -> usize;
+
+    /// Adds rows to be ranked.
+    fn learn(&mut self, objects: Rows<'_>, labels: &[f64]) -> Result<()>;
+
+    /// Point predictions.
+    fn predict(&self, objects: Rows<'_>, out: &mut [f64]) -> Result<()>;
+
+    /// Plain arrays from which [`restore`] rebuilds a system that answers and learns identically.
+    fn state(&self) -> State;
+
+    fn boxed_clone(&self) -> Box<dyn System>;
+}
+
+pub fn restore(state: &State) -> Result<Box<dyn System>> {
+    Ok(match state.kind.as_str() {
+        pooled::KIND => Box::new(pooled::Pooled::restore(state)?),
+        warm_up::KIND => Box::new(warm_up::WarmUp::restore(state)?),
+        kind => return Err(Error::Damaged(format!("no system is called {kind:?}"))),
+    })
+}
+
+/// The point prediction of systems that have no regression.
+pub fn crisp_mean(predictor: &dyn Predictor, objects: Rows<'_>, out: &mut [f64]) -> Result<()> {
+    let query = Query {
+        question: Question::Mean,
+        values: None,
+        taus: None,
+        limits: None,
+    };
+    distribution::answer(predictor, objects, &query, out)
+}

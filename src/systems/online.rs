@@ -1,0 +1,75 @@
+//! The online protocol, for any system: predict, see the label, learn.
+
+use std::time::{Duration, Instant};
+
+use super::System;
+use crate::distribution::{Answerer, Plan, Query, Question, Side};
+use crate::error::Result;
+use crate::numeric::rows::Rows;
+
+pub struct Stream<'a> {
+    pub objects: Rows<'a>,
+    pub labels: &'a [f64],
+    pub taus: &'a [f64],
+    /// The confidence levels of the intervals to record; there may be none.
+    pub confidences: &'a [f64],
+    pub crps: bool,
+}
+
+/// A step's record is its Q, whether R1a held, its CRPS, the lower ends, and the upper ends.
+pub const FIXED_FIELDS: usize = 3;
+
+/// Takes steps, at least one, until the stream or the time runs out.
+pub fn run(
+    system: &mut dyn System,
+    stream: &Stream<'_>,
+    time: Duration,
+    records: &mut [f64],
+) -> Result<()> {
+    let started = Instant::now();
+    let records = records.chunks_exact_mut(FIXED_FIELDS + 2 * stream.confidences.len());
+    for (step, record) in records.enumerate() {
+        let object = stream.objects.slice(step..step + 1);
+        let label = &stream.labels[step..=step];
+        predict(system, stream, step, record)?;
+        system.learn(object, label)?;
+        if started.elapsed() > time {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn predict(
+    system: &dyn System,
+    stream: &Stream<'_>,
+    step: usize,
+    record: &mut [f64],
+) -> Result<()> {
+    let query = |question, values, taus: Option<_>| Query {
+        question,
+        values: Some(Rows::single(values)),
+        taus: taus.map(Rows::single),
+        limits: None,
+    };
+    let label = &stream.labels[step..=step];
+    let pit = query(Question::Cdf, label, Some(&stream.taus[step..=step]));
+    let interval = query(Question::Interval(Side::Both), stream.confidences, None);
+    let crps = query(Question::Crps, label, None);
+    let plan = Plan {
+        rows: 1,
+        values: 1,
+        dense: stream.crps,
+    };
+    let mut answerer = Answerer::new(system);
+    let object = stream.objects.slice(step..step + 1);
+    system.reader(plan)?.read(object, &mut |_, row| {
+        let monotone = row.falling().is_empty();
+        (record[1], record[2]) = (f64::from(monotone), f64::NAN);
+        if stream.crps && monotone && system.seen() > 0 {
+            answerer.answer(&crps, step, row, &mut record[2..3])?;
+        }
+        answerer.answer(&pit, step, row, &mut record[..1])?;
+        answerer.answer(&interval, step, row, &mut record[FIXED_FIELDS..])
+    })
+}
