@@ -1,0 +1,27 @@
+"""Conformal predictive systems: whole predictive distributions, calibrated exactly."""
+
+from importlib import import_module
+from types import ModuleType
+
+from ._core import __version__
+from ._dempster_hill import DempsterHill
+from ._distribution import PredictiveDistribution
+from ._estimator import ConformalPredictiveSystem
+from ._online import OnlineResult
+from ._transducer import conformal_transducer
+
+__all__ = [
+    "ConformalPredictiveSystem",
+    "DempsterHill",
+    "OnlineResult",
+    "PredictiveDistribution",
+    "__version__",
+    "conformal_transducer",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Imports the optional parts on first use."""
+    if name in ("plots", "testing", "theory"):
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,65 @@
+"""Pickled state: plain arrays with a format version and a checksum."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._types import Floats
+
+FORMAT_VERSION = 1
+
+
+def pack(kind: str, arrays: dict[str, Floats]) -> dict[str, Any]:
+    return {"kind": kind, "arrays": arrays, "checksum": _checksum(kind, arrays)}
+
+
+def unpack(packed: dict[str, Any]) -> tuple[str, dict[str, Floats]]:
+    kind = packed["kind"]
+    arrays = {
+        name: np.require(array, np.float64, ["C", "A", "E"])
+        for name, array in packed["arrays"].items()
+    }
+    if _checksum(kind, arrays) != packed["checksum"]:
+        raise ValueError("its arrays do not match their checksum")
+    return kind, arrays
+
+
+def pack_machine(machine: _core.Machine) -> dict[str, Any]:
+    return pack(*machine.state())
+
+
+def unpack_machine(packed: dict[str, Any]) -> _core.Machine:
+    return _core.restore(*unpack(packed))
+
+
+def _checksum(kind: str, arrays: dict[str, Floats]) -> int:
+    checksum = zlib.crc32(kind.encode())
+    for name, array in sorted(arrays.items()):
+        checksum = zlib.crc32(f"{name}{array.shape}".encode(), checksum)
+        checksum = zlib.crc32(np.ravel(array.astype("<f8", copy=False)).data, checksum)
+    return checksum
+
+
+@contextmanager
+def loading(state: Any, owner: str) -> Iterator[None]:
+    """Checks the format version, and turns any failure to read the state into one clear error."""
+    version = state.get("format_version") if isinstance(state, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ValueError(
+            f"this {owner} was saved in format version {version}, which is newer than version "
+            f"{FORMAT_VERSION} that this cps_rs reads; upgrade cps_rs"
+        )
+    try:
+        if type(version) is not int or version != FORMAT_VERSION:
+            raise ValueError(f"its format version is {version!r}")
+        yield
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ValueError(
+            f"the saved state of this {owner} is damaged ({cause}); restore it from a backup, "
+            "or fit the model again"
+        ) from error

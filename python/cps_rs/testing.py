@@ -1,0 +1,149 @@
+"""Exact checks that a system is a conformal predictive system.
+
+Each check takes a *system* and a bag of rows, and raises ``AssertionError`` with the evidence.
+A system is an estimator with ``fit`` and ``predict_distribution``, or a conformity measure as
+``cps_rs.conformal_transducer`` takes it. No check uses random numbers or p-values.
+"""
+
+import copy
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _numbers
+from ._transducer import conformal_transducer
+from ._types import Floats, Indices, Table
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+__all__ = ["bags", "check_r1a", "check_r1b", "check_r2"]
+
+_ROUNDING = 1e-9
+
+
+class _Trial:
+    """A system fitted on the rows of a bag in some order, and asked about the last of them."""
+
+    def __init__(self, system: Any, X: Table, y: ArrayLike, order: Indices | None = None) -> None:
+        labels = _numbers.labels(y)
+        order = np.arange(len(labels)) if order is None else order
+        self.labels, self.label = labels[order[:-1]], float(labels[order[-1]])
+        self.tuning, self.steps = np.arange(0), self.labels
+        training, test = _rows(X, order[:-1]), _rows(X, order[-1:])
+        self._distribution: Any = None
+        if hasattr(system, "fit"):
+            model = copy.deepcopy(system).fit(training, self.labels)
+            self._distribution = model.predict_distribution(test)
+            self.tuning = np.asarray(getattr(model, "tuning_indices_", self.tuning), dtype=np.intp)
+            if hasattr(self._distribution, "breakpoints"):
+                points = self._distribution.breakpoints()[0]
+                self.steps = np.append(self.labels, points[np.isfinite(points)])
+        else:
+            self._transducer = conformal_transducer(system, training, self.labels)
+            self._object = None if test is None else np.asarray(test)[0]
+
+    def at(self, label: float) -> Callable[[Floats], Floats]:
+        """Q(label, ·) as a function of a vector of τ."""
+        if self._distribution is None:
+            low, high = self._transducer(self._object, label, [0.0, 1.0])
+            return lambda taus: low + taus * (high - low)
+        return lambda taus: self._distribution[[0] * len(taus)].cdf(label, tau=taus)
+
+    def far(self) -> float:
+        return min(1e6 * float(np.abs(self.steps).max(initial=1.0)), _numbers.LARGEST_LABEL)
+
+
+def _rows(X: Table, rows: Indices) -> Table:
+    if X is None:
+        return None
+    return (X.iloc if hasattr(X, "iloc") else np.asarray(X) if isinstance(X, list) else X)[rows]
+
+
+def _require(holds: Any, message: str) -> None:
+    if not holds:
+        raise AssertionError(message)
+
+
+def check_r1a(system: Any, X: Table, y: ArrayLike) -> None:
+    """Q increases in y and in τ, for the last row of the bag given the others.
+
+    It is tried at, between and beyond the labels and the system's breakpoints.
+    """
+    trial = _Trial(system, X, y)
+    steps = np.unique(trial.steps)
+    outward = np.geomspace(1e-7, 1.0, 15) * trial.far()
+    grid = np.unique(np.concatenate([steps, steps[1:] / 2 + steps[:-1] / 2, outward, -outward]))
+    taus = np.linspace(0.0, 1.0, 8)
+    values = np.array([trial.at(label)(taus) for label in grid])
+    for axis, argument in enumerate(["y", "τ"]):
+        drops = np.argwhere(~(np.diff(values, axis=axis) >= -_ROUNDING))
+        for row, column in drops[:1]:
+            place = f"y = {grid[row]!r}, τ = {taus[column]:.3f}"
+            raise AssertionError(f"R1a fails: Q falls as {argument} grows from {place}")
+
+
+def check_r1b(system: Any, X: Table, y: ArrayLike) -> None:
+    """Q(y, 0) is 0 far below the data and Q(y, 1) is 1 far above, for the last row of the bag."""
+    trial = _Trial(system, X, y)
+    for label, limit in [(-trial.far(), 0.0), (trial.far(), 1.0)]:
+        value = trial.at(label)(np.array([limit]))[0]
+        _require(abs(value - limit) <= _ROUNDING, f"R1b fails: Q({label:g}, {limit:g}) = {value}")
+
+
+def check_r2(system: Any, X: Table, y: ArrayLike) -> None:
+    """Q is exactly uniform when the test row is drawn from the bag and τ is uniform.
+
+    Each row takes its turn as the test row, except the rows in the estimator's
+    ``tuning_indices_``, which keep their places. That takes one fit per row. An estimator must
+    make the same random choices at each fit, so give it a fixed ``random_state``.
+    """
+    trials = [_Trial(system, X, y)]
+    last = len(trials[0].labels)
+    for row in np.setdiff1d(np.arange(last), trials[0].tuning):
+        order = np.arange(last + 1)
+        order[[row, last]] = last, row
+        trials.append(_Trial(system, X, y, order))
+    curves = [trial.at(trial.label) for trial in trials]
+    ends = [curve(np.array([0.0, 1.0])) for curve in curves]
+    _require(np.isfinite(ends).all(), "R2 fails: Q is not finite")
+    corners = np.unique([*np.ravel(ends), 0.0, 1.0])
+    levels = np.concatenate([corners, (corners[1:] + corners[:-1]) / 2, np.linspace(0, 1, 24)])
+    shares = np.mean([_share_at_most(curve, levels) for curve in curves], axis=0)
+    worst = np.argmax(np.abs(shares - levels))
+    _require(
+        abs(shares[worst] - levels[worst]) <= _ROUNDING,
+        f"R2 fails: Q is at most {levels[worst]:.6f} with probability {shares[worst]:.6f}",
+    )
+
+
+def _share_at_most(curve: Callable[[Floats], Floats], levels: Floats) -> Floats:
+    """The measure of {τ : Q(τ) ≤ level}, by bisection, since Q need not be linear in τ."""
+    shares = np.zeros(len(levels))
+    for step in 0.5 ** np.arange(1, 35):
+        shares += step * (curve(shares + step) <= levels)
+    return shares
+
+
+def bags(
+    min_rows: int = 2, max_rows: int = 12, max_columns: int = 3
+) -> "SearchStrategy[tuple[Floats, Floats]]":
+    """A hypothesis strategy for pairs ``X, y``, rich in ties, duplicates and constant columns.
+
+    Values come from a bounded decimal grid, on which ties within rounding are true ties.
+    """
+    from hypothesis import strategies as st
+
+    @st.composite
+    def draw_bags(draw: st.DrawFn) -> tuple[Floats, Floats]:
+        rows = draw(st.integers(min_rows, max_rows))
+        columns = []
+        for _ in range(draw(st.integers(1, max_columns)) + 1):
+            reach, unit = draw(st.sampled_from([(1, 1), (3, 1), (5, 10), (50, 10), (300, 100)]))
+            values = draw(st.lists(st.integers(-reach, reach), min_size=rows, max_size=rows))
+            columns.append(np.array(values) / unit)
+        return np.column_stack(columns[:-1]), columns[-1]
+
+    return draw_bags()

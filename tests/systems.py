@@ -1,0 +1,16 @@
+"""The estimators that the contract suite holds to the shared promises. One line each."""
+
+import cps_rs
+import pytest
+from sklearn.base import clone
+
+SYSTEMS = {
+    "dempster_hill": cps_rs.DempsterHill(),
+}
+
+
+def make(name):
+    return clone(SYSTEMS[name])
+
+
+every_system = pytest.mark.parametrize("name", SYSTEMS)
