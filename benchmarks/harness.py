@@ -1,0 +1,108 @@
+"""Timing, data and tables for all benchmarks.
+
+Threads are set from outside, through OMP_NUM_THREADS, so that they are equal for every library.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+def seconds(call: Callable[[], object], budget: float = 0.3) -> float:
+    """The best time of a call over about `budget` seconds. A slower call is run once."""
+    best, repeats, deadline = np.inf, 1, time.perf_counter() + budget
+    while True:
+        started = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        finished = time.perf_counter()
+        best = min(best, (finished - started) / repeats)
+        if finished > deadline:
+            return best
+        if finished - started < 1e-3:
+            repeats *= 2
+
+
+def duration(time_taken: float) -> str:
+    for unit, size in [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)]:
+        if time_taken >= size:
+            return f"{rounded(time_taken / size)} {unit}"
+    return f"{rounded(time_taken / 1e-9)} ns"
+
+
+def rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.10g}"
+
+
+def table(title: str, *columns: str) -> None:
+    """Starts a Markdown table, to be filled by `row`."""
+    threads = os.environ.get("OMP_NUM_THREADS", "all")
+    print(f"\n### {title} (threads: {threads})\n")
+    row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def comparisons(title: str) -> None:
+    """Starts a table for `compare`."""
+    table(title, "work", "ours", "peer", "ratio", "target")
+
+
+def compare(work: str, ours: float, peer: float, target: float = 2) -> None:
+    verdict = "" if peer / ours >= target else " **missed**"
+    ratio = f"{rounded(peer / ours)}x"
+    row(work, duration(ours), duration(peer), ratio, f"{rounded(target)}x{verdict}")
+
+
+def linear_data(n: int, p: int, features: str = "gaussian", seed: int = 0) -> tuple[Floats, Floats]:
+    """Rows of a linear law, which depends on `p` and `features` but not on the seed."""
+    law, rng = np.random.default_rng(p), np.random.default_rng([seed, n])
+    X = rng.normal(size=(n, p))
+    noise = rng.normal(size=n)
+    if features == "skewed":
+        X = np.exp(0.8 * X + 0.6 * rng.normal(size=(n, 1)))
+    elif features == "heavy-tailed":
+        X = rng.standard_t(1.5, size=(n, p))
+    elif features == "one-hot":
+        shares = 1 / np.arange(1, p + 1) ** 1.5
+        X = (rng.choice(p, size=(n, 1), p=shares / shares.sum()) == np.arange(p)).astype(float)
+    elif features == "duplicates":
+        X, noise = law.normal(size=(50, p))[rng.integers(50, size=n)], np.round(noise)
+    elif features != "gaussian":
+        raise ValueError(features)
+    return X, X @ law.normal(size=p) + noise
+
+
+def data_sets(folder: str) -> Iterator[tuple[str, pd.DataFrame, Floats]]:
+    """The CSV files of a folder, smallest first, each with its label in the last column."""
+    for path in sorted(Path(folder).glob("*.csv"), key=lambda path: path.stat().st_size):
+        if path.stem != "peer_scores":
+            frame = pd.read_csv(path)
+            yield path.stem, frame.iloc[:, :-1], frame.iloc[:, -1].to_numpy(dtype=float)
+
+
+def splits(n: int) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    """Three shuffles: 80% to train, at most 20,000 rows, and at most 2,000 of the rest to test."""
+    for seed in range(3):
+        order, cut = np.random.default_rng(seed).permutation(n), int(0.8 * n)
+        yield order[:cut][:20_000], order[cut:][:2_000]
+
+
+LEVELS: Sequence[float] = [percent / 100 for percent in range(1, 100)]
+
+
+def pinball_crps(quantiles: Floats, y: Floats, training_labels: Floats) -> float:
+    """Twice the mean pinball loss at `LEVELS`, with infinite quantiles at the labels' extremes."""
+    low, high = training_labels.min(), training_labels.max()
+    errors = y[:, None] - np.nan_to_num(quantiles, neginf=low, posinf=high)
+    return float(2 * np.mean(errors * (np.array(LEVELS) - (errors < 0))))
