@@ -29,11 +29,11 @@ def unpack(packed: dict[str, Any]) -> tuple[str, dict[str, Floats]]:
 
 
 def pack_machine(machine: _core.Machine) -> dict[str, Any]:
-    return pack(*machine.state())
+    return {**pack(*machine.state()), "callback": machine.callback}
 
 
 def unpack_machine(packed: dict[str, Any]) -> _core.Machine:
-    return _core.restore(*unpack(packed))
+    return _core.restore(*unpack(packed), packed.get("callback"))
 
 
 def _checksum(kind: str, arrays: dict[str, Floats]) -> int:

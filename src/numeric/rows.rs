@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use faer::MatRef;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Rows<'a> {
     values: &'a [f64],
@@ -33,6 +35,10 @@ impl<'a> Rows<'a> {
 
     pub fn values(self) -> &'a [f64] {
         self.values
+    }
+
+    pub fn matrix(self) -> MatRef<'a, f64> {
+        MatRef::from_row_major_slice(self.values, self.len, self.width)
     }
 
     #[inline]

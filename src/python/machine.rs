@@ -56,6 +56,12 @@ impl Machine {
         self.0.most_breakpoints()
     }
 
+    /// The Python function that the system calls, if any.
+    #[getter]
+    fn callback(&self, py: Python<'_>) -> Option<Py<PyAny>> {
+        super::callback::to_python(py, self.0.callback()?)
+    }
+
     /// A machine that has also seen these rows.
     fn learned(
         &self,

@@ -1,6 +1,7 @@
 //! The extension module `cps_rs._core`: arrays in, arrays out, errors mapped.
 
 mod arrays;
+mod callback;
 mod errors;
 mod machine;
 mod systems;

@@ -27,12 +27,15 @@ pub fn split(tuning_labels: PyReadonlyArray1<'_, f64>) -> PyResult<Machine> {
 
 /// The inverse of `Machine.state`.
 #[pyfunction]
+#[pyo3(signature = (kind, arrays, callback=None))]
 pub fn restore(
     py: Python<'_>,
     kind: String,
     arrays: BTreeMap<String, PyReadonlyArray1<'_, f64>>,
+    callback: Option<Py<PyAny>>,
 ) -> PyResult<Machine> {
     let mut state = State::new(&kind);
+    state.callback = callback.map(super::callback::from_python);
     for (name, array) in arrays {
         state = state.with(&name, array.as_slice()?);
     }

@@ -9,7 +9,7 @@ pub mod warm_up;
 use crate::distribution::{self, Predictor, Query, Question};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
-use state::State;
+use state::{Callback, State};
 
 /// A fitted system. Objects are rows of `width` numbers, and labels are finite.
 ///
@@ -29,6 +29,11 @@ pub trait System: Predictor + Send + Sync {
 
     /// Plain arrays from which [`restore`] rebuilds a system that answers and learns identically.
     fn state(&self) -> State;
+
+    /// What [`restore`] needs besides the arrays.
+    fn callback(&self) -> Option<&dyn Callback> {
+        None
+    }
 
     fn boxed_clone(&self) -> Box<dyn System>;
 }

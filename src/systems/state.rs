@@ -1,6 +1,11 @@
 //! A system as named arrays of numbers: what a pickle holds.
 
+use std::any::Any;
 use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use faer::{MatMut, MatRef};
 
 use crate::error::{Error, Result};
 
@@ -8,6 +13,14 @@ use crate::error::{Error, Result};
 pub struct State {
     pub kind: String,
     pub arrays: BTreeMap<String, Vec<f64>>,
+    /// The one thing that numbers cannot hold. The host program saves it in its own way.
+    pub callback: Option<Arc<dyn Callback>>,
+}
+
+/// A function of two points that the host program supplies.
+pub trait Callback: Any + Debug + Send + Sync {
+    /// Writes its value at each pair of a row of `left` and a row of `right`.
+    fn fill(&self, left: MatRef<f64>, right: MatRef<f64>, out: MatMut<f64>) -> Result<()>;
 }
 
 impl State {
