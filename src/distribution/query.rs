@@ -35,6 +35,10 @@ pub enum Question {
     AtomCount,
     Informative,
     Monotone,
+    /// How many training rows the test row is ranked among.
+    Ranked,
+    /// See [`Row::pool`].
+    Pool,
 }
 
 /// Each matrix has one row per test row, or a single row for all.
@@ -126,6 +130,14 @@ impl<'a> Answerer<'a> {
                     Question::Monotone => monotone,
                     _ => !monotone || row.steps().is_informative(),
                 });
+                Ok(())
+            }
+            Question::Ranked => {
+                out[0] = row.steps().total() - 1.0;
+                Ok(())
+            }
+            Question::Pool => {
+                out[0] = row.pool();
                 Ok(())
             }
             _ if !row.falling().is_empty() => Err(refusal(NOT_MONOTONE)),

@@ -38,6 +38,11 @@ pub trait Row {
         &[]
     }
 
+    /// Names the training rows that this one is ranked among. Different pools share no row.
+    fn pool(&self) -> f64 {
+        0.0
+    }
+
     /// A shortcut for systems whose rows share a few distributions.
     fn summary(&mut self) -> Option<Placed<'_>> {
         None

@@ -168,6 +168,8 @@ fn parse_question(name: &str) -> PyResult<Question> {
         "atom_count" => Question::AtomCount,
         "informative" => Question::Informative,
         "monotone" => Question::Monotone,
+        "ranked" => Question::Ranked,
+        "pool" => Question::Pool,
         _ => {
             return Err(PyValueError::new_err(format!(
                 "no question is called {name:?}"

@@ -247,6 +247,10 @@ impl Row for PoolRow<'_> {
             .sum()
     }
 
+    fn pool(&self) -> f64 {
+        f64::from_bits(self.object.group)
+    }
+
     fn summary(&mut self) -> Option<Placed<'_>> {
         let summarise = || Summary::new(self.pool.residuals.sorted().to_vec(), self.steps());
         Some(Placed {
