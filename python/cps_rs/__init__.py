@@ -6,6 +6,7 @@ from types import ModuleType
 from ._core import __version__
 from ._dempster_hill import DempsterHill
 from ._distribution import PredictiveDistribution
+from ._drift import DriftMonitor
 from ._estimator import ConformalPredictiveSystem
 from ._online import OnlineResult
 from ._transducer import conformal_transducer
@@ -13,6 +14,7 @@ from ._transducer import conformal_transducer
 __all__ = [
     "ConformalPredictiveSystem",
     "DempsterHill",
+    "DriftMonitor",
     "OnlineResult",
     "PredictiveDistribution",
     "__version__",

@@ -34,6 +34,15 @@ class OnlineResult:
     crps: Floats | None
 
 
+def online_pit(stream: ArrayLike | OnlineResult) -> Floats:
+    """The ``pit`` values of a stream, given as a result, a vector or one number."""
+    values = stream.pit if isinstance(stream, OnlineResult) else stream
+    pit = _numbers.within(values, "pit", 0.0, 1.0, "pass the pit values of predict_online")
+    if pit.ndim > 1 and pit.shape[1:] != (1,):
+        raise ValueError(f"pit has shape {pit.shape}; give one value per step, as a vector")
+    return pit.reshape(-1)
+
+
 class Recorder:
     """Runs the steps of one call, through as many machines as the call needs."""
 

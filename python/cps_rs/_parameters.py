@@ -31,6 +31,14 @@ def number(value: Any, name: str, *, positive: bool = False) -> float:
     return float(value)
 
 
+def open_probability(value: Any, name: str) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise ValueError(
+            f"{name} is {value!r}; use one number strictly between 0 and 1, such as 0.05 for 5%"
+        )
+    return float(value)
+
+
 def count(value: Any, name: str, *, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} is {value!r}; use a whole number of at least {least}")

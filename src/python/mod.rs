@@ -2,6 +2,7 @@
 
 mod arrays;
 mod callback;
+mod drift;
 mod errors;
 mod machine;
 mod systems;
@@ -32,6 +33,8 @@ fn choose_simd_back_end(position: usize) {
 mod _core {
     #[pymodule_export]
     use super::arrays::first_outside;
+    #[pymodule_export]
+    use super::drift::Martingale;
     #[pymodule_export]
     use super::machine::Machine;
     #[pymodule_export]

@@ -1,0 +1,151 @@
+"""An alarm for streams that have stopped being IID."""
+
+import math
+import threading
+from array import array
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core, _parameters, _saving
+from ._online import OnlineResult, online_pit
+from ._types import Floats
+
+
+class _Progress(NamedTuple):
+    """An update replaces this in one assignment, so a refusal or Ctrl-C changes nothing."""
+
+    martingale: _core.Martingale
+    log_peak: float = 0.0
+    alarm_step: int | None = None
+
+
+class DriftMonitor:
+    """A conformal test martingale over online ``pit`` values, with an alarm.
+
+    It starts with a capital of 1 and bets that the labels have become higher, lower, more spread
+    out or less so than predicted. For IID rows the bets are fair, so by Ville's inequality the
+    capital ever reaches ``1 / false_alarm`` with probability at most `false_alarm`.
+
+    The values must come from a stream in which each row is predicted and then learned, as in
+    ``predict_online``. Those of a model that does not learn share its training set, and will
+    raise the alarm sooner or later even for IID rows.
+
+    Parameters
+    ----------
+    false_alarm : float
+        The most probability of ever raising the alarm on an IID stream, however long.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cps_rs import DempsterHill
+    >>> y = np.random.default_rng(0).normal(size=600) + 3 * (np.arange(600) >= 500)
+    >>> pit = DempsterHill().predict_online(None, y, rng=1).pit
+    >>> monitor = DriftMonitor(false_alarm=0.01)
+    >>> monitor.update(pit[:500]), monitor.update(pit[500:])
+    (False, True)
+    >>> monitor.change
+    'higher'
+    """
+
+    def __init__(self, false_alarm: float = 0.01) -> None:
+        self._false_alarm = _parameters.open_probability(false_alarm, "false_alarm")
+        self._progress = _Progress(_core.Martingale())
+        self._history = array("d")
+        self._lock = threading.Lock()
+
+    def update(self, pit: ArrayLike | OnlineResult) -> bool:
+        """Bets on the next value, values or ``predict_online`` result, and returns `alarm`.
+
+        How a stream is cut into calls makes no difference. A refused call changes nothing.
+        """
+        values = online_pit(pit)
+        path = np.empty(len(values))
+        with self._lock:
+            self._record(self._progress.martingale.after(values, path), path)
+            return self.alarm
+
+    def _record(self, martingale: _core.Martingale, path: Floats) -> None:
+        start, alarm_step = self.n_steps, self.alarm_step
+        log_peak = float(path.max(initial=self._progress.log_peak))
+        if alarm_step is None and log_peak >= self.log_threshold:
+            alarm_step = start + int(np.argmax(path >= self.log_threshold))
+        # An interrupted call may have left values beyond its starting point.
+        del self._history[start:]
+        self._history.frombytes(path.tobytes())
+        self._progress = _Progress(martingale, log_peak, alarm_step)
+
+    @property
+    def alarm(self) -> bool:
+        """Whether the capital has ever reached the threshold. Make a new monitor to start again."""
+        return self.alarm_step is not None
+
+    @property
+    def alarm_step(self) -> int | None:
+        """The position, from 0, of the value that raised the alarm, or None."""
+        return self._progress.alarm_step
+
+    @property
+    def change(self) -> str | None:
+        """A hint at how the labels differ from the predictions, or None before the alarm.
+
+        It is "higher", "lower", "wider" or "narrower": the kind of bet that has done best.
+        """
+        return self._progress.martingale.leader if self.alarm else None
+
+    @property
+    def p_value(self) -> float:
+        """1 over the highest capital so far: a p-value for IID that is valid whenever you look."""
+        return math.exp(-self._progress.log_peak)
+
+    @property
+    def log_martingale(self) -> float:
+        """The natural logarithm of the capital now."""
+        steps = self.n_steps
+        return self._history[steps - 1] if steps else 0.0
+
+    @property
+    def history(self) -> Floats:
+        """`log_martingale` after each value so far."""
+        return np.frombuffer(self._history[: self.n_steps])
+
+    @property
+    def n_steps(self) -> int:
+        """The number of values so far."""
+        return self._progress.martingale.steps
+
+    @property
+    def false_alarm(self) -> float:
+        """The most probability of a false alarm."""
+        return self._false_alarm
+
+    @property
+    def log_threshold(self) -> float:
+        """The `log_martingale` at which the alarm is raised."""
+        return -math.log(self._false_alarm)
+
+    def __repr__(self) -> str:
+        verdict = f"alarm at step {self.alarm_step:,}" if self.alarm else "no alarm"
+        return (
+            f"DriftMonitor(false_alarm={self.false_alarm:g}): {verdict} "
+            f"in {self.n_steps:,} steps, p-value {self.p_value:.3g}"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            arrays = {
+                "false_alarm": np.array([self.false_alarm]),
+                "accounts": self._progress.martingale.accounts(),
+                "history": self.history,
+            }
+        return {"format_version": _saving.FORMAT_VERSION, **_saving.pack("drift", arrays)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        with _saving.loading(state, "DriftMonitor"):
+            _, arrays = _saving.unpack(state)
+            history = arrays["history"]
+            martingale = _core.Martingale.restore(len(history), arrays["accounts"])
+            DriftMonitor.__init__(self, arrays["false_alarm"].item())
+            self._record(martingale, history)
