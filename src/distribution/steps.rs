@@ -98,7 +98,7 @@ impl Steps<'_> {
         let levels = self.breakpoints() + 1;
         if let Self::Even(_) = self {
             let missing = target.0 - self.height(0, tau);
-            let whole = missing as usize;
+            let whole = (missing as usize).min(levels);
             return (whole + usize::from((whole as f64) < missing)).min(levels);
         }
         let (mut low, mut high) = (0, levels);
@@ -136,6 +136,12 @@ mod tests {
         fn band(&self, level: usize) -> (f64, f64) {
             (level as f64, level as f64 + 1.0)
         }
+    }
+
+    #[test]
+    fn no_level_reaches_an_infinite_target() {
+        let target = Target::at_least(f64::INFINITY, 1.0);
+        assert_eq!(Steps::Even(Even::default()).first_reaching(target, 0.0), 1);
     }
 
     #[test]
