@@ -6,6 +6,8 @@ from sklearn.base import clone
 
 SYSTEMS = {
     "dempster_hill": cps_rs.DempsterHill(),
+    "lspm": cps_rs.LSPM(),
+    "ridge": cps_rs.LSPM(alpha=0.5, fit_intercept=False),
 }
 
 

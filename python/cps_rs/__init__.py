@@ -8,10 +8,12 @@ from ._dempster_hill import DempsterHill
 from ._distribution import PredictiveDistribution
 from ._drift import DriftMonitor
 from ._estimator import ConformalPredictiveSystem
+from ._lspm import LSPM
 from ._online import OnlineResult
 from ._transducer import conformal_transducer
 
 __all__ = [
+    "LSPM",
     "ConformalPredictiveSystem",
     "DempsterHill",
     "DriftMonitor",

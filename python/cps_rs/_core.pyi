@@ -8,8 +8,10 @@ __all__ = [
     "Martingale",
     "__version__",
     "choose_simd_back_end",
+    "coefficients",
     "dempster_hill",
     "first_outside",
+    "least_squares",
     "require_memory",
     "restore",
     "simd_back_ends",
@@ -65,6 +67,8 @@ class Martingale:
 
 def warm_up() -> Machine: ...
 def dempster_hill() -> Machine: ...
+def least_squares(width: int, residual: str, alpha: float, intercept: bool) -> Machine: ...
+def coefficients(machine: Machine) -> tuple[float, list[float]]: ...
 def split(tuning_labels: Floats) -> Machine: ...
 def restore(
     kind: str, arrays: dict[str, Floats], callback: Callable[[Floats, Floats], Floats] | None = None

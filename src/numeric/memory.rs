@@ -65,3 +65,20 @@ pub fn filled<T: Clone>(value: T, len: usize) -> Vec<T> {
     vector.resize(len, value);
     vector
 }
+
+/// Starts to bring a slice, or the first few lines of a long one, into the cache.
+#[inline(always)]
+pub fn prefetch<T>(_values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let start = _values.as_ptr().cast::<i8>();
+        let skipped = start.addr() % 64;
+        for offset in (0..(skipped + size_of_val(_values)).min(4096)).step_by(64) {
+            // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+            unsafe {
+                _mm_prefetch::<_MM_HINT_T0>(start.wrapping_sub(skipped).wrapping_add(offset))
+            };
+        }
+    }
+}

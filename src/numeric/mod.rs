@@ -3,7 +3,10 @@
 pub mod bag;
 pub mod interrupt;
 pub mod memory;
+pub mod order;
+pub mod panels;
 pub mod parallel;
+pub mod qr;
 pub mod rows;
 pub mod simd;
 

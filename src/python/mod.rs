@@ -4,6 +4,7 @@ mod arrays;
 mod callback;
 mod drift;
 mod errors;
+mod least_squares;
 mod machine;
 mod systems;
 
@@ -35,6 +36,8 @@ mod _core {
     use super::arrays::first_outside;
     #[pymodule_export]
     use super::drift::Martingale;
+    #[pymodule_export]
+    use super::least_squares::{coefficients, least_squares};
     #[pymodule_export]
     use super::machine::Machine;
     #[pymodule_export]

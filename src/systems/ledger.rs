@@ -95,12 +95,24 @@ impl Ledger {
 
     #[inline]
     pub fn row(&self, index: usize) -> (&[f64], f64) {
-        let (first, page) = &self.pages[self.pages.partition_point(|page| page.0 <= index) - 1];
-        let at = index - first;
+        let (page, at) = self.find(index);
         (
             &page.objects[at * self.width..][..self.width],
             page.labels[at],
         )
+    }
+
+    #[inline]
+    pub fn prefetch(&self, index: usize) {
+        let (page, at) = self.find(index);
+        memory::prefetch(&page.objects[at * self.width..][..self.width]);
+        memory::prefetch(&page.labels[at..=at]);
+    }
+
+    #[inline]
+    fn find(&self, index: usize) -> (&Page, usize) {
+        let (first, page) = &self.pages[self.pages.partition_point(|page| page.0 <= index) - 1];
+        (page, index - first)
     }
 
     /// The rows in a range, as consecutive pieces.

@@ -1,5 +1,6 @@
 //! The predictive systems. Each is one module that ends in an implementation of [`System`].
 
+pub mod least_squares;
 pub mod ledger;
 pub mod online;
 pub mod pooled;
@@ -15,7 +16,7 @@ use state::{Callback, State};
 ///
 /// Published systems never change: learning happens on a clone, which must therefore share the
 /// training set rather than copy it. A failed `learn` may leave that clone in any state.
-pub trait System: Predictor + Send + Sync {
+pub trait System: std::any::Any + Predictor + Send + Sync {
     fn width(&self) -> usize;
 
     /// Training rows, ranked or not.
@@ -40,6 +41,7 @@ pub trait System: Predictor + Send + Sync {
 
 pub fn restore(state: &State) -> Result<Box<dyn System>> {
     Ok(match state.kind.as_str() {
+        least_squares::KIND => Box::new(least_squares::LeastSquares::restore(state)?),
         pooled::KIND => Box::new(pooled::Pooled::restore(state)?),
         warm_up::KIND => Box::new(warm_up::WarmUp::restore(state)?),
         kind => return Err(Error::Damaged(format!("no system is called {kind:?}"))),

@@ -1,0 +1,66 @@
+"""The Least Squares Predictive Machine."""
+
+import numpy as np
+
+from . import _core, _parameters
+from ._estimator import ConformalPredictiveSystem
+from ._types import Floats, Table, Tuned
+
+RESIDUALS = ("studentized", "ordinary", "deleted")
+
+
+class LSPM(ConformalPredictiveSystem):
+    """The Least Squares Predictive Machine: full conformal prediction around a linear fit.
+
+    Every row is both fitted and ranked, and the cost of a quantile or a probability does not grow
+    with their number. Collinear columns are harmless. A training row that the fit must pass through
+    (a category seen once) is not ranked, and such a test row (a category never seen) is not
+    ``informative``.
+
+    Parameters
+    ----------
+    residual : {"studentized", "ordinary", "deleted"}
+        The conformity measure. Only the studentized residual always gives a distribution function.
+        The others can fail to where a leverage reaches 0.5; ``monotone`` tells.
+    alpha : float
+        The ridge penalty, as in ``sklearn.linear_model.Ridge``.
+    fit_intercept : bool
+        Whether to fit an intercept, which is never penalised.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3], [4]], [0.1, 0.9, 2.2, 2.8, 4.0]
+    >>> model = LSPM().fit(X, y)
+    >>> model.predict([[5]]).round(2)
+    array([4.91])
+    >>> model.predict_distribution([[5]]).cdf_bounds(10.0)
+    (array([0.83333333]), array([1.]))
+    """
+
+    def __init__(
+        self, residual: str = "studentized", alpha: float = 0.0, fit_intercept: bool = True
+    ) -> None:
+        self.residual = residual
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+
+    @property
+    def coef_(self) -> Floats:
+        """The slopes: those of least norm, if columns are collinear."""
+        return np.array(_core.coefficients(self._require_fitted().machine)[1])
+
+    @property
+    def intercept_(self) -> float:
+        """The fitted intercept, or 0."""
+        return _core.coefficients(self._require_fitted().machine)[0]
+
+    def _check_parameters(self) -> None:
+        _parameters.choice(self.residual, "residual", RESIDUALS)
+        _parameters.number(self.alpha, "alpha")
+        _parameters.flag(self.fit_intercept, "fit_intercept")
+
+    def _tune(
+        self, batch: Table, labels: Floats, n_rows: int | None
+    ) -> tuple[_core.Machine, Tuned]:
+        settings = self.residual, float(self.alpha), bool(self.fit_intercept)
+        return _core.least_squares(batch.shape[1], *settings), {}

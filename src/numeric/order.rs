@@ -1,0 +1,242 @@
+//! Sorting, selection and search for values that are almost in order already.
+
+use super::simd::{LANES, Line, flat, parts, splat, vectorized};
+use super::sort;
+
+/// A pass moves a value back by at most this many places, and forward by any number.
+const WINDOW: usize = 8;
+const MOST_PASSES: usize = 48;
+
+/// Puts `values[order[0]], values[order[1]], …` into `out`, sorted. Linear time if few of them are
+/// far from their places, and a general sort otherwise.
+///
+/// The sequence is cut into eight stretches that lie side by side in the lanes, so that a
+/// branch-free insertion network sorts all of them at once. Insertion then mends the seams.
+pub fn sort_nearly_sorted(
+    values: &[f64],
+    order: &[u32],
+    lines: &mut Vec<Line>,
+    out: &mut Vec<f64>,
+) {
+    let stretch = order.len() / LANES;
+    let stretches: [&[u32]; LANES] =
+        std::array::from_fn(|lane| &order[lane * stretch..][..stretch]);
+    lines.clear();
+    lines.extend((0..stretch).map(|at| Line(stretches.map(|order| values[order[at] as usize]))));
+    lines.extend([Line([f64::INFINITY; LANES]); WINDOW]);
+    for _ in 0..MOST_PASSES {
+        if insertion_pass(lines) <= (order.len() / 256) as f64 {
+            break;
+        }
+    }
+    out.resize(order.len(), 0.0);
+    let (sorted, rest) = out.split_at_mut(LANES * stretch);
+    for (block, lines) in lines[..stretch].chunks(64).enumerate() {
+        for lane in 0..LANES {
+            for (out, line) in sorted[lane * stretch + 64 * block..].iter_mut().zip(lines) {
+                *out = line.0[lane];
+            }
+        }
+    }
+    for (out, &at) in rest.iter_mut().zip(&order[LANES * stretch..]) {
+        *out = values[at as usize];
+    }
+    insert_strays(out);
+}
+
+vectorized! {
+    /// The lines end in `WINDOW` infinite ones. Returns how many values are still below the last.
+    fn insertion_pass[simd](lines: &mut [Line]) -> f64 {
+        let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
+        let mut descents = zero;
+        for part in 0..parts(simd) {
+            let mut window = [splat(simd, f64::NEG_INFINITY); WINDOW];
+            let mut previous = window[0];
+            for at in 0..lines.len() {
+                let value = lines[at].load(simd, part);
+                let least = window[0].min(value);
+                for place in 0..WINDOW - 1 {
+                    window[place] = window[place + 1].min(window[place].max(value));
+                }
+                window[WINDOW - 1] = window[WINDOW - 1].max(value);
+                descents = descents + least.if_less(previous, one, zero);
+                previous = least;
+                if at >= WINDOW {
+                    lines[at - WINDOW].store(part, least);
+                }
+            }
+        }
+        descents.sum()
+    }
+}
+
+fn insert_strays(values: &mut [f64]) {
+    let mut budget = 4 * values.len();
+    let mut at = 1;
+    while at < values.len() {
+        if let Some(block) = values.get(at - 1..at + 16)
+            && (0..16).fold(true, |sorted, at| sorted & (block[at] <= block[at + 1]))
+        {
+            at += 16;
+            continue;
+        }
+        for at in at..values.len().min(at + 16) {
+            let value = values[at];
+            if value < values[at - 1] {
+                let home = gallop(at, at - 1, |place| values[place] <= value);
+                values.copy_within(home..at, home + 1);
+                values[home] = value;
+                budget = budget.saturating_sub(8 + (at - home) / 16);
+            }
+        }
+        if budget == 0 {
+            return sort(values);
+        }
+        at += 16;
+    }
+}
+
+/// Adds a few sorted values to many.
+pub fn merge_into(many: &mut Vec<f64>, few: &[f64]) {
+    let mut end = many.len();
+    many.resize(end + few.len(), 0.0);
+    for (earlier, &value) in few.iter().enumerate().rev() {
+        let home = many[..end].partition_point(|&other| other <= value);
+        many.copy_within(home..end, home + earlier + 1);
+        many[home + earlier] = value;
+        end = home;
+    }
+}
+
+/// The first of `0..=len` at which `holds` turns false, searched outward from a guess.
+#[inline]
+pub fn gallop(len: usize, guess: usize, mut holds: impl FnMut(usize) -> bool) -> usize {
+    let (mut low, mut high) = (0, len);
+    let (mut probe, mut step) = (guess, 1);
+    while low < high {
+        if !(low..high).contains(&probe) {
+            (probe, step) = (low.midpoint(high), len);
+        }
+        if holds(probe) {
+            low = probe + 1;
+            probe += step;
+        } else {
+            high = probe;
+            probe = probe.wrapping_sub(step);
+        }
+        step *= 2;
+    }
+    low
+}
+
+/// Up to this many lines, comparing all pairs beats a selection that branches.
+const FEW_LINES: usize = 10;
+
+/// The value that has `rank` others before it, when each is repeated as often as its count says.
+#[inline]
+pub fn select(values: &[Line], counts: &[Line], rank: f64, scratch: &mut Vec<(f64, f64)>) -> f64 {
+    if values.len() <= FEW_LINES {
+        return select_by_counting(values, counts, rank);
+    }
+    scratch.clear();
+    let pairs = flat(values)
+        .iter()
+        .copied()
+        .zip(flat(counts).iter().copied());
+    scratch.extend(pairs.filter(|pair| pair.1 > 0.0));
+    let (mut rest, mut rank) = (&mut scratch[..], rank);
+    // Where every count is 1, the first pivot is the answer.
+    let mut pivot = (rank as usize).min(rest.len() - 1);
+    loop {
+        let (lower, &mut (value, count), upper) =
+            rest.select_nth_unstable_by(pivot, |a, b| a.0.total_cmp(&b.0));
+        let below: f64 = lower.iter().map(|pair| pair.1).sum();
+        if rank < below {
+            rest = lower;
+        } else if rank >= below + count && !upper.is_empty() {
+            (rest, rank) = (upper, rank - below - count);
+        } else {
+            return value;
+        }
+        pivot = rest.len() / 2;
+    }
+}
+
+vectorized! {
+    fn select_by_counting[simd](values: &[Line], counts: &[Line], rank: f64) -> f64 {
+        let (zero, lowest) = (splat(simd, 0.0), splat(simd, f64::NEG_INFINITY));
+        let mut best = lowest;
+        for (line, own_count) in values.iter().zip(counts) {
+            for part in 0..parts(simd) {
+                let value = line.load(simd, part);
+                let mut below = [zero; 4];
+                for (others, counts) in values.iter().zip(counts) {
+                    for lane in 0..LANES {
+                        let more = below[lane % 4] + splat(simd, counts.0[lane]);
+                        below[lane % 4] = splat(simd, others.0[lane]).if_less(value, more, below[lane % 4]);
+                    }
+                }
+                let below = (below[0] + below[1]) + (below[2] + below[3]);
+                let value = zero.if_less(own_count.load(simd, part), value, lowest);
+                best = best.max(splat(simd, rank).if_less(below, lowest, value));
+            }
+        }
+        best.largest()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sorts_whatever_the_disorder() {
+        let mut rng = fastrand::Rng::with_seed(0);
+        let (mut lines, mut out) = (Vec::new(), Vec::new());
+        for len in [0, 1, 7, 8, 9, 100, 5003] {
+            for disorder in [0.0, 3.0, 100.0, 1e6] {
+                let noisy = |at| (f64::from(at) + disorder * rng.f64().powi(4)).round();
+                let mut values: Vec<f64> = (0..len).map(noisy).collect();
+                sort_nearly_sorted(&values, &Vec::from_iter(0..len), &mut lines, &mut out);
+                merge_into(&mut out, &[-1.0, 5.0, 5.0]);
+                values.extend([-1.0, 5.0, 5.0]);
+                values.sort_by(f64::total_cmp);
+                assert_eq!(out, values);
+            }
+        }
+    }
+
+    #[test]
+    fn galloping_finds_the_boundary_from_any_guess() {
+        for (boundary, guess) in (0..=40).flat_map(|at| (0..=41).map(move |guess| (at, guess))) {
+            assert_eq!(gallop(40, guess, |at| at < boundary), boundary);
+        }
+    }
+
+    #[test]
+    fn selection_equals_sorting_the_repeated_values() {
+        let mut rng = fastrand::Rng::with_seed(0);
+        for len in [1, 3, FEW_LINES + 5] {
+            let mut draw = |most| {
+                vec![(); len]
+                    .iter()
+                    .map(|()| Line([(); LANES].map(|()| f64::from(rng.u8(..most)))))
+                    .collect::<Vec<_>>()
+            };
+            let (values, counts) = (draw(30), draw(4));
+            let repeat = |(&value, &count): (&f64, &f64)| vec![value; count as usize];
+            let mut all: Vec<f64> = flat(&values)
+                .iter()
+                .zip(flat(&counts))
+                .flat_map(repeat)
+                .collect();
+            all.sort_by(f64::total_cmp);
+            for (rank, &value) in all.iter().enumerate() {
+                assert_eq!(
+                    select(&values, &counts, rank as f64, &mut Vec::new()),
+                    value
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Matrices stored as panels: eight rows side by side, one [`Line`] per column.
+//!
+//! A vector instruction then does the same thing to several rows, and a row's result does not
+//! depend on its neighbours or its lane.
+
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::memory;
+use super::simd::{LANES, Line, Vector, parts, splat};
+
+/// Unused lanes of the last panel are zero.
+#[derive(Clone, Debug)]
+pub struct Panels {
+    lines: Vec<Line>,
+    width: usize,
+    len: usize,
+}
+
+impl Panels {
+    pub fn zeros(len: usize, width: usize) -> Self {
+        let lines = memory::filled(Line::default(), len.div_ceil(LANES) * width);
+        Self { lines, width, len }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The numbers of all panels.
+    pub fn all(&self) -> Range<usize> {
+        0..self.len.div_ceil(LANES)
+    }
+
+    #[inline(always)]
+    pub fn panels(&self, range: Range<usize>) -> &[Line] {
+        &self.lines[range.start * self.width..range.end * self.width]
+    }
+
+    pub fn lines(&self) -> &[Line] {
+        &self.lines
+    }
+
+    pub fn lines_mut(&mut self) -> &mut [Line] {
+        &mut self.lines
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        self.lines[row / LANES * self.width + column].0[row % LANES]
+    }
+
+    #[inline]
+    pub fn at(&mut self, row: usize, column: usize) -> &mut f64 {
+        &mut self.lines[row / LANES * self.width + column].0[row % LANES]
+    }
+
+    pub fn row(&self, row: usize) -> impl Iterator<Item = f64> {
+        let panel = self.panels(row / LANES..row / LANES + 1);
+        panel.iter().map(move |line| line.0[row % LANES])
+    }
+
+    pub fn push(&mut self, values: impl Iterator<Item = f64>) {
+        let (start, lane) = (self.len / LANES * self.width, self.len % LANES);
+        self.lines.resize(start + self.width, Line::default());
+        for (line, value) in self.lines[start..].iter_mut().zip(values) {
+            line.0[lane] = value;
+        }
+        self.len += 1;
+    }
+}
+
+/// Each row of a panel times one vector.
+#[inline(always)]
+pub fn dot<S: Simd>(simd: S, panel: &[Line], part: usize, factors: &[f64]) -> Vector<S> {
+    let (lines, last_lines) = panel[..factors.len()].as_chunks::<4>();
+    let (factors, last_factors) = factors.as_chunks::<4>();
+    let mut sums = [splat(simd, 0.0); 4];
+    for (lines, factors) in lines.iter().zip(factors) {
+        for at in 0..4 {
+            sums[at] = lines[at]
+                .load(simd, part)
+                .mul_add(splat(simd, factors[at]), sums[at]);
+        }
+    }
+    for (line, &factor) in last_lines.iter().zip(last_factors) {
+        sums[0] = line.load(simd, part).mul_add(splat(simd, factor), sums[0]);
+    }
+    (sums[1] + sums[2]) + sums[3] + sums[0]
+}
+
+/// Each row of one panel times the same row of another.
+#[inline(always)]
+pub fn row_products<S: Simd>(simd: S, left: &[Line], right: &[Line], part: usize) -> Vector<S> {
+    let mut sum = splat(simd, 0.0);
+    for (left, right) in left.iter().zip(right) {
+        sum = left.load(simd, part).mul_add(right.load(simd, part), sum);
+    }
+    sum
+}
+
+/// Each row of a panel times each row of `factors`: `out[k]` is for the factors' row `k`.
+#[inline(always)]
+pub fn cross_products<S: Simd>(simd: S, panel: &[Line], factors: &[Line], out: &mut [Line]) {
+    for part in 0..parts(simd) {
+        let mut sums = [splat(simd, 0.0); LANES];
+        for (line, factors) in panel.iter().zip(factors) {
+            let line = line.load(simd, part);
+            for (sum, factor) in sums.iter_mut().zip(factors.0) {
+                *sum = line.mul_add(splat(simd, factor), *sum);
+            }
+        }
+        for (at, sum) in sums.into_iter().enumerate() {
+            if let Some(line) = out.get_mut(at) {
+                line.store(part, sum);
+            }
+        }
+    }
+}
+
+/// Multiplies each row of a panel by a matrix: `out[k]` is the product with its row `k`.
+#[inline(always)]
+pub fn transform<S: Simd>(
+    simd: S,
+    panel: &[Line],
+    matrix: &Panels,
+    is_lower: bool,
+    out: &mut [Line],
+) {
+    for (group, out) in out[..matrix.len].chunks_mut(LANES).enumerate() {
+        let used = if is_lower {
+            group * LANES + out.len()
+        } else {
+            matrix.width
+        };
+        cross_products(simd, &panel[..used], matrix.panels(group..group + 1), out);
+    }
+}

@@ -1,0 +1,133 @@
+//! Triangular factors by Householder reflections, on faer, with no threads of its own.
+
+use std::ops::Range;
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::qr::{col_pivoting, no_pivoting};
+use faer::linalg::triangular_inverse::invert_upper_triangular;
+use faer::{Mat, MatMut, MatRef, Par};
+
+use super::{interrupt, parallel};
+use crate::error::Result;
+
+/// Rows factorised at a time: enough to outweigh the triangle on top, and under a second's work.
+pub fn block_rows(columns: usize) -> usize {
+    let columns = columns.max(1);
+    (8 * columns)
+        .max(512)
+        .min((10_000_000_000 / (columns as u64).pow(2)).max(columns as u64) as usize)
+}
+
+/// R of a tall matrix that is never held whole: `fill` writes the given rows of it.
+/// The blocks depend on the shape alone, so the result does not depend on the number of threads.
+pub fn tall_triangle(
+    rows: usize,
+    columns: usize,
+    fill: impl Fn(Range<usize>, MatMut<'_, f64>) + Sync,
+) -> Result<Mat<f64>> {
+    let block = block_rows(columns);
+    let segments = (rows / (4 * block)).clamp(1, (2000 / columns).clamp(2, 8));
+    let mut triangles = parallel::map(segments, |segment| {
+        let own = rows * segment / segments..rows * (segment + 1) / segments;
+        let mut work = Mat::zeros(own.len().min(block + columns), columns);
+        let mut top = 0;
+        for start in own.clone().step_by(block) {
+            let added = start..own.end.min(start + block);
+            let filled = top + added.len();
+            fill(added.clone(), work.as_mut().subrows_mut(top, added.len()));
+            triangulate(work.as_mut().subrows_mut(0, filled));
+            top = filled.min(columns);
+            interrupt::check()?;
+        }
+        Ok(work.subrows(0, top).to_owned())
+    })?;
+    if segments == 1 {
+        return Ok(triangles.remove(0));
+    }
+    let entry = |row: usize, column| triangles[row / columns][(row % columns, column)];
+    let mut stacked = Mat::from_fn(segments * columns, columns, entry);
+    triangulate(stacked.as_mut());
+    Ok(stacked.subrows(0, columns).to_owned())
+}
+
+/// Replaces the top rows of a matrix by its R. faer takes a column to depend on the earlier ones
+/// if less than 16 ε · rows of its norm is new, and then spends no row of R on it.
+pub fn triangulate(mut matrix: MatMut<'_, f64>) {
+    use no_pivoting::factor::{qr_in_place, qr_in_place_scratch, recommended_block_size};
+    let (rows, columns) = matrix.shape();
+    let size = rows.min(columns);
+    if size == 0 {
+        return;
+    }
+    let block = if columns <= 32 {
+        1
+    } else {
+        recommended_block_size::<f64>(rows, columns)
+    };
+    let scratch = qr_in_place_scratch::<f64>(rows, columns, block, Par::Seq, Default::default());
+    let rank = qr_in_place(
+        matrix.as_mut(),
+        Mat::zeros(block, size).as_mut(),
+        Par::Seq,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        Default::default(),
+    )
+    .rank;
+    for column in 0..columns {
+        let first_zero = rank.min(column + 1);
+        matrix
+            .as_mut()
+            .col_mut(column)
+            .subrows_mut(first_zero, size - first_zero)
+            .fill(0.0);
+    }
+}
+
+/// The columns in the order of column pivoting, and how many add a norm above `threshold`.
+pub fn pivot_columns(mut matrix: Mat<f64>, threshold: f64) -> (Vec<usize>, usize) {
+    use col_pivoting::factor::{qr_in_place, qr_in_place_scratch};
+    let (rows, columns) = matrix.shape();
+    let (mut order, mut inverse) = (Vec::from_iter(0..columns), vec![0; columns]);
+    if matrix.norm_max() == 0.0 {
+        return (order, 0);
+    }
+    let size = rows.min(columns);
+    let scratch = qr_in_place_scratch::<usize, f64>(rows, columns, 1, Par::Seq, Default::default());
+    qr_in_place(
+        matrix.as_mut(),
+        Mat::zeros(1, size).as_mut(),
+        &mut order,
+        &mut inverse,
+        Par::Seq,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        Default::default(),
+    );
+    let rank = (0..size)
+        .take_while(|&at| matrix[(at, at)].abs() > threshold)
+        .count();
+    (order, rank)
+}
+
+pub fn invert_triangle(upper: MatRef<'_, f64>) -> Mat<f64> {
+    let mut inverse = Mat::zeros(upper.nrows(), upper.ncols());
+    invert_upper_triangular(inverse.as_mut(), upper, Par::Seq);
+    inverse
+}
+
+/// The shortest x with `wide · x = target`, for a matrix with independent rows.
+pub fn shortest_solution(wide: MatRef<'_, f64>, target: &[f64]) -> Vec<f64> {
+    let mut factor = wide.transpose().to_owned();
+    triangulate(factor.as_mut());
+    let inverse = invert_triangle(factor.subrows(0, wide.nrows()));
+    times(
+        wide.transpose(),
+        &times(inverse.as_ref(), &times(inverse.transpose(), target)),
+    )
+}
+
+pub fn times(matrix: MatRef<'_, f64>, vector: &[f64]) -> Vec<f64> {
+    (matrix * faer::ColRef::from_slice(vector))
+        .iter()
+        .copied()
+        .collect()
+}

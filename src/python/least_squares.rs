@@ -1,0 +1,48 @@
+//! The constructor of the linear machine, and its coefficients.
+
+use std::any::Any;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::arrays::expect;
+use super::machine::Machine;
+use crate::systems::least_squares::{LeastSquares, Residual, Settings};
+
+pub fn parse_residual(name: &str) -> PyResult<Residual> {
+    match name {
+        "studentized" => Ok(Residual::Studentized),
+        "ordinary" => Ok(Residual::Ordinary),
+        "deleted" => Ok(Residual::Deleted),
+        _ => Err(PyValueError::new_err(format!(
+            "no residual is called {name:?}"
+        ))),
+    }
+}
+
+#[pyfunction]
+pub fn least_squares(
+    width: usize,
+    residual: &str,
+    alpha: f64,
+    intercept: bool,
+) -> PyResult<Machine> {
+    expect(width > 0, "least squares needs a column")?;
+    let settings = Settings {
+        residual: parse_residual(residual)?,
+        alpha,
+        intercept,
+        weighted: false,
+        unranked: 0,
+    };
+    Ok(Machine::new(LeastSquares::new(settings, width)))
+}
+
+/// The intercept and the slopes of a machine made by `least_squares`.
+#[pyfunction]
+pub fn coefficients(py: Python<'_>, machine: &Machine) -> PyResult<(f64, Vec<f64>)> {
+    let system: &dyn Any = &*machine.0;
+    let system: &LeastSquares = (system.downcast_ref())
+        .ok_or_else(|| PyValueError::new_err("this machine has no coefficients"))?;
+    Ok(py.detach(|| system.coefficients())?)
+}

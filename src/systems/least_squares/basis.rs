@@ -1,0 +1,280 @@
+//! The least-squares solution, as a map that whitens objects.
+//!
+//! With QR of the design's independent columns, an object becomes z = R⁻ᵀx. The training rows' z are
+//! orthonormal columns, so a leverage is ‖z‖², a cross-leverage z · z′, and a prediction z · θ.
+
+use faer::{Mat, MatRef};
+use pulp::Simd;
+
+use super::design::Design;
+use super::{Rounding, Settings};
+use crate::error::Result;
+use crate::numeric::panels::{Panels, transform};
+use crate::numeric::simd::{Line, parts, splat};
+use crate::numeric::{interrupt, largest_magnitude, qr};
+use crate::systems::ledger::Ledger;
+
+const EPSILON: f64 = f64::EPSILON;
+/// Past this condition number, a tolerance that kept growing would smear distinct scores.
+const WORST_CONDITION: f64 = 1e7;
+
+#[derive(Debug)]
+pub struct Basis {
+    /// Its first `rank` columns are independent, and the others depend on them.
+    pub design: Design,
+    pub rank: usize,
+    pub theta: Vec<f64>,
+    pub rounding: Rounding,
+    /// R⁻ᵀ
+    whitener: Panels,
+    /// Each dependent column as a combination of z.
+    dependence: Panels,
+    /// How far each dependent column may stray from that by rounding.
+    slack: Vec<f64>,
+    triangle: Mat<f64>,
+}
+
+impl Basis {
+    /// Fits the first `rows` rows of the ledger, at least one.
+    pub fn new(settings: Settings, ledger: &Ledger, rows: usize) -> Result<Self> {
+        let mut design = Design::new(settings, ledger, rows)?;
+        let (width, height) = (design.columns.len(), rows + design.penalty_rows());
+        let mut triangle = qr::tall_triangle(height, width + 1, |block, out| {
+            design.fill(ledger, rows, block.start, out);
+        })?;
+
+        // A column is independent if it differs from the others' span by more than the rounding
+        // of its values as given, and of the factorisation.
+        let stacked = height.min(qr::block_rows(width + 1) + width + 1) as f64;
+        let given = 2.0 * EPSILON * ((width * rows) as f64).sqrt() * design.heaviest;
+        let norms: Vec<f64> = triangle.col_iter().map(|column| column.norm_l2()).collect();
+        let noise: Vec<f64> = (design.columns.iter().zip(&norms))
+            .map(|(column, norm)| given * column.size + 32.0 * EPSILON * stacked * norm)
+            .collect();
+        let (order, inverse) = independent_columns(&mut triangle, &noise, settings.intercept)?;
+        let rank = inverse.nrows();
+        design.columns = order.iter().map(|&column| design.columns[column]).collect();
+
+        let solution = triangle.col(width).subrows(0, rank);
+        let theta: Vec<f64> = solution
+            .iter()
+            .map(|value| value / design.label.scale)
+            .collect();
+        let misfit = triangle
+            .col(width)
+            .subrows(rank, triangle.nrows() - rank)
+            .norm_l2();
+        let typical_residual = misfit / (rows as f64).sqrt() / design.label.scale;
+        let scaled_rows = inverse
+            .row_iter()
+            .zip(&order)
+            .map(|(row, &at)| row.norm_l2() * norms[at]);
+        let condition = scaled_rows.fold(1.0, f64::max);
+        let dependence = triangle.submatrix(0, rank, rank, width - rank);
+        let slack = (dependence.col_iter().zip(&order[rank..])).map(|(column, &at)| {
+            let shares = qr::times(
+                inverse.as_ref(),
+                &column.iter().copied().collect::<Vec<_>>(),
+            );
+            let inherited = shares
+                .iter()
+                .zip(&order)
+                .map(|(share, &at)| (share * noise[at]).powi(2));
+            2.0 * (noise[at].powi(2) + inherited.sum::<f64>()).sqrt()
+        });
+        Ok(Self {
+            rounding: rounding(
+                &design,
+                inverse.as_ref(),
+                &theta,
+                condition,
+                typical_residual,
+            ),
+            whitener: transposed(inverse.as_ref()),
+            dependence: transposed(dependence),
+            slack: slack.collect(),
+            triangle: triangle.subrows(0, rank).to_owned(),
+            design,
+            rank,
+            theta,
+        })
+    }
+
+    /// Lines of scratch space for `load`.
+    pub fn width(&self) -> usize {
+        self.design.columns.len()
+    }
+
+    /// Lays up to eight objects side by side as rows of the design. Returns their weights.
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S, objects: &[&[f64]], panel: &mut [Line]) -> Line {
+        let mut weights = Line::default();
+        let mut rows = [objects[0]; 8];
+        for (lane, object) in objects.iter().enumerate() {
+            (rows[lane], weights.0[lane]) = (object, 1.0 / self.design.noise_scale(object));
+        }
+        for (line, column) in panel.iter_mut().zip(&self.design.columns) {
+            for (value, row) in line.0.iter_mut().zip(rows) {
+                *value = row[column.source];
+            }
+        }
+        for (line, column) in panel.iter_mut().zip(&self.design.columns) {
+            for part in 0..parts(simd) {
+                let scaled = line.load(simd, part) * splat(simd, column.scale);
+                line.store(
+                    part,
+                    (scaled - splat(simd, column.centre)) * weights.load(simd, part),
+                );
+            }
+        }
+        weights
+    }
+
+    #[inline(always)]
+    pub fn whiten<S: Simd>(&self, simd: S, panel: &[Line], z: &mut [Line]) {
+        transform(simd, panel, &self.whitener, true, z);
+    }
+
+    /// Entry `at` of z, for the row that is 1 in this independent column and 0 elsewhere.
+    pub fn whitened_unit(&self, column: usize, at: usize) -> f64 {
+        self.whitener.get(at, column)
+    }
+
+    /// How far each row lies outside the training rows' span, squared, in units of rounding.
+    #[inline(always)]
+    pub fn strays<S: Simd>(
+        &self,
+        simd: S,
+        panel: &[Line],
+        z: &[Line],
+        scratch: &mut [Line],
+    ) -> Line {
+        let mut worst = Line::default();
+        transform(simd, z, &self.dependence, false, scratch);
+        for ((given, implied), slack) in panel[self.rank..].iter().zip(&*scratch).zip(&self.slack) {
+            for part in 0..parts(simd) {
+                let gap = given.load(simd, part) - implied.load(simd, part);
+                let stray = gap / splat(simd, slack.max(f64::from_bits(1)));
+                worst.store(part, worst.load(simd, part).max(stray * stray));
+            }
+        }
+        worst
+    }
+
+    /// The coefficient of each column of the design, for a solution θ. Where columns depend on
+    /// each other, these are the ones of least norm in the user's units.
+    pub fn coefficients(&self, theta: &[f64]) -> Vec<f64> {
+        let (rank, width) = (self.rank, self.width());
+        let solve = |target: &[f64]| -> Vec<f64> {
+            let entry = |row, column| self.whitener.get(column, row) * target[column];
+            (0..rank)
+                .map(|row| (row..rank).map(|column| entry(row, column)).sum())
+                .collect()
+        };
+        let mut basic = solve(theta);
+        basic.resize(width, 0.0);
+        let free = usize::from(self.design.settings.intercept);
+        if rank == width || rank <= free {
+            return basic;
+        }
+        let scale = |column: usize| self.design.columns[column].scale;
+        let entry = |row, column| self.triangle[(free + row, free + column)] / scale(free + column);
+        let slopes = Mat::from_fn(rank - free, width - free, entry);
+        let shortest = qr::shortest_solution(slopes.as_ref(), &theta[free..]);
+        let dependent: Vec<f64> = (rank..width)
+            .map(|at| shortest[at - free] / scale(at))
+            .collect();
+        // In wildly different units that solve is not to be trusted, and any solution will do.
+        let limit = 1e3 * largest_magnitude(&basic);
+        if !dependent.iter().all(|value| value.abs() <= limit) {
+            return basic;
+        }
+        let explained = qr::times(self.triangle.subcols(rank, width - rank), &dependent);
+        let rest: Vec<f64> = theta
+            .iter()
+            .zip(explained)
+            .map(|(all, part)| all - part)
+            .collect();
+        [solve(&rest), dependent].concat()
+    }
+}
+
+/// Moves independent columns to the front of R, whose last column is the label's.
+/// Returns the new order, and the inverse of the independent columns' triangle.
+fn independent_columns(
+    triangle: &mut Mat<f64>,
+    noise: &[f64],
+    has_intercept: bool,
+) -> Result<(Vec<usize>, Mat<f64>)> {
+    let (height, width) = (triangle.nrows(), noise.len());
+    if height >= width {
+        let inverse = qr::invert_triangle(triangle.submatrix(0, 0, width, width));
+        if inverse
+            .row_iter()
+            .zip(noise)
+            .all(|(row, noise)| row.norm_l2() * noise < 1.0)
+        {
+            return Ok((Vec::from_iter(0..width), inverse));
+        }
+    }
+    // The intercept is always kept, so pivot what is left without it.
+    let free = usize::from(has_intercept);
+    let in_noise_units = Mat::from_fn(height - free, width - free, |row, column| {
+        triangle[(free + row, free + column)] / noise[free + column].max(f64::MIN_POSITIVE)
+    });
+    let (pivots, independent) = qr::pivot_columns(in_noise_units, 1.0);
+    interrupt::check()?;
+    let order: Vec<usize> = (0..free).chain(pivots.iter().map(|at| free + at)).collect();
+    let source = |column: usize| order.get(column).copied().unwrap_or(width);
+    *triangle = Mat::from_fn(height, width + 1, |row, column| {
+        triangle[(row, source(column))]
+    });
+    qr::triangulate(triangle.as_mut());
+    let rank = free + independent;
+    Ok((
+        order,
+        qr::invert_triangle(triangle.submatrix(0, 0, rank, rank)),
+    ))
+}
+
+fn rounding(
+    design: &Design,
+    inverse: MatRef<'_, f64>,
+    theta: &[f64],
+    condition: f64,
+    typical_residual: f64,
+) -> Rounding {
+    let unit = EPSILON * design.heaviest;
+    let mut given = 4.0 * unit * design.label.size / design.label.scale;
+    let mut computed = 32.0 * unit * design.label.spread / design.label.scale;
+    for (column, row) in design.columns.iter().zip(inverse.row_iter()) {
+        let terms = || {
+            row.iter()
+                .zip(theta)
+                .map(|(entry, theta)| unit * theta * entry)
+        };
+        given += column.size * terms().sum::<f64>().abs();
+        computed += 8.0 * column.spread * terms().map(f64::abs).sum::<f64>();
+    }
+    // Decimal values far from their centre carry more rounding than the condition number shows.
+    let independent = design.columns[..theta.len()]
+        .iter()
+        .filter(|column| column.spread > 0.0);
+    let offset = independent
+        .map(|column| column.size / column.spread)
+        .fold(1.0, f64::max);
+    let error = |constant: f64, most: f64| EPSILON * (constant + offset) * condition.min(most);
+    Rounding {
+        labels: given,
+        fit: computed + error(64.0, WORST_CONDITION).min(1e-7) * typical_residual,
+        leverages: error(32.0, f64::INFINITY).min(1e-4),
+    }
+}
+
+fn transposed(matrix: MatRef<'_, f64>) -> Panels {
+    let mut panels = Panels::zeros(0, matrix.nrows());
+    matrix
+        .col_iter()
+        .for_each(|column| panels.push(column.iter().copied()));
+    panels
+}

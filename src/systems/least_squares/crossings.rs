@@ -1,0 +1,224 @@
+//! Breakpoints from (e, w, gᵢ, g), row by row, with every degenerate case decided.
+
+use super::Residual;
+use crate::distribution::{Even, Row, Steps};
+use crate::numeric::bag::bracket;
+use crate::numeric::simd::{Vector, splat, vectorized};
+use crate::numeric::sort;
+
+/// A small Dᵢ magnifies errors, and the tolerance follows it this far.
+const MOST_MAGNIFICATION: f64 = 1e3;
+
+/// Bounds on the rounding errors of a fit, in the labels' units divided by their noise scale.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rounding {
+    /// The error in a label as it was given.
+    pub labels: f64,
+    /// The error that the fit adds to a residual.
+    pub fit: f64,
+    /// The error in gᵢ, relative to √g.
+    pub leverages: f64,
+}
+
+impl Rounding {
+    /// The residual, or 0 if it may be no more than rounding.
+    #[inline]
+    pub fn snap(&self, e: f64, w: f64) -> f64 {
+        if e.abs() <= (self.labels + self.fit) * w.sqrt() {
+            0.0
+        } else {
+            e
+        }
+    }
+
+    /// Whether a training row keeps leverage 1 when the test row joins, and so has no score.
+    #[inline]
+    pub fn has_no_score(&self, w: f64, cross: f64, g: f64) -> bool {
+        w == 0.0 && cross.abs() <= self.leverages * g.sqrt()
+    }
+}
+
+/// The test object's side of the formulas.
+#[derive(Clone, Copy, Debug)]
+pub struct Probe {
+    pub residual: Residual,
+    pub prediction: f64,
+    /// Offsets from the prediction are multiplied by this noise scale.
+    pub noise_scale: f64,
+    pub g: f64,
+    pub rounding: Rounding,
+}
+
+/// Where the scores of some training rows cross the test score. It is a complete [`Row`] once
+/// all ranked rows have been added and [`Crossings::finish`] has been called.
+#[derive(Clone, Debug)]
+pub struct Crossings {
+    pub probe: Probe,
+    counts: Even,
+    rising: Vec<f64>,
+    falling: Vec<f64>,
+    is_sorted: bool,
+    magnification: f64,
+    tolerance: f64,
+    stretches: Vec<f64>,
+}
+
+impl Crossings {
+    pub fn new(residual: Residual) -> Self {
+        Self {
+            probe: Probe {
+                residual,
+                prediction: 0.0,
+                noise_scale: 1.0,
+                g: 0.0,
+                rounding: Rounding::default(),
+            },
+            counts: Even::default(),
+            rising: Vec::new(),
+            falling: Vec::new(),
+            is_sorted: true,
+            magnification: 0.0,
+            tolerance: 0.0,
+            stretches: Vec::new(),
+        }
+    }
+
+    /// Starts on a new test object.
+    #[inline]
+    pub fn start(&mut self, probe: Probe) {
+        (self.probe, self.counts, self.magnification) = (probe, Even::default(), 0.0);
+        self.rising.clear();
+        self.falling.clear();
+    }
+
+    /// Adds training rows. A leverage of 1 must be given as exactly w = 0 and e = 0.
+    pub fn extend(&mut self, e: &[f64], w: &[f64], cross: &[f64]) {
+        self.stretches.resize(e.len(), 0.0);
+        stretches(
+            self.probe.residual,
+            self.probe.g,
+            w,
+            cross,
+            &mut self.stretches,
+        );
+        for at in 0..e.len() {
+            self.push(e[at], w[at], cross[at], self.stretches[at]);
+        }
+    }
+
+    /// Adds one training row, given its [`Residual::stretch`].
+    #[inline]
+    pub fn push(&mut self, e: f64, w: f64, cross: f64, stretch: f64) {
+        let Probe {
+            residual,
+            g,
+            rounding,
+            ..
+        } = self.probe;
+        if rounding.has_no_score(w, cross, g) {
+            return;
+        }
+        let e = rounding.snap(e, w);
+        let noise = rounding.leverages * residual.slope_noise(w, cross, g);
+        let breakpoint = self.probe.prediction + self.probe.noise_scale * (e * stretch);
+        if stretch.abs() * noise < 1.0 + g && breakpoint.is_finite() {
+            let side = if stretch > 0.0 {
+                &mut self.rising
+            } else {
+                &mut self.falling
+            };
+            side.push(breakpoint);
+            self.is_sorted = false;
+            self.magnification = self.magnification.max(stretch.abs());
+        } else if e == 0.0 {
+            self.counts.always_tied += 1;
+        } else if e < 0.0 {
+            self.counts.always_below += 1;
+        } else {
+            self.counts.always_above += 1;
+        }
+    }
+
+    /// `magnification` bounds how much this object magnifies the fit's error, apart from small Dᵢ.
+    #[inline]
+    pub fn finish(&mut self, magnification: f64) {
+        let Probe {
+            g,
+            rounding,
+            noise_scale,
+            ..
+        } = self.probe;
+        let root = (1.0 + g).sqrt();
+        let worst = self
+            .magnification
+            .min(MOST_MAGNIFICATION * root)
+            .max(magnification);
+        self.tolerance = noise_scale * (rounding.labels * root + rounding.fit * worst);
+        (self.counts.rising, self.counts.falling) = (self.rising.len(), self.falling.len());
+        if self.falling.len() > 1 {
+            sort(&mut self.falling);
+        }
+    }
+
+    pub fn counts(&self) -> Even {
+        self.counts
+    }
+}
+
+vectorized! {
+    fn stretches[simd](residual: Residual, g: f64, w: &[f64], cross: &[f64], out: &mut [f64]) {
+        let lanes = S::F64_LANES;
+        for ((out, w), cross) in out.chunks_mut(lanes).zip(w.chunks(lanes)).zip(cross.chunks(lanes)) {
+            let w = Vector(simd, simd.partial_load_f64s(w));
+            let cross = Vector(simd, simd.partial_load_f64s(cross));
+            simd.partial_store_f64s(out, residual.stretch(w, cross, splat(simd, 1.0 + g)).1);
+        }
+    }
+}
+
+impl Row for Crossings {
+    fn steps(&self) -> Steps<'_> {
+        Steps::Even(self.counts)
+    }
+
+    #[inline]
+    fn locate(&mut self, label: f64) -> (usize, usize) {
+        let (low, high) = (label - self.tolerance, label + self.tolerance);
+        if self.is_sorted {
+            return bracket(&self.rising, low, high);
+        }
+        self.rising.iter().fold((0, 0), |(below, at_most), &value| {
+            (
+                below + usize::from(value < low),
+                at_most + usize::from(value <= high),
+            )
+        })
+    }
+
+    fn breakpoint(&mut self, index: usize) -> f64 {
+        self.sorted()[index]
+    }
+
+    fn sorted(&mut self) -> &[f64] {
+        if !std::mem::replace(&mut self.is_sorted, true) {
+            sort(&mut self.rising);
+        }
+        &self.rising
+    }
+
+    fn unsorted(&mut self) -> &[f64] {
+        &self.rising
+    }
+
+    fn any_breakpoint(&mut self, index: usize) -> f64 {
+        self.rising[index]
+    }
+
+    fn tolerance(&self, _: f64) -> f64 {
+        self.tolerance
+    }
+
+    fn falling(&self) -> &[f64] {
+        &self.falling
+    }
+}

@@ -1,0 +1,265 @@
+//! A fit to the first rows of the ledger, and how it follows a stream.
+//!
+//! The basis and the runs are a snapshot. A later row z changes the Gram matrix from I to
+//! M = I + Σ zzᵀ and moves θ, both in O(p²). Every residual has then moved by at most its row's
+//! reach times ‖Δθ‖, so the runs still prune, with wider windows. Once the extra work that this
+//! has caused equals the cost of a new snapshot, one is taken from the data, so no error piles up.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::basis::Basis;
+use super::batch::{Tests, cross_leverages};
+use super::run::Run;
+use super::training::{self, E, EXTRA, W};
+use super::{Rounding, Settings};
+use crate::error::{Error, Result};
+use crate::numeric::panels::Panels;
+use crate::numeric::rows::Rows;
+use crate::numeric::simd::{LANES, flat};
+use crate::numeric::{dot, memory, qr, unit_scale};
+use crate::systems::ledger::Ledger;
+
+/// Rows with a smaller w have no useful bound, so every query examines them.
+const LOOSE_W: f64 = 0.5;
+/// New rows are loose until there are this many.
+const NEWEST_ROWS: usize = 32;
+/// Refitting a row costs as much as examining this many.
+const REFIT_COST: f64 = 24.0;
+
+#[derive(Clone, Debug)]
+pub struct Fit {
+    pub basis: Arc<Basis>,
+    /// The snapshot's runs, and then those of later rows, in ever shorter stretches.
+    tiers: Vec<Arc<Tier>>,
+    /// Rows outside the runs. Their e and w are always current.
+    pub loose: Arc<Panels>,
+    /// The positions of the loose rows that came after the snapshot, and whether they stay loose.
+    newcomers: Vec<(usize, bool)>,
+    pub change: Option<Change>,
+    pub rounding: Rounding,
+    pub rows: usize,
+    /// The runs' rows in the order of their keys, for a fit with no change.
+    pub merged_order: Arc<OnceLock<Vec<u32>>>,
+}
+
+#[derive(Debug)]
+struct Tier {
+    rows: Range<usize>,
+    runs: Vec<Run>,
+}
+
+/// What the rows after the snapshot have done.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// I − M⁻¹
+    pub shrinkage: Panels,
+    pub theta: Vec<f64>,
+    /// ‖Δθ‖
+    pub drift: f64,
+    /// Σ ‖z‖², which bounds the condition number of M.
+    leverage: f64,
+    wasted_work: f64,
+}
+
+impl Fit {
+    /// A snapshot of the first `rows` rows, at least one.
+    pub fn new(settings: Settings, ledger: &Ledger, rows: usize) -> Result<Self> {
+        require_room(settings, rows, ledger.width())?;
+        let basis = Basis::new(settings, ledger, rows)?;
+        if !(basis.rounding.labels + basis.rounding.fit).is_finite() {
+            return Err(Error::Invalid(
+                "the fit overflows float64; rescale the labels".into(),
+            ));
+        }
+        let ranked = settings.unranked.min(rows)..rows;
+        let (runs, loose) = Run::build(&basis, ledger, ranked.clone(), |_, w| w < LOOSE_W)?;
+        let mut loose = training::whitened(&basis, ledger, &loose)?;
+        if training::has_small_w(&loose) {
+            let unranked =
+                training::whitened(&basis, ledger, &Vec::from_iter(0..ranked.start as u32))?;
+            let penalties = training::penalties(&basis);
+            let others = runs
+                .iter()
+                .map(|run| &run.rows)
+                .chain([&unranked, &penalties]);
+            training::refine(&basis, &mut loose, &others.collect::<Vec<_>>())?;
+        }
+        Ok(Self {
+            rounding: basis.rounding,
+            basis: Arc::new(basis),
+            tiers: vec![Arc::new(Tier {
+                rows: 0..rows,
+                runs,
+            })],
+            loose: Arc::new(loose),
+            newcomers: Vec::new(),
+            change: None,
+            rows,
+            merged_order: Arc::default(),
+        })
+    }
+
+    pub fn snapshot_rows(&self) -> usize {
+        self.tiers[0].rows.end
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.tiers.iter().flat_map(|tier| &tier.runs)
+    }
+
+    /// The run, or its stand-in while its residuals are still 0.
+    pub fn shortened<'a>(&self, run: &'a Run) -> &'a Run {
+        match &run.stand_in {
+            Some(stand_in) if self.drift().unwrap_or(0.0) == 0.0 => stand_in,
+            _ => run,
+        }
+    }
+
+    pub fn drift(&self) -> Option<f64> {
+        self.change.as_ref().map(|change| change.drift)
+    }
+
+    /// The cost of a snapshot, in rows examined.
+    pub fn refit_work(&self) -> f64 {
+        REFIT_COST * (self.rows + 100) as f64
+    }
+
+    /// Roughly how many rows a query examines that it would not after a new snapshot.
+    pub fn extra_work(&self) -> f64 {
+        let Some(drift) = self.drift() else {
+            return 0.0;
+        };
+        let in_doubt = self.tiers[0].runs.iter().map(|run| {
+            let stored = run.keys.len();
+            let spread = run.keys[stored * 3 / 4] - run.keys[stored / 4];
+            let share = if drift > 0.0 {
+                (drift * run.reach / spread).min(1.0)
+            } else {
+                0.0
+            };
+            share * stored as f64
+        });
+        in_doubt.sum::<f64>() + (LANES * self.tiers.len() + self.newcomers.len()) as f64
+    }
+
+    /// Takes in the ledger's next row, or returns false if a new snapshot is due instead.
+    pub fn advance(&mut self, ledger: &Ledger, tests: &mut Tests) -> Result<bool> {
+        let (basis, rank) = (Arc::clone(&self.basis), self.basis.rank);
+        let (object, label) = ledger.row(self.rows);
+        tests.load(self, Rows::single(object));
+        let Some(probe) = tests.probe(self, 0) else {
+            return Ok(false);
+        };
+        let z: Vec<f64> = tests.whitened(0).collect();
+        let (v, leverage, inflation) = (tests.direction(0), dot(&z, &z), 1.0 + probe.g);
+        let (extra_work, refit_work) = (self.extra_work(), self.refit_work());
+        let change = self.change.get_or_insert_with(|| Change {
+            shrinkage: Panels::zeros(rank, rank),
+            theta: vec![0.0; rank],
+            drift: 0.0,
+            leverage: 0.0,
+            wasted_work: 0.0,
+        });
+        change.leverage += leverage;
+        change.wasted_work += extra_work;
+        if change.leverage > (2 * rank + 8) as f64 || change.wasted_work > refit_work {
+            return Ok(false);
+        }
+
+        let surprise = (label - probe.prediction) / probe.noise_scale;
+        let rounding = &mut self.rounding;
+        rounding.labels = rounding
+            .labels
+            .max(4.0 * f64::EPSILON * label.abs() / probe.noise_scale);
+        rounding.fit = rounding
+            .fit
+            .max(basis.rounding.fit + 64.0 * f64::EPSILON * surprise.abs());
+        let e = rounding.snap(surprise, inflation) / inflation;
+        change.add(v, e, inflation);
+
+        let loose = Arc::make_mut(&mut self.loose);
+        let crosses = cross_leverages(loose, v);
+        for (row, &cross) in flat(&crosses)[..loose.len()].iter().enumerate() {
+            if !rounding.has_no_score(loose.get(row, rank + W), cross, probe.g) {
+                *loose.at(row, rank + W) += cross * cross / inflation;
+                *loose.at(row, rank + E) -= cross * e;
+            }
+        }
+        loose.push(z.into_iter().chain([e, 1.0 / inflation, 1.0]));
+        self.newcomers.push((self.rows, 1.0 - leverage < LOOSE_W));
+        self.rows += 1;
+        if self.rows - self.tiers[self.tiers.len() - 1].rows.end == NEWEST_ROWS {
+            self.settle_newcomers(ledger)?;
+        }
+        Ok(true)
+    }
+
+    /// Moves the newest rows into runs, along with earlier tiers that are not much longer.
+    fn settle_newcomers(&mut self, ledger: &Ledger) -> Result<()> {
+        let mut rows = self.rows - NEWEST_ROWS..self.rows;
+        while let [_, .., last] = &self.tiers[..]
+            && last.rows.len() < 3 * rows.len()
+        {
+            rows.start = last.rows.start;
+            self.tiers.pop();
+        }
+        let mut loose = Panels::zeros(0, self.loose.width());
+        let first_newcomer = self.loose.len() - self.newcomers.len();
+        for row in 0..self.loose.len() {
+            if row < first_newcomer || self.newcomers[row - first_newcomer].1 {
+                loose.push(self.loose.row(row));
+            }
+        }
+        self.loose = Arc::new(loose);
+        self.newcomers.retain(|newcomer| newcomer.1);
+        let stays = |position, _| self.newcomers.binary_search(&(position, true)).is_ok();
+        let (runs, _) = Run::build(&self.basis, ledger, rows.clone(), stays)?;
+        self.tiers.push(Arc::new(Tier { rows, runs }));
+        Ok(())
+    }
+}
+
+impl Change {
+    /// Sherman–Morrison, for a row with v = M⁻¹z whose residual will be e.
+    fn add(&mut self, v: &[f64], e: f64, inflation: f64) {
+        let panels = self.shrinkage.lines_mut().chunks_exact_mut(v.len().max(1));
+        for (panel, rows) in panels.zip(v.chunks(LANES)) {
+            let mut scaled = [0.0; LANES];
+            scaled
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(scaled, row)| *scaled = row / inflation);
+            for (line, column) in panel.iter_mut().zip(v) {
+                line.0
+                    .iter_mut()
+                    .zip(scaled)
+                    .for_each(|(entry, row)| *entry += row * column);
+            }
+        }
+        self.theta
+            .iter_mut()
+            .zip(v)
+            .for_each(|(theta, v)| *theta += v * e);
+        let scale = unit_scale(crate::numeric::largest_magnitude(&self.theta));
+        let squares = self.theta.iter().map(|theta| (theta * scale).powi(2));
+        self.drift = squares.sum::<f64>().sqrt() / scale;
+    }
+}
+
+fn require_room(settings: Settings, rows: usize, width: usize) -> Result<()> {
+    if rows >= 1 << 31 {
+        return Err(Error::Memory(
+            "the LSPM holds fewer than 2³¹ rows; use SplitCPS".into(),
+        ));
+    }
+    let columns = width + 2;
+    let height = rows + if settings.alpha > 0.0 { columns } else { 0 };
+    let rank = height.min(columns);
+    let factors = 3 * height.min(qr::block_rows(columns)) + 8 * rank;
+    memory::require(
+        rows as f64 * (rank + EXTRA + 3) as f64 + factors as f64 * columns as f64,
+        &format!("least squares on {rows} rows by {width} columns"),
+        "use fewer rows or columns, or SplitCPS",
+    )
+}

@@ -1,0 +1,302 @@
+//! The Least Squares Predictive Machine.
+//!
+//! `residual` and `crossings` turn leverages and residuals into breakpoints, for this machine and
+//! the kernel machine. `basis` solves the least-squares problem, `run` sorts the training rows so
+//! that queries can prune them, `fit` follows a stream, and `reader` answers.
+
+mod basis;
+mod batch;
+mod crossings;
+mod design;
+mod fit;
+mod reader;
+mod residual;
+mod run;
+mod shortlist;
+mod training;
+
+use std::sync::{Arc, OnceLock};
+
+pub use crossings::{Crossings, Probe, Rounding};
+pub use residual::Residual;
+
+use super::System;
+use super::ledger::Ledger;
+use super::state::{State, damaged};
+use crate::distribution::{Plan, Predictor, Reader, Uninformative};
+use crate::error::{Error, Result};
+use crate::numeric::rows::Rows;
+use crate::numeric::simd::{LANES, Vector, splat, vectorized};
+use crate::numeric::{interrupt, parallel};
+use fit::Fit;
+
+pub const KIND: &str = "least_squares";
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub residual: Residual,
+    /// The ridge penalty, which spares the intercept.
+    pub alpha: f64,
+    pub intercept: bool,
+    /// Whether an object's last number is its positive noise scale, by which its row is divided.
+    pub weighted: bool,
+    /// This many first rows stay in the fit but are not ranked. They must arrive in one call.
+    pub unranked: usize,
+}
+
+#[derive(Clone)]
+pub struct LeastSquares {
+    settings: Settings,
+    ledger: Ledger,
+    /// None until there is a row.
+    fit: Option<Fit>,
+    derived: Arc<Derived>,
+}
+
+/// What queries compute once for a given set of rows. It never affects what is learned later.
+#[derive(Default)]
+struct Derived {
+    refit: OnceLock<Fit>,
+    regression: OnceLock<Regression>,
+}
+
+/// The prediction is `offset + Σ (x · scale − centre) · slope`, which does not cancel.
+struct Regression {
+    offset: f64,
+    scales: Vec<f64>,
+    centres: Vec<f64>,
+    slopes: Vec<f64>,
+}
+
+impl LeastSquares {
+    /// A machine for objects of `width` numbers, at least one.
+    pub fn new(settings: Settings, width: usize) -> Self {
+        Self {
+            settings,
+            ledger: Ledger::new(width),
+            fit: None,
+            derived: Arc::default(),
+        }
+    }
+
+    pub fn restore(state: &State) -> Result<Self> {
+        let (objects, labels) = Ledger::saved_rows(state)?;
+        let settings = Settings {
+            residual: Residual::ALL[state.count("residual", 2)?],
+            alpha: state.number("alpha")?,
+            intercept: state.flag("intercept")?,
+            weighted: state.flag("weighted")?,
+            unranked: state.count("unranked", labels.len())?,
+        };
+        if settings.alpha < 0.0 || objects.width() == 0 {
+            return Err(damaged("alpha or width"));
+        }
+        let mut system = Self::new(settings, objects.width());
+        system.replay(objects, labels, state.count("snapshot_rows", labels.len())?)?;
+        Ok(system)
+    }
+
+    /// The number of rows at the last snapshot.
+    pub fn snapshot_rows(&self) -> usize {
+        self.fit.as_ref().map_or(0, Fit::snapshot_rows)
+    }
+
+    /// Brings an empty machine, bit for bit, to the state that had these rows and this snapshot.
+    pub fn replay(
+        &mut self,
+        objects: Rows<'_>,
+        labels: &[f64],
+        snapshot_rows: usize,
+    ) -> Result<()> {
+        self.learn(objects.slice(0..snapshot_rows), &labels[..snapshot_rows])?;
+        self.ledger.extend(
+            objects.slice(snapshot_rows..labels.len()),
+            &labels[snapshot_rows..],
+        )?;
+        self.catch_up()
+    }
+
+    /// Brings the fit up to the end of the ledger, row by row until a snapshot is due.
+    fn catch_up(&mut self) -> Result<()> {
+        let mut tests = batch::Tests::default();
+        while let Some(fit) = &mut self.fit
+            && fit.rows < self.ledger.len()
+        {
+            if !fit.advance(&self.ledger, &mut tests)? {
+                self.fit = None;
+            } else if fit.rows % 16 == 0 {
+                interrupt::check()?;
+            }
+        }
+        if self.fit.is_none() && !self.ledger.is_empty() {
+            self.fit = Some(Fit::new(self.settings, &self.ledger, self.ledger.len())?);
+        }
+        Ok(())
+    }
+
+    /// The intercept, and the coefficient of each column.
+    pub fn coefficients(&self) -> Result<(f64, Vec<f64>)> {
+        let Regression {
+            offset,
+            scales,
+            centres,
+            slopes,
+        } = self.regression()?;
+        let coefficients = slopes
+            .iter()
+            .zip(scales)
+            .map(|(slope, scale)| slope * scale);
+        Ok((
+            offset - crate::numeric::dot(centres, slopes),
+            coefficients.collect(),
+        ))
+    }
+
+    fn regression(&self) -> Result<&Regression> {
+        let fit = self
+            .fit
+            .as_ref()
+            .ok_or_else(|| Error::Invalid("there are no training rows".into()))?;
+        Ok(self.derived.regression.get_or_init(|| {
+            let (basis, zeros) = (&fit.basis, vec![0.0; self.width()]);
+            let mut theta = basis.theta.clone();
+            let moved = fit.change.iter().flat_map(|change| &change.theta);
+            theta
+                .iter_mut()
+                .zip(moved)
+                .for_each(|(theta, moved)| *theta += moved);
+            let mut regression = Regression {
+                offset: basis.design.label_centre(),
+                scales: zeros.clone(),
+                centres: zeros.clone(),
+                slopes: zeros,
+            };
+            for (column, slope) in basis.design.columns.iter().zip(basis.coefficients(&theta)) {
+                if column.scale == 0.0 {
+                    regression.offset += slope;
+                } else {
+                    regression.scales[column.source] = column.scale;
+                    regression.centres[column.source] = column.centre;
+                    regression.slopes[column.source] = slope;
+                }
+            }
+            regression
+        }))
+    }
+}
+
+vectorized! {
+    fn regress[simd](regression: &Regression, objects: Rows<'_>, out: &mut [f64]) {
+        let (scales, last_scales) = S::as_simd_f64s(&regression.scales);
+        let (centres, last_centres) = S::as_simd_f64s(&regression.centres);
+        let (slopes, last_slopes) = S::as_simd_f64s(&regression.slopes);
+        let last_scales = Vector(simd, simd.partial_load_f64s(last_scales));
+        let last_centres = Vector(simd, simd.partial_load_f64s(last_centres));
+        let last_slopes = Vector(simd, simd.partial_load_f64s(last_slopes));
+        for (object, out) in objects.iter().zip(out) {
+            let (values, last) = S::as_simd_f64s(object);
+            let mut sum = splat(simd, 0.0);
+            for (((&value, &scale), &centre), &slope) in values.iter().zip(scales).zip(centres).zip(slopes) {
+                let placed = Vector(simd, value) * Vector(simd, scale) - Vector(simd, centre);
+                sum = placed.mul_add(Vector(simd, slope), sum);
+            }
+            let placed = Vector(simd, simd.partial_load_f64s(last)) * last_scales - last_centres;
+            *out = regression.offset + placed.mul_add(last_slopes, sum).sum();
+        }
+    }
+}
+
+impl System for LeastSquares {
+    fn width(&self) -> usize {
+        self.ledger.width()
+    }
+
+    fn seen(&self) -> usize {
+        self.ledger.len()
+    }
+
+    fn learn(&mut self, objects: Rows<'_>, labels: &[f64]) -> Result<()> {
+        if labels.is_empty() {
+            return Ok(());
+        }
+        self.ledger.extend(objects, labels)?;
+        self.derived = Arc::default();
+        // Updating costs some eight times as much per row as refitting.
+        if labels.len() > 1 && 8 * labels.len() > self.ledger.len() {
+            self.fit = None;
+        }
+        self.catch_up()
+    }
+
+    fn predict(&self, objects: Rows<'_>, out: &mut [f64]) -> Result<()> {
+        let regression = self.regression()?;
+        let task = (1 << 16) / self.width() + 1;
+        parallel::for_each(
+            out.chunks_mut(task).enumerate(),
+            || (),
+            |(), (index, out)| {
+                regress(
+                    regression,
+                    objects.slice(index * task..index * task + out.len()),
+                    out,
+                );
+                match out.iter().position(|value| !value.is_finite()) {
+                    Some(at) => Err(Error::Row {
+                        row: index * task + at,
+                        reason: "of X is so far out that its prediction overflows float64; rescale it",
+                    }),
+                    None => Ok(()),
+                }
+            },
+        )
+    }
+
+    fn state(&self) -> State {
+        (self.ledger.state(KIND))
+            .with_count("residual", self.settings.residual as usize)
+            .with("alpha", [self.settings.alpha])
+            .with_count("intercept", self.settings.intercept.into())
+            .with_count("weighted", self.settings.weighted.into())
+            .with_count("unranked", self.settings.unranked)
+            .with_count("snapshot_rows", self.snapshot_rows())
+    }
+
+    fn boxed_clone(&self) -> Box<dyn System> {
+        Box::new(self.clone())
+    }
+}
+
+impl Predictor for LeastSquares {
+    fn reader(&self, plan: Plan) -> Result<Box<dyn Reader + '_>> {
+        let Some(mut fit) = self.fit.as_ref() else {
+            return Ok(Box::new(Uninformative));
+        };
+        let per_row = if plan.dense {
+            4.0 * fit.rows as f64
+        } else {
+            plan.values as f64 * fit.extra_work()
+        };
+        if fit.change.is_some() && plan.rows as f64 * per_row > fit.refit_work() {
+            fit = match self.derived.refit.get() {
+                Some(refit) => refit,
+                None => {
+                    let refit = Fit::new(self.settings, &self.ledger, fit.rows)?;
+                    self.derived.refit.get_or_init(|| refit)
+                }
+            };
+        }
+        Ok(Box::new(reader::FitReader::new(fit, plan)?))
+    }
+
+    fn labels(&self) -> Vec<f64> {
+        self.ledger.labels()
+    }
+
+    fn most_breakpoints(&self) -> usize {
+        self.ledger.len().saturating_sub(self.settings.unranked)
+    }
+
+    fn block(&self) -> usize {
+        LANES
+    }
+}
