@@ -81,7 +81,7 @@ def check_r1a(system: Any, X: Table, y: ArrayLike) -> None:
     for axis, argument in enumerate(["y", "τ"]):
         drops = np.argwhere(~(np.diff(values, axis=axis) >= -_ROUNDING))
         for row, column in drops[:1]:
-            place = f"y = {grid[row]!r}, τ = {taus[column]:.3f}"
+            place = f"y = {float(grid[row])!r}, τ = {taus[column]:.3f}"
             raise AssertionError(f"R1a fails: Q falls as {argument} grows from {place}")
 
 
