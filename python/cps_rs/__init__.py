@@ -8,6 +8,7 @@ from ._dempster_hill import DempsterHill
 from ._distribution import PredictiveDistribution
 from ._drift import DriftMonitor
 from ._estimator import ConformalPredictiveSystem
+from ._evaluation import Evaluation, evaluate
 from ._lspm import LSPM
 from ._online import OnlineResult
 from ._transducer import conformal_transducer
@@ -17,10 +18,12 @@ __all__ = [
     "ConformalPredictiveSystem",
     "DempsterHill",
     "DriftMonitor",
+    "Evaluation",
     "OnlineResult",
     "PredictiveDistribution",
     "__version__",
     "conformal_transducer",
+    "evaluate",
 ]
 
 

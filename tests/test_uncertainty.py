@@ -1,0 +1,47 @@
+"""The coverage range and the calibration band miss as rarely as they say, by simulation."""
+
+import numpy as np
+import pytest
+from cps_rs import LSPM, DempsterHill, evaluate
+from scipy import stats
+
+RUNS, TEST_ROWS = 300, 1000
+#: A rule that misses 5% of the time passes with probability 0.999.
+MOST_MISSES = stats.binom.isf(1e-3, RUNS, 0.05)
+
+#: Each with its number of training rows. Pools of 39 or 79 rows cover exactly 90%.
+SYSTEMS = {
+    "dempster_hill": (DempsterHill(), 39),
+    "lspm": (LSPM(), 79),
+}
+
+
+def reports(model, n, by_group=False):
+    rng = np.random.default_rng(0)
+    for _ in range(RUNS):
+        X = np.column_stack([rng.random(n + TEST_ROWS) < 0.25, rng.normal(size=n + TEST_ROWS)])
+        y = X @ [3, 1] + rng.normal(size=len(X))
+        dist = model.fit(X[:n], y[:n]).predict_distribution(X[n:])
+        report = evaluate(dist, y[n:], by=X[n:, 0] if by_group else None, rng=rng)
+        yield report.groups[1] if by_group else report
+
+
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_a_valid_model_is_seldom_accused_and_the_ranges_are_no_wider_than_needed(name):
+    found = list(reports(*SYSTEMS[name]))
+    assert sum(not run.coverage_low <= 0.9 <= run.coverage_high for run in found) <= MOST_MISSES
+    assert sum(run.calibration_p < 0.05 for run in found) <= MOST_MISSES
+    stated = np.mean([0.9 * 0.1 / run.effective_rows for run in found])
+    # Four standard errors of a variance, for a kurtosis of up to 4.
+    assert np.var([run.coverage for run in found]) == pytest.approx(
+        stated, rel=4 * np.sqrt(3 / RUNS)
+    )
+    # The band for independent values would accuse it most of the time.
+    independent = stats.kstwo.isf(0.05, TEST_ROWS)
+    assert np.mean([run.calibration_error > independent for run in found]) > 0.5
+
+
+def test_a_group_with_its_own_coefficient_is_seldom_accused():
+    found = list(reports(LSPM(), 199, by_group=True))
+    assert sum(run.coverage_high < 0.9 for run in found) <= MOST_MISSES
+    assert sum(run.calibration_p < 0.05 for run in found) <= MOST_MISSES
