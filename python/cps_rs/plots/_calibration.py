@@ -1,0 +1,77 @@
+"""The distribution function of the ``pit`` values, against the uniform one."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _judging, _parameters
+from .._distribution import PredictiveDistribution
+from .._online import OnlineResult
+from .._types import Seed
+from . import _canvas
+from ._stream import stream_pit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def calibration(
+    dist: PredictiveDistribution | OnlineResult,
+    y: ArrayLike | None = None,
+    *,
+    ax: "Axes | None" = None,
+    difference: bool = False,
+    label: str | None = None,
+    rng: Seed = 0,
+) -> "Axes":
+    """For each level, the share of ``pit`` values at or below it.
+
+    A valid model's whole curve stays inside the band 95% of the time. For a batch, the band allows
+    for the rows sharing their training set, so it does not shrink to nothing as the batch grows.
+
+    Parameters
+    ----------
+    dist : PredictiveDistribution or OnlineResult
+        The predictions for a batch, or the result of ``predict_online``.
+    y : array of shape (m,)
+        The true labels of a batch.
+    difference : bool
+        Subtracts the diagonal, which shows a narrow band better.
+    label : str, optional
+        The curve's name in the legend.
+    rng : int or Generator
+        Draws τ for a batch, as in ``evaluate``.
+    """
+    if isinstance(dist, OnlineResult):
+        if y is not None:
+            raise ValueError("y is given, but a stream's result has its pit values; leave y out")
+        pit = stream_pit(dist)
+        effective_rows = float(len(pit))
+    else:
+        _judging.check_is_distribution(dist)
+        if y is None:
+            raise ValueError("y is None; give the true labels of the batch")
+        pit = _judging.batch_pit(dist, _judging.batch_labels(dist, y), rng)
+        effective_rows = _judging.Pools(dist).effective_rows()
+    # Both corners of each step, from (0, 0) to (1, 1).
+    levels = np.concatenate([[0.0], np.repeat(np.sort(pit), 2), [1.0]])
+    shares = np.repeat(np.arange(len(pit) + 1) / len(pit), 2)
+    kept = _canvas.outline(shares - levels)
+    slope = float(_parameters.flag(difference, "difference"))
+    reach = _judging.band_half_width(effective_rows)
+    grid = np.unique(np.clip([0, reach, 1 - reach, 1], 0, 1))
+    band = np.clip([grid - reach, grid + reach], 0, 1) - slope * grid
+
+    ax = _canvas.axes(ax)
+    name = "observed" if label is None else _canvas.literal(label)
+    (curve,) = ax.plot(levels[kept], (shares - slope * levels)[kept], zorder=3, label=name)
+    band_name = "95% band" if label is None else f"95% band, {name}"
+    style = {**_canvas.EXPECTED, "color": curve.get_color(), "alpha": 0.18}
+    ax.fill_between(grid, band[0], band[1], label=band_name, **style)
+    ax.plot([0, 1], [0, 1 - slope], **_canvas.REFERENCE)
+    ax.margins(y=0.3 if difference else 0.02)
+    ax.set(xlabel="level", xlim=(0, 1))
+    ax.set_ylabel("share of pit values ≤ level" + ", minus level" * difference)
+    ax.legend(loc="upper left")
+    return ax

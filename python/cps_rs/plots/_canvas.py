@@ -1,0 +1,69 @@
+"""What all plots share. matplotlib is imported only when something is drawn."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._types import Floats, Indices
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: More columns than a figure has pixels, so that thinning a curve to this many does not show.
+RESOLUTION = 2000
+#: The style of the region in which a valid model's curve is expected.
+EXPECTED: dict[str, Any] = {"color": "0.5", "alpha": 0.25, "linewidth": 0}
+#: The style of the line that a curve is held against.
+REFERENCE: dict[str, Any] = {"color": "0.4", "linestyle": "--", "linewidth": 1}
+
+
+def axes(ax: "Axes | None") -> "Axes":
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError('plots need matplotlib; run pip install "cps_rs[plot]"') from error
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def literal(text: object) -> str:
+    """Text that matplotlib neither reads as mathematics nor hides from a legend."""
+    from matplotlib import rcParams
+
+    shown = str(text).replace("$", r"\$") if rcParams["text.parse_math"] else str(text)
+    return f" {shown}" if shown.startswith("_") else shown
+
+
+def name_of(column: object, default: str) -> str:
+    """The name of a pandas or polars column."""
+    names = getattr(column, "columns", [getattr(column, "name", None)])
+    return default if names[0] is None or names[0] == "" else literal(names[0])
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.10g}%"
+
+
+def evenly(count: int) -> Indices:
+    """At most `RESOLUTION` of that many positions, the first and last among them."""
+    return np.linspace(0, count - 1, min(count, RESOLUTION)).round().astype(np.intp)
+
+
+def outline(curve: Floats) -> Indices:
+    """Few enough positions to draw quickly, which keep the curve's ends and every peak and dip."""
+    size = -(-len(curve) // RESOLUTION)
+    blocks = np.pad(curve, (0, -len(curve) % size), mode="edge").reshape(-1, size)
+    starts = size * np.arange(len(blocks))
+    extremes = [starts + blocks.argmin(axis=1), starts + blocks.argmax(axis=1)]
+    return np.unique(np.concatenate([*extremes, [0, len(curve) - 1]]))
+
+
+def padded(values: Floats, margin: float) -> tuple[float, float]:
+    """A range of positive length around the finite values."""
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    # Ends that differ only by a tolerance for ties are one label.
+    is_point = high - low <= 1e-12 * abs(high)
+    room = (0.1 * abs(high) or 1.0) if is_point else margin * (high - low)
+    return low - room, high + room

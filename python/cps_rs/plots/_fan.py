@@ -1,0 +1,136 @@
+"""Nested prediction intervals along one feature, or along time."""
+
+import datetime
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import _judging, _numbers, _parameters
+from .._distribution import PredictiveDistribution
+from .._types import Floats, Indices
+from . import _canvas
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def fan(
+    dist: PredictiveDistribution,
+    x: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    *,
+    confidence: ArrayLike = (0.5, 0.8, 0.95),
+    ax: "Axes | None" = None,
+    color: Any = "C0",
+    max_rows: int = 2000,
+) -> "Axes":
+    """Shades the rows' prediction intervals along `x`, around their medians.
+
+    An infinite end runs to the edge of the axes, where a triangle marks it. A row that is not
+    monotone has the hull of its prediction set, and no median.
+
+    Parameters
+    ----------
+    x : array of shape (m,), optional
+        A number or a date for each row, in any order. By default, the rows' positions.
+    y : array of shape (m,), optional
+        The true labels, drawn as dots.
+    confidence : float or list of float
+        The levels of the intervals.
+    max_rows : int
+        Of a longer batch, only a fixed random sample of this size is drawn, and the legend says so.
+    """
+    _judging.check_is_distribution(dist)
+    places = np.arange(len(dist)) if x is None else _places(x, len(dist))
+    labels = None if y is None else _judging.batch_labels(dist, y)
+    levels = np.unique(_numbers.probabilities(confidence, "confidence"))[::-1]
+    if not len(levels):
+        raise ValueError("confidence is empty; give at least one level")
+    rows = _sample_in_order(places, _parameters.count(max_rows, "max_rows", least=2))
+    shown, places = dist[rows], places[rows]
+    low, high = shown.interval(levels)
+    medians, is_monotone = np.full(len(rows), np.nan), shown.monotone
+    medians[is_monotone] = shown[is_monotone].median()
+    dots = np.empty(0) if labels is None else labels[rows]
+    bottom, top = _canvas.padded(np.concatenate([low.ravel(), high.ravel(), medians, dots]), 0.08)
+
+    ax = _canvas.axes(ax)
+    if ax.has_data():
+        bottom, top = min(bottom, ax.get_ylim()[0]), max(top, ax.get_ylim()[1])
+    is_one_place = places[0] == places[-1]
+    for at, level in enumerate(levels):
+        ends = np.where(low[:, at] <= high[:, at], [low[:, at], high[:, at]], np.nan)
+        lows, highs = np.clip(ends, bottom, top)
+        shade = _tint(color, 0.2 + 0.45 * at / max(1, len(levels) - 1))
+        name = f"{_canvas.percent(level)} interval"
+        if is_one_place:
+            ax.vlines(places, lows, highs, color=shade, linewidth=12, label=name)
+        else:
+            ax.fill_between(places, lows, highs, color=shade, linewidth=0, label=name)
+    medians[np.isinf(medians)] = np.nan
+    ax.plot(places, medians, color=color, marker="o" if is_one_place else "", label="median")
+    if labels is not None:
+        size = float(np.clip(60 / np.sqrt(len(rows)), 2, 6))
+        ax.plot(places, dots, ".", color="k", markersize=size, markeredgewidth=0, label="label")
+    _mark_infinite_ends(ax, places, low[:, 0], high[:, 0], (bottom, top))
+    ax.set(xlabel=_canvas.name_of(x, "row" if x is None else "x"), ylim=(bottom, top))
+    ax.set_ylabel(_canvas.name_of(y, "label y"))
+    if places.dtype.kind == "M":
+        _shorten_dates(ax)
+    title = f"{len(rows):,} of {len(dist):,} rows" if len(rows) < len(dist) else None
+    ax.legend(loc="best", title=title, fontsize="small", title_fontsize="small")
+    return ax
+
+
+def _places(x: Any, count: int) -> NDArray[Any]:
+    if getattr(getattr(x, "dtype", None), "tz", None) is not None:
+        x = getattr(x, "dt", x).tz_localize(None)
+    places = np.asarray(x)
+    if places.shape not in ((count,), (count, 1)):
+        raise ValueError(
+            f"x has shape {places.shape}; give one column, with a value for each of {count} rows"
+        )
+    if places.dtype.kind == "O" and isinstance(places.flat[0], datetime.date):
+        places = places.astype("datetime64[us]")
+    if places.dtype.kind != "M":
+        mend = "drop that row, or fill in a finite value"
+        return _numbers.within(places, "x", -_numbers.LARGEST, _numbers.LARGEST, mend).reshape(-1)
+    if np.isnat(places).any():
+        raise ValueError(f"x has no date at row {np.argmax(np.isnat(places))}; drop that row")
+    return places.reshape(-1)
+
+
+def _sample_in_order(places: NDArray[Any], size: int) -> Indices:
+    """Random, because every kth row could fall in step with a cycle. Both extremes are kept."""
+    order = np.argsort(places, kind="stable")
+    if len(order) <= size:
+        return order
+    inner = 1 + np.random.default_rng(0).choice(len(order) - 2, size - 2, replace=False)
+    return np.take(order, np.concatenate([[0], np.sort(inner), [-1]]))
+
+
+def _tint(color: Any, strength: float) -> tuple[float, float, float]:
+    """Opaque, so that each band has the colour that the legend shows."""
+    from matplotlib.colors import to_rgb
+
+    red, green, blue = 1 - strength * (1 - np.array(to_rgb(color)))
+    return red, green, blue
+
+
+def _mark_infinite_ends(
+    ax: "Axes", places: NDArray[Any], low: Floats, high: Floats, edges: tuple[float, float]
+) -> None:
+    name: str | None = "infinite end"
+    for is_open, edge, marker in [(high == np.inf, edges[1], "^"), (low == -np.inf, edges[0], "v")]:
+        if is_open.any():
+            heights = np.full(np.count_nonzero(is_open), edge)
+            ax.plot(places[is_open], heights, marker, color="C3", ms=4, clip_on=False, label=name)
+            name = None
+
+
+def _shorten_dates(ax: "Axes") -> None:
+    from matplotlib import dates
+
+    formatter: Any = dates.ConciseDateFormatter
+    ax.xaxis.set_major_formatter(formatter(ax.xaxis.get_major_locator()))

@@ -1,0 +1,104 @@
+"""A stream's coverage and its test martingale."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from .. import _parameters
+from .._drift import DriftMonitor
+from .._judging import MISS
+from .._online import OnlineResult, online_pit
+from .._types import Floats
+from . import _canvas
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def coverage(
+    stream: OnlineResult | ArrayLike,
+    *,
+    confidence: float = 0.9,
+    window: int | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The share of steps so far whose label was in the central prediction set.
+
+    That set uses the step's τ, so for IID rows the count is exactly binomial, and at any one step
+    the curve is inside the band at least 95% of the time. The default intervals cover no less.
+
+    Parameters
+    ----------
+    stream : OnlineResult or array
+        The result of ``predict_online``, or its ``pit`` values.
+    confidence : float
+        The level of the prediction sets.
+    window : int, optional
+        Counts only this many latest steps, which shows a change sooner.
+    """
+    pit = stream_pit(stream)
+    level = _parameters.open_probability(confidence, "confidence")
+    steps = np.arange(len(pit))
+    longest = len(pit) if window is None else _parameters.count(window, "window", least=1)
+    counted = np.minimum(steps + 1, longest)
+    hits = np.concatenate([[0], np.cumsum(np.abs(pit - 0.5) < level / 2)])
+    shares = (hits[1:] - hits[steps + 1 - counted]) / counted
+    kept = _canvas.outline(shares)
+    grid = _canvas.evenly(len(pit))
+    band = np.array(stats.binom.interval(1 - MISS, counted[grid], level)) / counted[grid]
+
+    ax = _canvas.axes(ax)
+    ax.plot(kept, shares[kept], linewidth=1.2, zorder=3, label="observed")
+    ax.fill_between(grid, band[0], band[1], label="95% band at each step", **_canvas.EXPECTED)
+    ax.axhline(level, label=f"nominal {_canvas.percent(level)}", **_canvas.REFERENCE)
+    # The first few shares swing between 0 and 1, and would flatten all the rest.
+    settled = min(len(pit) // 50, longest)
+    in_view = np.concatenate([shares[settled:], band[:, grid >= settled].ravel(), [level]])
+    ax.set(xlabel="step", ylim=_canvas.padded(in_view, 0.1))
+    ax.set_ylabel("coverage so far" if window is None else f"coverage of the last {window:,} steps")
+    ax.legend(loc="best")
+    return ax
+
+
+def martingale(
+    monitor: DriftMonitor | OnlineResult | ArrayLike, *, ax: "Axes | None" = None
+) -> "Axes":
+    """The test martingale on a logarithmic scale, with its threshold and its alarm.
+
+    Parameters
+    ----------
+    monitor : DriftMonitor, OnlineResult or array
+        A monitor that has seen a stream, or the stream's ``pit`` values, for a default monitor.
+    """
+    if not isinstance(monitor, DriftMonitor):
+        pit, monitor = stream_pit(monitor), DriftMonitor()
+        monitor.update(pit)
+    if not monitor.n_steps:
+        raise ValueError("the monitor has seen no steps; call its update method first")
+    path = monitor.history / np.log(10)
+    kept = _canvas.outline(path)
+
+    ax = _canvas.axes(ax)
+    ax.plot(kept, path[kept], linewidth=1.2, label="martingale")
+    name = f"threshold for {_canvas.percent(monitor.false_alarm)} false alarms"
+    ax.axhline(monitor.log_threshold / np.log(10), label=name, **_canvas.REFERENCE)
+    if monitor.alarm_step is not None:
+        name = f"alarm at step {monitor.alarm_step:,}"
+        ax.axvline(monitor.alarm_step, color="C3", linewidth=1, label=name)
+    if path.max() > 100:
+        # On a linear axis the threshold and the quiet stretch would merge into one line.
+        ax.set_yscale("symlog", linthresh=10)
+        ax.yaxis.set_major_formatter("{x:,.0f}")
+        ax.set_ylim(bottom=min(path.min(), 0.0) - 1)
+    ax.set(xlabel="step", ylabel="log10 of the martingale")
+    ax.legend(loc="best")
+    return ax
+
+
+def stream_pit(stream: OnlineResult | ArrayLike) -> Floats:
+    pit = online_pit(stream)
+    if not len(pit):
+        raise ValueError("the stream has no steps; give at least one pit value")
+    return pit
