@@ -101,14 +101,19 @@ impl Steps<'_> {
             let whole = (missing as usize).min(levels);
             return (whole + usize::from((whole as f64) < missing)).min(levels);
         }
+        // Scores are nearly uniform, so start where even steps would end, and gallop from there.
         let (mut low, mut high) = (0, levels);
+        let even = target.0 / self.total() * (levels - 1) as f64;
+        let (mut probe, mut stride) = ((even as usize).min(levels - 1), 1);
         while low < high {
-            let middle = low.midpoint(high);
-            if target.is_reached_by(self.height(middle, tau)) {
-                high = middle;
+            if target.is_reached_by(self.height(probe, tau)) {
+                high = probe;
+                probe = probe.saturating_sub(stride).max(low.midpoint(high));
             } else {
-                low = middle + 1;
+                low = probe + 1;
+                probe = (probe + stride).min(low.midpoint(high));
             }
+            stride *= 2;
         }
         low
     }
