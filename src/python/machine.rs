@@ -29,7 +29,7 @@ impl Machine {
     }
 
     /// The objects, checked to be `count` rows of this system's width.
-    fn objects<'a>(&self, array: &'a Matrix<'_>, count: usize) -> PyResult<Rows<'a>> {
+    pub fn objects<'a>(&self, array: &'a Matrix<'_>, count: usize) -> PyResult<Rows<'a>> {
         let fits = array.shape() == [count, self.0.width()];
         expect(
             fits,

@@ -150,7 +150,14 @@ impl Ledger {
 
     /// The rows that [`Ledger::state`] saved.
     pub fn saved_rows(state: &State) -> Result<(Rows<'_>, &[f64])> {
-        let (objects, labels) = (state.numbers("objects")?, state.numbers("labels")?);
+        state.numbers("objects")?;
+        Self::saved_rows_with_gaps(state)
+    }
+
+    /// The same, for objects in which NaN stands for a missing value.
+    pub fn saved_rows_with_gaps(state: &State) -> Result<(Rows<'_>, &[f64])> {
+        let objects = state.arrays.get("objects").ok_or(damaged("objects"))?;
+        let labels = state.numbers("labels")?;
         let width = state.count("width", u32::MAX as usize)?;
         if labels.len().checked_mul(width) != Some(objects.len()) {
             return Err(damaged("objects"));
