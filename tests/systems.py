@@ -8,6 +8,8 @@ SYSTEMS = {
     "dempster_hill": cps_rs.DempsterHill(),
     "lspm": cps_rs.LSPM(),
     "ridge": cps_rs.LSPM(alpha=0.5, fit_intercept=False),
+    "universal": cps_rs.UniversalCPS(),
+    "universal_mondrian": cps_rs.UniversalCPS(mondrian=True),
 }
 
 

@@ -12,6 +12,7 @@ from ._evaluation import Evaluation, evaluate
 from ._lspm import LSPM
 from ._online import OnlineResult
 from ._transducer import conformal_transducer
+from ._universal import UniversalCPS
 
 __all__ = [
     "LSPM",
@@ -21,6 +22,7 @@ __all__ = [
     "Evaluation",
     "OnlineResult",
     "PredictiveDistribution",
+    "UniversalCPS",
     "__version__",
     "conformal_transducer",
     "evaluate",

@@ -14,7 +14,7 @@ class Columns(NamedTuple):
 
     @classmethod
     def of(cls, X: Table, batch: Table) -> "Columns":
-        return cls(_width(batch), _names(X))
+        return cls(_width(batch), column_names(X))
 
     @property
     def text_names(self) -> list[str] | None:
@@ -22,7 +22,7 @@ class Columns(NamedTuple):
         return self.names if _are_text(self.names) else None
 
     def check_names(self, X: Table, owner: str) -> None:
-        names = _names(X)
+        names = column_names(X)
         if names == self.names or X is None:
             return
         if names is not None and self.names is not None:
@@ -52,7 +52,7 @@ def _width(batch: Table) -> int | None:
     return shape[1] if len(shape) == 2 else None
 
 
-def _names(X: Table) -> list[Any] | None:
+def column_names(X: Table) -> list[Any] | None:
     names = getattr(X, "column_names" if hasattr(X, "num_columns") else "columns", None)
     if names is None:
         return None

@@ -1,6 +1,9 @@
 from collections.abc import Callable
 from typing import final
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ._types import Floats
 
 __all__ = [
@@ -16,6 +19,10 @@ __all__ = [
     "restore",
     "simd_back_ends",
     "split",
+    "universal",
+    "universal_cells",
+    "universal_codes",
+    "universal_depth",
     "warm_up",
 ]
 
@@ -70,6 +77,12 @@ def dempster_hill() -> Machine: ...
 def least_squares(width: int, residual: str, alpha: float, intercept: bool) -> Machine: ...
 def coefficients(machine: Machine) -> tuple[float, list[float]]: ...
 def split(tuning_labels: Floats) -> Machine: ...
+def universal(
+    tuning_objects: Floats | None, tuning_labels: Floats, depth: int | None, mondrian: bool
+) -> Machine: ...
+def universal_depth(machine: Machine) -> int: ...
+def universal_cells(machine: Machine, objects: Floats, out: NDArray[np.int64]) -> None: ...
+def universal_codes(machine: Machine, objects: Floats, out: NDArray[np.uint8]) -> None: ...
 def restore(
     kind: str, arrays: dict[str, Floats], callback: Callable[[Floats, Floats], Floats] | None = None
 ) -> Machine: ...

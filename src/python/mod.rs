@@ -7,6 +7,7 @@ mod errors;
 mod least_squares;
 mod machine;
 mod systems;
+mod universal;
 
 use pyo3::prelude::*;
 
@@ -42,6 +43,8 @@ mod _core {
     use super::machine::Machine;
     #[pymodule_export]
     use super::systems::{dempster_hill, restore, split, warm_up};
+    #[pymodule_export]
+    use super::universal::{universal, universal_cells, universal_codes, universal_depth};
     #[pymodule_export]
     use super::{choose_simd_back_end, require_memory, simd_back_ends};
 

@@ -5,6 +5,7 @@ pub mod ledger;
 pub mod online;
 pub mod pooled;
 pub mod state;
+pub mod universal;
 pub mod warm_up;
 
 use crate::distribution::{self, Predictor, Query, Question};
@@ -43,6 +44,7 @@ pub fn restore(state: &State) -> Result<Box<dyn System>> {
     Ok(match state.kind.as_str() {
         least_squares::KIND => Box::new(least_squares::LeastSquares::restore(state)?),
         pooled::KIND => Box::new(pooled::Pooled::restore(state)?),
+        universal::KIND => Box::new(universal::Universal::restore(state)?),
         warm_up::KIND => Box::new(warm_up::WarmUp::restore(state)?),
         kind => return Err(Error::Damaged(format!("no system is called {kind:?}"))),
     })

@@ -1,0 +1,125 @@
+"""Reads one column of any dtype. The result depends on the values alone, not on their container."""
+
+import datetime
+import enum
+import math
+import uuid
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _numbers
+from .._types import Floats
+
+Kind: TypeAlias = Literal["numbers", "dates", "durations", "text"]
+
+_EPOCH = datetime.datetime(1970, 1, 1)
+_SECOND = np.timedelta64(1, "s")
+#: pandas' types, by name, so that it need not be imported.
+_MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
+_NAMED_TYPES = {"Interval", "Period"}
+
+
+class Column(NamedTuple):
+    #: Numbers, seconds, or positions in `words`. NaN where missing.
+    values: Floats
+    #: None if all values are missing.
+    kind: Kind | None
+    words: list[str]
+
+
+def read_column(array: NDArray[Any], name: Any) -> Column:
+    kind: Kind
+    if array.dtype.kind in "biuf":
+        kind, values = "numbers", _numbers.floats(array, "X")
+    elif array.dtype.kind in "Mm":
+        kind, values = "dates" if array.dtype.kind == "M" else "durations", _seconds(array)
+    else:
+        return read_items(array.tolist(), name)
+    return Column(values, None if np.isnan(values).all() else kind, [])
+
+
+def read_items(items: list[Any], name: Any) -> Column:
+    """Reads each distinct item once."""
+    try:
+        distinct = dict.fromkeys(items, math.nan)
+    except TypeError:
+        for row, item in enumerate(items):
+            if read_item(item)[0] == "unknown":
+                raise _refusal(item, row, name) from None
+        return read_items([None if item is np.ma.masked else item for item in items], name)
+    words: list[str] = []
+    found: Kind | None = None
+    for item in distinct:
+        kind, value = read_item(item)
+        if kind == "unknown" or (kind and found and kind != found):
+            row = next(row for row, other in enumerate(items) if other is item)
+            raise _refusal(item, row, name, None if kind == "unknown" else found)
+        found = kind or found
+        if isinstance(value, str):
+            distinct[item] = len(words)
+            words.append(value)
+        else:
+            distinct[item] = value
+    return Column(np.fromiter(map(distinct.__getitem__, items), float, len(items)), found, words)
+
+
+def read_item(item: Any) -> tuple[Kind | Literal["unknown"] | None, float | str]:
+    if isinstance(item, str):
+        return "text", item if type(item) is str else str.__str__(item)
+    if type(item).__name__ in _MISSING_TYPES:
+        return None, math.nan
+    kind: Kind
+    if isinstance(item, datetime.date | np.datetime64):
+        kind, value = "dates", _item_seconds(item)
+    elif isinstance(item, datetime.timedelta | np.timedelta64):
+        kind, value = "durations", _item_seconds(item)
+    elif isinstance(item, float | int | np.bool_ | Decimal | Real):
+        try:
+            kind, value = "numbers", float(item)
+        except OverflowError:
+            kind, value = "numbers", math.inf
+    elif isinstance(item, bytes):
+        return "text", item.decode(errors="surrogateescape")
+    elif (
+        isinstance(item, datetime.time | enum.Enum | uuid.UUID)
+        or type(item).__name__ in _NAMED_TYPES
+    ):
+        return "text", str(item)
+    else:
+        return "unknown", math.nan
+    return None if math.isnan(value) else kind, value
+
+
+def _seconds(times: Any) -> Floats:
+    """Whole seconds plus a fraction, which rounds the same way in every unit."""
+    whole = times.astype(f"{times.dtype.kind}8[s]")
+    if np.datetime_data(times.dtype)[0] in ("Y", "M"):
+        times = whole
+    seconds: Floats = whole.astype(np.int64) + (times - whole) / _SECOND
+    return seconds
+
+
+def _item_seconds(item: Any) -> float:
+    if hasattr(item, "to_numpy"):
+        item = item.to_numpy()
+    if isinstance(item, np.generic):
+        return float(_seconds(item))
+    if isinstance(item, datetime.datetime):
+        item = item.replace(tzinfo=None) - _EPOCH - (item.utcoffset() or datetime.timedelta())
+    elif isinstance(item, datetime.date):
+        item = item - _EPOCH.date()
+    return float(86_400 * item.days + item.seconds + item.microseconds / 1e6)
+
+
+def _refusal(item: Any, row: int, name: Any, among: Kind | None = None) -> ValueError:
+    place = f"X has {item!r:.60} at row {row}, column {name!r}"
+    if among:
+        return ValueError(f"{place}, among {among}; give the column one type, such as str")
+    return _numbers.NotANumberError(
+        f"{place}, which is no string, real number, date or missing value; "
+        "convert it, or pass code= to code other objects yourself"
+    )
