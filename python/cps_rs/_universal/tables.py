@@ -54,7 +54,7 @@ def read(X: Table) -> Batch:
 def as_mixed(batch: Batch) -> Mixed:
     if isinstance(batch, Mixed):
         return batch
-    is_missing = np.isnan(batch).all(axis=0)
+    is_missing = np.ravel(np.isnan(batch).all(axis=0))
     kinds: list[Kind | None] = [None if missing else "numbers" for missing in is_missing]
     return Mixed(batch, kinds, [[] for _ in kinds])
 

@@ -1,6 +1,7 @@
 //! Borel codes: injective maps from objects to bit strings. A cell is a prefix.
 
 mod evidence;
+mod schedule;
 mod tail;
 mod tree;
 mod trend;

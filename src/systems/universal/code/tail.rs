@@ -4,15 +4,13 @@
 //! in its leaf, and the bits of the results are interleaved, important columns more often. Rounding
 //! in those maps loses distinctions, so the values' own bits come last.
 
-use super::tree::{Entry, Grown, present};
+use super::schedule::{TURNS, schedule};
+use super::tree::{Grown, present};
 use super::{MISSING, coordinate, records};
 use crate::error::Result;
 use crate::numeric::{interrupt, sort};
 use crate::systems::state::State;
 
-const INTERLEAVED: usize = 64;
-/// The weight of a column that the tuning rows show no change in. Others start from 1.
-const CONSTANT_WEIGHT: f64 = 0.25;
 /// The map's values at the five knots. Of nine new rows, one falls beyond the ends of eight old
 /// ones on either side.
 const SHARES: [f64; 5] = [0.1, 0.3, 0.5, 0.7, 0.9];
@@ -31,13 +29,7 @@ pub struct Tail {
 
 impl Tail {
     pub fn fit(columns: &[Vec<f64>], grown: &Grown) -> Result<Self> {
-        let is_constant = |column: &[f64]| column.iter().all(|&value| value == column[0]);
-        let weight = |at: usize| match is_constant(&columns[at]) {
-            true if at + 1 == columns.len() => 0.0,
-            true => CONSTANT_WEIGHT,
-            false => 1.0 + grown.importance[at],
-        };
-        let mut tail = Self::with_schedule(&schedule((0..columns.len()).map(weight).collect()));
+        let mut tail = Self::with_schedule(&schedule(grown));
         let overall = |&at: &usize| {
             let mut values = columns[at].clone();
             values.retain(|&value| value < MISSING);
@@ -51,7 +43,7 @@ impl Tail {
         let overall: Vec<Map> = tail.columns.iter().map(overall).collect();
         for leaf in &grown.leaves {
             for (&at, &overall) in tail.columns.iter().zip(&overall) {
-                let order: &[Entry] = present(&columns[at], &grown.orders[at][leaf.clone()]);
+                let order = present(&columns[at], &grown.orders[at][leaf.clone()]);
                 let value = |place: usize| columns[at][order[place].row as usize];
                 tail.maps.push(fit_map(order.len(), value, overall));
             }
@@ -80,7 +72,7 @@ impl Tail {
     #[inline]
     pub fn bits<'a>(&'a self, leaf: usize, point: &'a [f64]) -> impl Iterator<Item = bool> + 'a {
         let maps = &self.maps[leaf * self.columns.len()..];
-        let mut digits = [0_u64; INTERLEAVED];
+        let mut digits = [0_u64; TURNS];
         self.turns.iter().map(move |&(place, earlier)| {
             if earlier == 0 {
                 let share = apply(&maps[place], point[self.columns[place]]);
@@ -99,29 +91,12 @@ impl Tail {
     }
 
     pub fn restore(state: &State, leaves: usize, width: usize) -> Result<Self> {
-        let schedule = records(state, "schedule", INTERLEAVED)?.into_iter();
+        let schedule = records(state, "schedule", TURNS)?.into_iter();
         let schedule = schedule.map(|[column]| coordinate(column, width, "schedule"));
         let mut tail = Self::with_schedule(&schedule.collect::<Result<Vec<_>>>()?);
         tail.maps = records(state, "maps", leaves * tail.columns.len())?;
         Ok(tail)
     }
-}
-
-/// Gives each turn to the heaviest column, whose weight then halves.
-fn schedule(mut weights: Vec<f64>) -> Vec<usize> {
-    let turn = |_| {
-        let heavier = |best, at| {
-            if weights[at] > weights[best] {
-                at
-            } else {
-                best
-            }
-        };
-        let heaviest = (0..weights.len()).fold(0, heavier);
-        weights[heaviest] /= 2.0;
-        heaviest
-    };
-    (0..INTERLEAVED).map(turn).collect()
 }
 
 /// The map of `count` sorted values, with what they cannot tell taken from `otherwise`.
