@@ -6,6 +6,7 @@ from sklearn.base import clone
 
 SYSTEMS = {
     "dempster_hill": cps_rs.DempsterHill(),
+    "kernel": cps_rs.KernelLSPM(),
     "lspm": cps_rs.LSPM(),
     "ridge": cps_rs.LSPM(alpha=0.5, fit_intercept=False),
     "universal": cps_rs.UniversalCPS(),

@@ -9,6 +9,7 @@ from ._distribution import PredictiveDistribution
 from ._drift import DriftMonitor
 from ._estimator import ConformalPredictiveSystem
 from ._evaluation import Evaluation, evaluate
+from ._kernel import KernelLSPM
 from ._lspm import LSPM
 from ._online import OnlineResult
 from ._transducer import conformal_transducer
@@ -20,6 +21,7 @@ __all__ = [
     "DempsterHill",
     "DriftMonitor",
     "Evaluation",
+    "KernelLSPM",
     "OnlineResult",
     "PredictiveDistribution",
     "UniversalCPS",

@@ -4,9 +4,10 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
-from ._types import Floats
+from ._types import Floats, Indices
 
 __all__ = [
+    "Kernel",
     "Machine",
     "Martingale",
     "__version__",
@@ -14,7 +15,9 @@ __all__ = [
     "coefficients",
     "dempster_hill",
     "first_outside",
+    "kernel_machine",
     "least_squares",
+    "require_kernel_memory",
     "require_memory",
     "restore",
     "simd_back_ends",
@@ -24,6 +27,7 @@ __all__ = [
     "universal_codes",
     "universal_depth",
     "warm_up",
+    "warp",
 ]
 
 __version__: str
@@ -72,6 +76,34 @@ class Martingale:
     def accounts(self) -> Floats: ...
     def after(self, p_values: Floats, out: Floats) -> Martingale: ...
 
+@final
+class Kernel:
+    def __new__(
+        cls,
+        shape: str | Callable[[Floats, Floats], Floats],
+        weights: Floats,
+        linear: float,
+        nugget: float,
+        degree: int,
+        offset: float,
+    ) -> Kernel: ...
+    def diagonal(self, points: Floats) -> list[float]: ...
+    def evidence(
+        self, points: Floats, labels: Floats, noises: Floats, blocks: list[Indices], intercept: bool
+    ) -> tuple[float, float, Floats, Floats, Floats, Floats]: ...
+
+def kernel_machine(
+    kernel: Kernel,
+    alpha: float,
+    residual: str,
+    intercept: bool,
+    label_warp: Floats | None,
+    landmarks: Floats,
+    exact_rows: int | None,
+    unranked: int,
+) -> Machine: ...
+def require_kernel_memory(rows: int, rank: int | None) -> None: ...
+def warp(values: Floats, warps: Floats) -> Floats: ...
 def warm_up() -> Machine: ...
 def dempster_hill() -> Machine: ...
 def least_squares(width: int, residual: str, alpha: float, intercept: bool) -> Machine: ...

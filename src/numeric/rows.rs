@@ -57,6 +57,12 @@ impl<'a> Rows<'a> {
         Self::new(values, rows.len(), self.width)
     }
 
+    /// Consecutive pieces of `size` rows, the last of which may be shorter.
+    pub fn chunks(self, size: usize) -> impl Iterator<Item = Self> + Send {
+        let starts = (0..self.len).step_by(size);
+        starts.map(move |start| self.slice(start..self.len.min(start + size)))
+    }
+
     pub fn iter(self) -> impl ExactSizeIterator<Item = &'a [f64]> + Clone {
         (0..self.len).map(move |index| self.row(index))
     }

@@ -4,6 +4,7 @@ mod arrays;
 mod callback;
 mod drift;
 mod errors;
+mod kernel;
 mod least_squares;
 mod machine;
 mod systems;
@@ -37,6 +38,8 @@ mod _core {
     use super::arrays::first_outside;
     #[pymodule_export]
     use super::drift::Martingale;
+    #[pymodule_export]
+    use super::kernel::{Kernel, kernel_machine, require_kernel_memory, warp};
     #[pymodule_export]
     use super::least_squares::{coefficients, least_squares};
     #[pymodule_export]

@@ -1,5 +1,6 @@
 //! The predictive systems. Each is one module that ends in an implementation of [`System`].
 
+pub mod kernel;
 pub mod least_squares;
 pub mod ledger;
 pub mod online;
@@ -42,6 +43,7 @@ pub trait System: std::any::Any + Predictor + Send + Sync {
 
 pub fn restore(state: &State) -> Result<Box<dyn System>> {
     Ok(match state.kind.as_str() {
+        kernel::KIND => Box::new(kernel::KernelMachine::restore(state)?),
         least_squares::KIND => Box::new(least_squares::LeastSquares::restore(state)?),
         pooled::KIND => Box::new(pooled::Pooled::restore(state)?),
         universal::KIND => Box::new(universal::Universal::restore(state)?),

@@ -1,0 +1,5 @@
+"""The kernel least squares prediction machine."""
+
+from .estimator import KernelLSPM
+
+__all__ = ["KernelLSPM"]

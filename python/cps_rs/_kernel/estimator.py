@@ -1,0 +1,153 @@
+"""The estimator, which joins the settings, the tuning and the core."""
+
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+from .. import _core, _parameters
+from .._estimator import ConformalPredictiveSystem
+from .._types import Floats, Seed, Table, Tuned
+from .embedding import embed
+from .landmarks import choose_landmarks
+from .settings import KernelFunction, Settings, gamma_power
+from .tuning import choose
+
+
+class KernelLSPM(ConformalPredictiveSystem):
+    """The least squares prediction machine with a kernel, for nonlinear data.
+
+    Whatever is "auto" is chosen on tuning rows, which stay in the fit but are not ranked, so the
+    distributions are exactly valid. They are half the rows and at most 3,000, or the first 100 of
+    a stream. With `kernel`, `gamma` and `alpha` all given, it is the textbook machine on X as it
+    stands.
+
+    Parameters
+    ----------
+    kernel : str or callable
+        "rbf", "matern32", "matern52" or "exponential", among which "auto" chooses; "linear";
+        "polynomial"; or ``kernel(A, B)``, which returns a positive semidefinite kernel's matrix
+        between the rows of A and of B.
+    gamma : "auto", float or array of shape (p,)
+        As in scikit-learn: "rbf" is exp(−gamma d²) and "polynomial" is
+        (gamma x·x′ + coef0) ^ degree. For "exponential" and the Matérn kernels it is one over the
+        length scale. "linear" and callables ignore it. "auto" warps and scales the columns, gives
+        each its own value, and adds a linear term to a radial kernel.
+    alpha : "auto" or float
+        The ridge, added to the kernel matrix's diagonal. "auto" also learns a noise scale σ(x) and
+        an increasing warp of the labels.
+    residual : "studentized", "ordinary" or "deleted"
+        The conformity measure. Only the first always gives a distribution function.
+    fit_intercept : bool
+        Whether to fit an intercept, which is never penalised.
+    n_components : "auto", int or None
+        The rank of a feature map that replaces the kernel matrix, at no cost in validity. None
+        means the exact machine, and "auto" the exact machine up to 5,000 rows.
+    random_state : int, Generator or None
+        Draws the positions of the tuning rows.
+    degree, coef0
+        Of the polynomial kernel.
+
+    Attributes
+    ----------
+    kernel_, gamma_, alpha_
+        The values in use. `gamma_` has one value per column.
+    linear_weight_ : float
+        The weight of the linear term.
+    column_bends_ : array of shape (p,)
+    label_bend_ : float
+        The log ratio of a warp's slopes at the two ends of the data; 0 is no warp.
+    noise_slopes_ : array of shape (p,)
+        The change in log σ(x) per standard deviation of each column.
+    n_components_ : int or None
+        The rank of the feature map, or None while the machine is exact.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(-3, 3, size=(200, 1))
+    >>> model = KernelLSPM().fit(X, np.sin(X[:, 0]) + 0.1 * rng.normal(size=200))
+    >>> low, high = model.predict_distribution([[1.5]]).interval(0.9)
+    >>> bool(0.7 < low[0] < np.sin(1.5) < high[0] < 1.3)
+    True
+    """
+
+    def __init__(
+        self,
+        kernel: str | KernelFunction = "auto",
+        gamma: Literal["auto"] | ArrayLike = "auto",
+        alpha: Literal["auto"] | float = "auto",
+        residual: str = "studentized",
+        fit_intercept: bool = True,
+        n_components: Literal["auto"] | int | None = "auto",
+        random_state: Seed = 0,
+        *,
+        degree: int = 3,
+        coef0: float = 1.0,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.alpha = alpha
+        self.residual = residual
+        self.fit_intercept = fit_intercept
+        self.n_components = n_components
+        self.random_state = random_state
+        self.degree = degree
+        self.coef0 = coef0
+
+    @property
+    def n_components_(self) -> int | None:
+        fitted = self._require_fitted()
+        exact_rows = None if fitted.tuned is None else fitted.tuned["exact_rows"]
+        if fitted.tuned is None or exact_rows is None or fitted.machine.seen <= exact_rows:
+            return None
+        return int(fitted.tuned["components"])
+
+    def _check_parameters(self) -> None:
+        Settings.of(self)
+        _parameters.generator(self.random_state, "random_state")
+
+    def _tuning_size(self, n_rows: int) -> int:
+        return Settings.of(self).tuning_size(n_rows)
+
+    def _warm_up_size(self) -> int:
+        return Settings.of(self).warm_up_size()
+
+    def _tune(
+        self, batch: Table, labels: Floats, n_rows: int | None
+    ) -> tuple[_core.Machine, Tuned]:
+        settings, rng = Settings.of(self), _parameters.generator(self.random_state, "random_state")
+        exact_rows, components = settings.exact_rows(n_rows), settings.components(n_rows)
+        if n_rows is not None and settings.kernel != "linear":
+            _core.require_kernel_memory(
+                n_rows, min(components, n_rows) if exact_rows == 0 else None
+            )
+        choice = choose(settings, batch, labels, rng)
+        tuned: Tuned = {
+            "kernel_": choice.family,
+            "gamma_": choice.weights ** (1 / gamma_power(choice.family)),
+            "alpha_": choice.alpha,
+            "linear_weight_": choice.linear,
+            "column_bends_": choice.column_bends,
+            "label_bend_": choice.label_bend,
+            "noise_slopes_": choice.noise_slopes.copy(),
+            "embedding": (choice.column_warps, settings.gamma is None, choice.noise_slopes),
+            "exact_rows": exact_rows,
+        }
+        objects = self._encode(batch, tuned)
+        landmarks = choose_landmarks(objects[:, :-1], choice.weights, components, rng)
+        tuned["components"] = len(landmarks)
+        machine = _core.kernel_machine(
+            settings.build(choice.family, choice.weights, choice.linear),
+            choice.alpha,
+            settings.residual,
+            settings.intercept,
+            choice.label_warp,
+            landmarks,
+            exact_rows,
+            len(labels),
+        )
+        return machine.learned(objects, labels), tuned
+
+    def _encode(self, batch: Table, tuned: Tuned) -> Floats:
+        return embed(batch, *tuned["embedding"])

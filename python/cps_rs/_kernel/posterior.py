@@ -1,0 +1,157 @@
+"""How well a choice of kernel explains the tuning rows: a likelihood and weak priors.
+
+The model is a Gaussian process for the warped label. It only guides the choice, and validity does
+not depend on it. Priors are Gaussian, and the optimiser sees each parameter as a number of prior
+standard deviations, so that a deviation of zero holds a parameter at its mean.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._types import Floats, Indices
+from .embedding import BEND, CENTRE, SPREAD, fit_warps, noise_basis
+from .settings import RADIAL, KernelFunction, Settings
+
+#: The step of the finite differences through the warps.
+_STEP = 1e-5
+
+
+class Parameters(NamedTuple):
+    """Variances are shares of the variance of the warped labels."""
+
+    log_signal: Floats
+    log_linear: Floats
+    log_noise: Floats
+    label_bend: Floats
+    #: The logarithm of a column's inverse length scale is the sum of these two.
+    log_common_scale: Floats
+    log_column_scales: Floats
+    column_bends: Floats
+    noise_slopes: Floats
+
+
+class Choice(NamedTuple):
+    """Everything that a kernel machine takes from its tuning rows, but its landmarks."""
+
+    family: str | KernelFunction
+    weights: Floats
+    linear: float
+    alpha: float
+    noise_slopes: Floats
+    column_warps: Floats | None
+    label_warp: Floats | None
+
+    @property
+    def column_bends(self) -> Floats:
+        warps = self.column_warps
+        return np.zeros(len(self.weights)) if warps is None else warps[:, BEND].copy()
+
+    @property
+    def label_bend(self) -> float:
+        return 0.0 if self.label_warp is None else float(self.label_warp[BEND])
+
+
+class Posterior:
+    def __init__(self, settings: Settings, X: Floats, labels: Floats) -> None:
+        self._settings, self._X, self._labels = settings, X, labels[:, None]
+        width = X.shape[1]
+        scaled, noisy = float(settings.gamma is None), float(settings.alpha is None)
+        self._has_linear_term = bool(scaled) and settings.kernel in (None, *RADIAL)
+        priors = [  # size, mean and standard deviation, in the order of `Parameters`
+            (1, -1.0, 2.0),
+            (1, -1.0 - np.log(width), 2.0 * self._has_linear_term),
+            (1, -2.0, 3.0 * noisy),
+            (1, 0.0, 2.0 * noisy * settings.intercept),
+            (1, -0.5 - np.log(width) / 2, 1.5 * scaled),
+            (width, 0.0, 0.8 * scaled),
+            (width, 0.0, 1.2 * scaled * (settings.kernel != "linear")),
+            (width, 0.0, 0.4 * noisy / np.sqrt(width)),
+        ]
+        sizes, means, deviations = zip(*priors, strict=True)
+        self._means, self._deviations = np.repeat(means, sizes), np.repeat(deviations, sizes)
+        self._ends = np.cumsum(sizes)[:-1]
+        self.size = len(self._means)
+        self._unit = 1.0
+        if settings.kernel not in (None, *RADIAL) and len(X):
+            # Other kernels have a scale of their own, which the priors should not depend on.
+            choice, points, _, _ = self.unfold(np.zeros(self.size), settings.kernel or "")
+            self._unit = float(np.mean(self._kernel(choice).diagonal(points))) or 1.0
+            if not 0 < self._unit < np.inf:
+                raise ValueError(
+                    f"the kernel's mean value K(x, x) is {self._unit}; it must be positive and "
+                    "finite: rescale X, or check the kernel"
+                )
+
+    def unfold(
+        self, position: Floats, family: str | KernelFunction
+    ) -> tuple[Choice, Floats, Floats, Parameters]:
+        """The choice at a position, the tuning rows' points and standardised columns under it."""
+        settings = self._settings
+        given = Parameters(*np.split(self._means + self._deviations * position, self._ends))
+        warps, standardised = fit_warps(self._X, given.column_bends)
+        if settings.gamma is None:
+            # Halving gives "rbf" the same curvature at zero as its Matérn neighbours.
+            weights = np.exp(2 * (given.log_common_scale + given.log_column_scales))
+            points, weights = standardised, weights / 2 if family == "rbf" else weights
+        else:
+            points, weights = self._X, settings.given_weights(family, self._X.shape[1])
+        linear = np.exp(given.log_linear - given.log_signal).item() * self._has_linear_term
+        alpha = settings.alpha
+        if alpha is None:
+            alpha = np.exp(given.log_noise - given.log_signal).item() * self._unit
+        label_warp = self._warp_labels(given.label_bend)[0]
+        choice = Choice(family, weights, linear, alpha, given.noise_slopes, warps, label_warp)
+        return choice, points, standardised, given
+
+    def loss(
+        self, position: Floats, family: str | KernelFunction, blocks: list[Indices]
+    ) -> tuple[float, Floats]:
+        """Minus the log posterior and its gradient. The blocks are taken to be independent."""
+        choice, points, standardised, given = self.unfold(position, family)
+        _, labels, log_stretch = self._warp_labels(given.label_bend)
+        amplitude = np.exp(given.log_signal / 2).item() / np.sqrt(self._unit)
+        basis = noise_basis(standardised)
+        noises = choice.alpha * np.exp(2 * basis @ choice.noise_slopes)
+        kernel, intercept = self._kernel(choice), self._settings.intercept
+        loss, by_log_linear, by_log_weights, by_points, by_labels, by_noises = kernel.evidence(
+            points, labels / amplitude, noises, blocks, intercept
+        )
+        freedom = len(labels) - intercept * len(blocks)
+        loss += freedom * np.log(amplitude) - log_stretch
+
+        by_labels, by_log_noises = by_labels / amplitude, by_noises * noises
+        by_log_noise = by_log_noises.sum() * (self._settings.alpha is None)
+        _, nudged_labels, nudged_stretch = self._warp_labels(given.label_bend + _STEP)
+        by_label_bend = by_labels @ (nudged_labels - labels) - (nudged_stretch - log_stretch)
+        nudged = fit_warps(self._X, given.column_bends + _STEP)[1]
+        by_column_bends = (by_points * (nudged - standardised)).sum(axis=0)
+        by_column_bends += 2 * choice.noise_slopes * (by_log_noises @ (noise_basis(nudged) - basis))
+        gradient = Parameters(
+            log_signal=(freedom - by_labels @ labels) / 2 - by_log_linear - by_log_noise,
+            log_linear=np.array(by_log_linear),
+            log_noise=by_log_noise,
+            label_bend=by_label_bend / _STEP,
+            log_common_scale=2 * by_log_weights.sum(),
+            log_column_scales=2 * by_log_weights,
+            column_bends=by_column_bends / _STEP,
+            noise_slopes=2 * by_log_noises @ basis,
+        )
+        return loss + position @ position / 2, np.hstack(gradient) * self._deviations + position
+
+    def _kernel(self, choice: Choice) -> _core.Kernel:
+        return self._settings.build(choice.family, choice.weights, choice.linear)
+
+    def _warp_labels(self, bend: Floats) -> tuple[Floats, Floats, float]:
+        """The warp, the warped labels, and the log Jacobian up to a constant."""
+        if not self._settings.intercept:
+            # With no intercept, zero must stay where it is.
+            size = np.abs(self._labels).max(initial=0.0) or 1.0
+            return np.array([0.0, size, 0.0, 0.0, 1.0]), self._labels[:, 0] / size, 0.0
+        (warp,), warped = fit_warps(self._labels, bend)
+        centre, spread, growth = warp[CENTRE], warp[SPREAD], np.sinh(bend.item() / 2)
+        # The slope at a label is proportional to exp(−bend × its place in [0, 1] after bending).
+        middle_slope = 2 * growth / bend.item() if growth else 1.0
+        log_slope = np.log(middle_slope / spread) - bend.item() * (centre - 0.5)
+        return warp, warped[:, 0], len(warped) * log_slope

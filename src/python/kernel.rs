@@ -1,0 +1,201 @@
+//! Kernels, their tuning objective, and the constructor of the kernel machine.
+
+use faer::{Mat, MatRef};
+use numpy::ndarray::{Array1, Array2, Axis};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::arrays::{expect, rows};
+use super::callback;
+use super::least_squares::parse_residual;
+use super::machine::Machine;
+use crate::numeric::parallel;
+use crate::systems::kernel::{self, KernelMachine, Profile, Setup, Shape, Warp};
+
+type Matrix<'py> = PyReadonlyArray2<'py, f64>;
+type Vector<'py> = PyReadonlyArray1<'py, f64>;
+type NewVector<'py> = Bound<'py, PyArray1<f64>>;
+type NewMatrix<'py> = Bound<'py, PyArray2<f64>>;
+
+#[pyclass(frozen, module = "cps_rs._core")]
+pub struct Kernel(kernel::Kernel);
+
+impl Kernel {
+    fn points<'a>(&self, array: &'a Matrix<'_>) -> PyResult<MatRef<'a, f64>> {
+        let points = rows(array)?;
+        expect(
+            points.width() == self.0.width(),
+            "the points do not have the kernel's width",
+        )?;
+        Ok(points.matrix())
+    }
+}
+
+#[pymethods]
+impl Kernel {
+    /// `shape` is the name of a family, or a function of two matrices.
+    #[new]
+    fn new(
+        shape: Bound<'_, PyAny>,
+        weights: Vec<f64>,
+        linear: f64,
+        nugget: f64,
+        degree: i32,
+        offset: f64,
+    ) -> PyResult<Self> {
+        let shape = if shape.is_callable() {
+            Shape::Custom(callback::from_python(shape.unbind()))
+        } else {
+            match shape.extract()? {
+                "exponential" => Shape::Radial(Profile::Exponential),
+                "matern32" => Shape::Radial(Profile::Matern32),
+                "matern52" => Shape::Radial(Profile::Matern52),
+                "rbf" => Shape::Radial(Profile::Rbf),
+                "linear" => Shape::Polynomial {
+                    degree: 1,
+                    offset: 0.0,
+                },
+                "polynomial" => Shape::Polynomial { degree, offset },
+                name => {
+                    return Err(PyValueError::new_err(format!(
+                        "no kernel is called {name:?}"
+                    )));
+                }
+            }
+        };
+        Ok(Self(kernel::Kernel {
+            shape,
+            weights,
+            linear,
+            nugget,
+        }))
+    }
+
+    fn diagonal(&self, points: Matrix<'_>) -> PyResult<Vec<f64>> {
+        Ok(self.0.diagonal(self.points(&points)?)?)
+    }
+
+    /// The loss summed over blocks of rows, and its derivatives with respect to the logarithms of
+    /// the linear weight and of the weights, the points, the labels and the noise variances.
+    #[allow(clippy::type_complexity)]
+    fn evidence<'py>(
+        &self,
+        py: Python<'py>,
+        points: Matrix<'_>,
+        labels: Vector<'_>,
+        noises: Vector<'_>,
+        blocks: Vec<PyReadonlyArray1<'_, isize>>,
+        intercept: bool,
+    ) -> PyResult<(
+        f64,
+        f64,
+        NewVector<'py>,
+        NewMatrix<'py>,
+        NewVector<'py>,
+        NewVector<'py>,
+    )> {
+        let (points, labels, noises) = (
+            self.points(&points)?,
+            labels.as_slice()?,
+            noises.as_slice()?,
+        );
+        let (count, width) = points.shape();
+        let blocks: Vec<Vec<usize>> = blocks
+            .iter()
+            .map(|block| block.as_array().iter().map(|&row| row as usize).collect())
+            .collect();
+        let fits = labels.len() == count && noises.len() == count;
+        expect(
+            fits && blocks.iter().flatten().all(|&row| row < count),
+            "the rows do not match",
+        )?;
+        let parts = py.detach(|| {
+            parallel::map(blocks.len(), |block| {
+                let block = &blocks[block];
+                let own =
+                    Mat::from_fn(block.len(), width, |at, column| points[(block[at], column)]);
+                let take =
+                    |values: &[f64]| block.iter().map(|&row| values[row]).collect::<Vec<_>>();
+                kernel::evidence(
+                    &self.0,
+                    own.as_ref(),
+                    &take(labels),
+                    &take(noises),
+                    intercept,
+                )
+            })
+        })?;
+        let (mut by_weights, mut by_points) = (Array1::zeros(width), Array2::zeros((count, width)));
+        let (mut by_labels, mut by_noises) = (Array1::zeros(count), Array1::zeros(count));
+        for (part, block) in parts.iter().zip(&blocks) {
+            by_weights += &Array1::from_iter(part.log_weights.iter().copied());
+            for (at, &row) in block.iter().enumerate() {
+                (by_labels[row], by_noises[row]) = (part.labels[at], part.noises[at]);
+                (0..width).for_each(|column| by_points[(row, column)] = part.points[(at, column)]);
+            }
+        }
+        Ok((
+            parts.iter().map(|part| part.loss).sum(),
+            parts.iter().map(|part| part.log_linear).sum(),
+            by_weights.into_pyarray(py),
+            by_points.into_pyarray(py),
+            by_labels.into_pyarray(py),
+            by_noises.into_pyarray(py),
+        ))
+    }
+}
+
+/// Each column of `values` through its own row of `warps`.
+#[pyfunction]
+pub fn warp<'py>(
+    py: Python<'py>,
+    values: Matrix<'_>,
+    warps: Matrix<'_>,
+) -> PyResult<NewMatrix<'py>> {
+    let warps = rows(&warps)?
+        .iter()
+        .map(|numbers| Ok(Warp::new(numbers)?.forward()));
+    let warps = warps.collect::<PyResult<Vec<_>>>()?;
+    let values = values.as_array();
+    expect(
+        values.len_of(Axis(1)) == warps.len(),
+        "each column needs one warp",
+    )?;
+    let warp_one = |(row, column): (usize, usize)| warps[column](values[(row, column)]);
+    Ok(py
+        .detach(|| Array2::from_shape_fn(values.dim(), warp_one))
+        .into_pyarray(py))
+}
+
+/// Raises `MemoryError` unless a fit on `rows` rows, exact or of this rank, fits in memory.
+#[pyfunction]
+pub fn require_kernel_memory(rows: usize, rank: Option<usize>) -> PyResult<()> {
+    Ok(kernel::require_memory(0, rows, rank)?)
+}
+
+/// A machine that has seen no rows. Its objects are a point followed by a noise scale.
+#[pyfunction]
+#[allow(clippy::too_many_arguments)]
+pub fn kernel_machine(
+    kernel: &Kernel,
+    alpha: f64,
+    residual: &str,
+    intercept: bool,
+    label_warp: Option<Vec<f64>>,
+    landmarks: Matrix<'_>,
+    exact_rows: Option<usize>,
+    unranked: usize,
+) -> PyResult<Machine> {
+    let setup = Setup {
+        kernel: kernel.0.clone(),
+        alpha,
+        residual: parse_residual(residual)?,
+        intercept,
+        warp: label_warp.as_deref().map(Warp::new).transpose()?,
+        landmarks: kernel.points(&landmarks)?.to_owned(),
+        exact_rows,
+        unranked,
+    };
+    Ok(Machine::new(KernelMachine::new(setup)))
+}

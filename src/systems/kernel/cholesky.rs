@@ -1,0 +1,234 @@
+//! A Cholesky factor L that grows by rows. Old rows never change, so clones share them.
+
+use std::sync::Arc;
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::matmul::matmul;
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
+};
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{Accum, MatMut, MatRef, Par};
+
+use crate::error::{Error, Result};
+use crate::numeric::{interrupt, memory, parallel};
+
+/// Rows stored together, and the best number of rows to add at once.
+pub const PANEL: usize = 256;
+/// Right-hand sides that one thread solves for at once.
+pub const SHARE: usize = 128;
+
+#[derive(Clone, Default)]
+pub struct Cholesky {
+    len: usize,
+    /// Row-major, each row padded with zeros to the panel's stride.
+    panels: Vec<Arc<Vec<f64>>>,
+}
+
+/// The extra cache line keeps the rows of a panel from competing for the same cache sets.
+fn stride(panel: usize) -> usize {
+    (panel + 1) * PANEL + 8
+}
+
+impl Cholesky {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The numbers that a factor of `len` rows takes, with the space needed to grow it.
+    pub fn size(len: usize) -> f64 {
+        len as f64 * (len as f64 / 2.0 + 3.0 * PANEL.min(len) as f64)
+    }
+
+    /// Each panel as the part left of the diagonal and the triangle on it.
+    fn panels(&self) -> impl DoubleEndedIterator<Item = (MatRef<'_, f64>, MatRef<'_, f64>)> {
+        self.panels.iter().enumerate().map(|(index, panel)| {
+            let rows = panel.len() / stride(index);
+            let matrix = MatRef::from_row_major_slice(panel, rows, stride(index));
+            (
+                matrix.subcols(0, index * PANEL),
+                matrix.subcols(index * PANEL, rows),
+            )
+        })
+    }
+
+    /// Multiplies by L⁻¹.
+    pub fn solve(&self, sides: MatMut<f64>) -> Result<()> {
+        in_shares(sides, |mut sides| {
+            self.panels().try_for_each(|(left, triangle)| {
+                let (solved, rest) = sides.rb_mut().split_at_row_mut(left.ncols());
+                let mut own = rest.subrows_mut(0, left.nrows());
+                matmul(own.rb_mut(), Accum::Add, left, solved.rb(), -1.0, Par::Seq);
+                solve_lower_triangular_in_place(triangle, own, Par::Seq);
+                interrupt::check()
+            })
+        })
+    }
+
+    /// Multiplies by L⁻ᵀ.
+    pub fn solve_transposed(&self, sides: MatMut<f64>) -> Result<()> {
+        in_shares(sides, |mut sides| {
+            self.panels().rev().try_for_each(|(left, triangle)| {
+                let (unsolved, rest) = sides.rb_mut().split_at_row_mut(left.ncols());
+                let mut own = rest.subrows_mut(0, left.nrows());
+                solve_upper_triangular_in_place(triangle.transpose(), own.rb_mut(), Par::Seq);
+                matmul(
+                    unsolved,
+                    Accum::Add,
+                    left.transpose(),
+                    own.rb(),
+                    -1.0,
+                    Par::Seq,
+                );
+                interrupt::check()
+            })
+        })
+    }
+
+    /// Adds the last columns of K + diag(noises), given those of K, which are overwritten.
+    pub fn grow(&mut self, columns: MatMut<f64>, noises: &[f64]) -> Result<()> {
+        if !columns.rb().is_all_finite() {
+            return Err(Error::Invalid(super::setup::TOO_LARGE.into()));
+        }
+        let (mut border, mut corner) = columns.split_at_row_mut(self.len);
+        self.solve(border.rb_mut())?;
+        matmul(
+            corner.rb_mut(),
+            Accum::Add,
+            border.rb().transpose(),
+            border.rb(),
+            -1.0,
+            Par::Seq,
+        );
+        factorise(corner.rb_mut(), noises)?;
+        for at in 0..noises.len() {
+            self.push(
+                border
+                    .rb()
+                    .col(at)
+                    .iter()
+                    .chain(corner.rb().get(at, ..at + 1).iter()),
+            );
+        }
+        Ok(())
+    }
+
+    /// Writes the last rows of L⁻¹ to the columns of `out`.
+    pub fn last_inverse_rows(&self, mut out: MatMut<f64>) -> Result<()> {
+        let first = self.len - out.ncols();
+        out.fill(0.0);
+        (first..self.len).for_each(|row| out[(row, row - first)] = 1.0);
+        self.solve_transposed(out)
+    }
+
+    fn push<'a>(&mut self, row: impl Iterator<Item = &'a f64>) {
+        let index = self.len / PANEL;
+        let capacity = PANEL * stride(index);
+        if index == self.panels.len() {
+            self.panels.push(Arc::new(memory::with_capacity(capacity)));
+        } else if Arc::get_mut(&mut self.panels[index]).is_none() {
+            // A plain clone would have no room, and be copied again at once.
+            let mut copy = memory::with_capacity(capacity);
+            copy.extend_from_slice(&self.panels[index]);
+            self.panels[index] = Arc::new(copy);
+        }
+        let panel = Arc::make_mut(&mut self.panels[index]);
+        let end = panel.len() + stride(index);
+        panel.extend(row);
+        panel.resize(end, 0.0);
+        self.len += 1;
+    }
+
+    /// The lower triangle, row by row.
+    pub fn packed(&self) -> Vec<f64> {
+        let mut packed = memory::with_capacity(self.len * (self.len + 1) / 2);
+        for row in 0..self.len {
+            let start = row % PANEL * stride(row / PANEL);
+            packed.extend_from_slice(&self.panels[row / PANEL][start..=start + row]);
+        }
+        packed
+    }
+
+    /// The inverse of [`Cholesky::packed`], if these numbers are a factor of `len` rows.
+    pub fn unpacked(mut packed: &[f64], len: usize) -> Option<Self> {
+        let mut factor = Self::default();
+        for row in 0..len {
+            let numbers = packed
+                .split_off(..=row)
+                .filter(|numbers| numbers[row] > 0.0)?;
+            factor.push(numbers.iter());
+        }
+        packed.is_empty().then_some(factor)
+    }
+}
+
+/// Overwrites the lower triangle of K with the factor of K + diag(noises).
+pub fn factorise(mut matrix: MatMut<f64>, noises: &[f64]) -> Result<()> {
+    noises
+        .iter()
+        .enumerate()
+        .for_each(|(at, noise)| matrix[(at, at)] += noise);
+    let scratch = cholesky_in_place_scratch::<f64>(noises.len(), Par::Seq, Default::default());
+    let outcome = cholesky_in_place(
+        matrix.rb_mut(),
+        Default::default(),
+        Par::Seq,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        Default::default(),
+    );
+    // In exact arithmetic no squared pivot is below its row's noise.
+    let is_sound = |(at, noise): (usize, &f64)| matrix[(at, at)].powi(2) >= noise / 2.0;
+    if outcome.is_ok() && noises.iter().enumerate().all(is_sound) {
+        return Ok(());
+    }
+    Err(Error::Invalid(
+        "the kernel matrix is not positive semidefinite, or alpha is lost in its rounding; \
+         raise alpha, rescale X, or check the kernel"
+            .into(),
+    ))
+}
+
+fn in_shares(sides: MatMut<f64>, work: impl Fn(MatMut<f64>) -> Result<()> + Sync) -> Result<()> {
+    let mut rest = Some(sides);
+    let shares = std::iter::from_fn(|| {
+        let sides = rest.take().filter(|sides| sides.ncols() > 0)?;
+        let count = sides.ncols().min(SHARE);
+        let (share, others) = sides.split_at_col_mut(count);
+        rest = Some(others);
+        Some(share)
+    });
+    parallel::for_each(shares, || (), |(), share| work(share))
+}
+
+#[cfg(test)]
+mod tests {
+    use faer::Mat;
+
+    use super::*;
+
+    #[test]
+    fn a_factor_grown_in_uneven_steps_solves_its_system() {
+        let size = 2 * PANEL + 37;
+        let mut rng = fastrand::Rng::with_seed(0);
+        let features = Mat::from_fn(size, 20, |_, _| rng.f64() - 0.5);
+        let gram = &features * features.transpose();
+        let mut factor = Cholesky::default();
+        let mut held = Vec::new();
+        for added in [1, 3, PANEL, 1, 200, size - PANEL - 205] {
+            held.push((factor.clone(), factor.packed()));
+            let mut columns = gram
+                .submatrix(0, factor.len, factor.len + added, added)
+                .to_owned();
+            factor.grow(columns.as_mut(), &vec![0.5; added]).unwrap();
+        }
+        assert!(held.iter().all(|(clone, packed)| clone.packed() == *packed));
+
+        let factor = Cholesky::unpacked(&factor.packed(), size).unwrap();
+        let sides = Mat::from_fn(size, SHARE + 5, |_, _| rng.f64());
+        let mut solved = sides.clone();
+        factor.solve(solved.as_mut()).unwrap();
+        factor.solve_transposed(solved.as_mut()).unwrap();
+        assert!((&gram * &solved + 0.5 * &solved - sides).norm_max() < 1e-11);
+    }
+}

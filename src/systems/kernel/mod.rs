@@ -1,0 +1,211 @@
+//! The kernel LSPM: exact while the rows are few enough, and low-rank past that.
+
+mod cholesky;
+mod evidence;
+mod exact;
+mod features;
+mod function;
+mod profile;
+mod reader;
+mod setup;
+mod warp;
+
+use std::sync::Arc;
+
+pub use evidence::evidence;
+pub use function::{Kernel, Shape};
+pub use profile::Profile;
+pub use setup::Setup;
+pub use warp::Warp;
+
+use super::System;
+use super::least_squares::{LeastSquares, Settings};
+use super::ledger::Ledger;
+use super::state::{Callback, State, damaged};
+use crate::distribution::{Plan, Predictor, Reader, Uninformative};
+use crate::error::Result;
+use crate::numeric::rows::Rows;
+use crate::numeric::{memory, parallel};
+use cholesky::{Cholesky, SHARE};
+use exact::Exact;
+use features::FeatureMap;
+
+pub const KIND: &str = "kernel";
+
+#[derive(Clone)]
+pub struct KernelMachine {
+    setup: Arc<Setup>,
+    /// The rows as they were given.
+    ledger: Ledger,
+    solver: Solver,
+}
+
+#[derive(Clone)]
+enum Solver {
+    Exact(Box<Exact>),
+    LowRank(Arc<FeatureMap>, Box<LeastSquares>),
+}
+
+/// Checks that a machine can grow from `seen` rows to `rows`, exactly or at the given rank.
+pub fn require_memory(seen: usize, rows: usize, rank: Option<usize>) -> Result<()> {
+    match rank {
+        None => memory::require(
+            Cholesky::size(rows) - Cholesky::size(seen),
+            &format!("an exact kernel fit on {rows} rows"),
+            "set n_components to a few hundred for a low-rank fit, which is just as valid",
+        ),
+        Some(rank) => memory::require(
+            3.0 * (rows - seen) as f64 * rank as f64 + Cholesky::size(rank),
+            &format!("a kernel fit of rank {rank} on {rows} rows"),
+            "lower n_components",
+        ),
+    }
+}
+
+impl KernelMachine {
+    pub fn new(setup: Setup) -> Self {
+        Self {
+            ledger: Ledger::new(setup.kernel.width() + 1),
+            setup: Arc::new(setup),
+            solver: Solver::Exact(Box::default()),
+        }
+    }
+
+    pub fn restore(state: &State) -> Result<Self> {
+        let mut system = Self::new(Setup::restore(state)?);
+        let (objects, labels) = Ledger::saved_rows(state)?;
+        if objects.width() != system.width() {
+            return Err(damaged("width"));
+        }
+        let (setup, rows) = (&*system.setup, labels.len());
+        system.ledger.extend(objects, labels)?;
+        system.solver = if setup.is_exact_at(rows) || rows == 0 {
+            require_memory(0, rows, None)?;
+            let exact = Exact::restore(setup, state, objects, &setup.warped(labels)?)?;
+            Solver::Exact(Box::new(exact))
+        } else {
+            system.low_rank(state.count("snapshot_rows", rows)?)?
+        };
+        Ok(system)
+    }
+
+    /// The low-rank path on all rows of the ledger, with its last snapshot after `snapshot_rows`.
+    fn low_rank(&self, snapshot_rows: usize) -> Result<Solver> {
+        let (setup, rows, rank) = (
+            &*self.setup,
+            self.ledger.len(),
+            FeatureMap::size(&self.setup),
+        );
+        require_memory(0, rows, Some(rank))?;
+        let map = FeatureMap::new(setup)?;
+        let settings = Settings {
+            residual: setup.residual,
+            alpha: setup.alpha,
+            intercept: setup.intercept,
+            weighted: true,
+            unranked: setup.unranked,
+        };
+        let mut linear = LeastSquares::new(settings, rank + 1);
+        let pieces = self
+            .ledger
+            .pieces(0..rows)
+            .map(|(objects, _)| objects.values());
+        let objects = pieces.collect::<Vec<_>>().concat();
+        let labels = setup.warped(&self.ledger.labels())?;
+        map.with_features(Rows::new(&objects, rows, self.width()), |features| {
+            linear.replay(features, &labels, snapshot_rows)
+        })?;
+        Ok(Solver::LowRank(Arc::new(map), Box::new(linear)))
+    }
+}
+
+impl System for KernelMachine {
+    fn width(&self) -> usize {
+        self.ledger.width()
+    }
+
+    fn seen(&self) -> usize {
+        self.ledger.len()
+    }
+
+    fn learn(&mut self, objects: Rows<'_>, labels: &[f64]) -> Result<()> {
+        if labels.is_empty() {
+            return Ok(());
+        }
+        let (seen, warped) = (self.seen(), self.setup.warped(labels)?);
+        self.ledger.extend(objects, labels)?;
+        let rows = self.ledger.len();
+        match &mut self.solver {
+            Solver::Exact(exact) if self.setup.is_exact_at(rows) => {
+                require_memory(seen, rows, None)?;
+                exact.learn(&self.setup, &self.ledger, objects, &warped)
+            }
+            Solver::Exact(_) => self.low_rank(rows).map(|solver| self.solver = solver),
+            Solver::LowRank(map, linear) => {
+                map.with_features(objects, |features| linear.learn(features, &warped))
+            }
+        }
+    }
+
+    fn predict(&self, objects: Rows<'_>, out: &mut [f64]) -> Result<()> {
+        let shares = objects.chunks(SHARE).zip(out.chunks_mut(SHARE));
+        parallel::for_each(
+            shares,
+            || (),
+            |(), (objects, out)| {
+                match &self.solver {
+                    Solver::Exact(exact) => {
+                        exact.predict(&self.setup, &self.ledger, objects, out)?
+                    }
+                    Solver::LowRank(map, linear) => {
+                        map.with_features(objects, |features| linear.predict(features, out))?;
+                    }
+                }
+                if let Some(backward) = self.setup.warp.map(Warp::backward) {
+                    out.iter_mut().for_each(|value| *value = backward(*value));
+                }
+                Ok(())
+            },
+        )
+    }
+
+    fn state(&self) -> State {
+        let state = self.setup.save(self.ledger.state(KIND));
+        match &self.solver {
+            Solver::Exact(exact) => exact.save(state),
+            Solver::LowRank(_, linear) => state.with_count("snapshot_rows", linear.snapshot_rows()),
+        }
+    }
+
+    fn callback(&self) -> Option<&dyn Callback> {
+        match &self.setup.kernel.shape {
+            Shape::Custom(callback) => Some(&**callback),
+            _ => None,
+        }
+    }
+
+    fn boxed_clone(&self) -> Box<dyn System> {
+        Box::new(self.clone())
+    }
+}
+
+impl Predictor for KernelMachine {
+    fn reader(&self, plan: Plan) -> Result<Box<dyn Reader + '_>> {
+        if self.most_breakpoints() == 0 {
+            return Ok(Box::new(Uninformative));
+        }
+        reader::reader(self, plan)
+    }
+
+    fn labels(&self) -> Vec<f64> {
+        self.ledger.labels()
+    }
+
+    fn most_breakpoints(&self) -> usize {
+        self.seen().saturating_sub(self.setup.unranked)
+    }
+
+    fn block(&self) -> usize {
+        SHARE
+    }
+}
