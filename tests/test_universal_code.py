@@ -121,3 +121,16 @@ def test_impossible_state_is_refused_or_harmless():
                 machine.predict(X, out)
                 assert np.isfinite(out).all()
     assert refused > len(state)
+
+
+@pytest.mark.parametrize("quirk", ["heavy tails", "rare gaps", "rare flags"])
+def test_what_is_normal_for_a_wide_table_makes_few_strays(quirk):
+    rng = np.random.default_rng(0)
+    X = {
+        "heavy tails": rng.standard_cauchy((3000, 200)),
+        "rare gaps": np.where(rng.random((3000, 200)) < 1e-3, np.nan, rng.random((3000, 200))),
+        "rare flags": rng.random((3000, 200)) < 1e-3,
+    }[quirk]
+    model = UniversalCPS().fit(X[:1000], rng.normal(size=1000))
+    assert np.mean(model.cells(X[1000:]).cell >= 2**model.depth_) < 0.05
+    assert model.cells(np.full((1, 200), 1e9)).cell[0] >= 2**model.depth_

@@ -2,14 +2,16 @@
 
 mod evidence;
 mod schedule;
+mod strays;
 mod tail;
 mod tree;
 mod trend;
 
 use crate::error::Result;
 use crate::numeric::rows::Rows;
-use crate::numeric::{interrupt, memory, sort};
+use crate::numeric::{interrupt, memory};
 use crate::systems::state::{State, damaged};
+use strays::Strays;
 use tail::Tail;
 use tree::Tree;
 use trend::Trend;
@@ -20,10 +22,6 @@ pub const DEEPEST: usize = 62;
 pub const BLOCK: usize = 16;
 /// Missing values come after all numbers.
 const MISSING: f64 = f64::INFINITY;
-/// A stray has a value this many ranges beyond the tuning rows' range.
-const STRAY_MARGIN: f64 = 2.0;
-/// Fewer tuning rows say too little about the range.
-const STRAY_FROM_ROWS: usize = 16;
 /// Strays are few, so their codes start with this many zeros, which makes their cells wider.
 const STRAY_PADDING: usize = 4;
 
@@ -36,8 +34,7 @@ pub enum Code {
 /// Codes a *point*: an object's values, and then its trend.
 pub struct Learned {
     trend: Trend,
-    /// For each column, the bounds beyond which an object is a stray, and 1 if it may be missing.
-    usual: Vec<[f64; 3]>,
+    strays: Strays,
     tree: Tree,
     tail: Tail,
 }
@@ -59,14 +56,14 @@ impl Code {
         }
         let mut orders = tree::orders(&columns)?;
         let label_order = tree::order(labels);
-        let usual = columns.iter().map(|column| usual(column)).collect();
+        let strays = Strays::fit(&columns, &orders);
         let trend = Trend::fit(&columns, &orders, &label_order)?;
         columns.push(objects.iter().map(|object| trend.of(object)).collect());
         orders.push(tree::order(&columns[objects.width()]));
         let grown = tree::grow(&columns, orders, label_order)?;
         Ok(Self::Learned(Box::new(Learned {
             trend,
-            usual,
+            strays,
             tail: Tail::fit(&columns, &grown)?,
             tree: grown.tree,
         })))
@@ -75,7 +72,7 @@ impl Code {
     pub fn width(&self) -> usize {
         match self {
             Self::Given => 1,
-            Self::Learned(code) => code.usual.len(),
+            Self::Learned(code) => code.strays.width(),
         }
     }
 
@@ -99,7 +96,7 @@ impl Code {
                         let bits = code.tail.bits(*cell as usize, point).take(depth - levels);
                         *cell = bits.fold(*cell, |cell, bit| 2 * cell + u64::from(bit));
                     }
-                    if code.is_stray(point) {
+                    if code.strays.include(point) {
                         *cell = 1 << depth | *cell >> STRAY_PADDING;
                     }
                 }
@@ -117,11 +114,11 @@ impl Code {
                 let points = code.points(Rows::single(object), &mut point);
                 let (point, levels, mut leaf) = (points.row(0), code.tree.levels(), [0]);
                 code.tree.descend(points, levels, &mut leaf);
-                let padding = STRAY_PADDING * usize::from(code.is_stray(point));
+                let padding = STRAY_PADDING * usize::from(code.strays.include(point));
                 let path = (0..levels).rev().map(move |bit| leaf[0] >> bit & 1 == 1);
                 let tail = code.tail.bits(leaf[0] as usize, point);
                 let start = std::iter::repeat_n(false, padding).chain(path);
-                let mark = std::iter::once(code.is_stray(point));
+                let mark = std::iter::once(code.strays.include(point));
                 Box::new(start.chain(tail).chain(mark).chain(tail::own_bits(point)))
             }
         };
@@ -137,7 +134,7 @@ impl Code {
         };
         let state = state.with_count("learned", 1);
         let state = code.tree.save(code.trend.save(code.tail.save(state)));
-        state.with("usual", code.usual.as_flattened())
+        code.strays.save(state)
     }
 
     pub fn restore(state: &State, width: usize) -> Result<Self> {
@@ -147,7 +144,7 @@ impl Code {
         let tree = Tree::restore(state, width + 1)?;
         Ok(Self::Learned(Box::new(Learned {
             trend: Trend::restore(state, width)?,
-            usual: records(state, "usual", width)?,
+            strays: Strays::restore(state, width)?,
             tail: Tail::restore(state, 1 << tree.levels(), width + 1)?,
             tree,
         })))
@@ -165,16 +162,6 @@ impl Learned {
         }
         Rows::new(points, objects.len(), objects.width() + 1)
     }
-
-    /// Whether the point is unlike every tuning row.
-    #[inline]
-    fn is_stray(&self, point: &[f64]) -> bool {
-        let is_unusual = |(&value, &[low, high, may_be_missing]): (&f64, &[f64; 3])| {
-            (value < low) | ((value > high) & ((value < MISSING) | (may_be_missing == 0.0)))
-        };
-        let verdicts = point.iter().zip(&self.usual).map(is_unusual);
-        verdicts.fold(false, |any, verdict| any | verdict)
-    }
 }
 
 /// Gives every NaN one place in the order, and both zeros another.
@@ -185,24 +172,6 @@ fn comparable(value: f64) -> f64 {
     } else {
         MISSING
     }
-}
-
-fn usual(column: &[f64]) -> [f64; 3] {
-    if column.len() < STRAY_FROM_ROWS {
-        return [f64::MIN, f64::MAX, 1.0];
-    }
-    let present = column.iter().filter(|&&value| value < MISSING);
-    let mut ends = present.fold([f64::MAX, f64::MIN], |[low, high], &value| {
-        [low.min(value), high.max(value)]
-    });
-    // A column that was always missing puts no bounds on its values.
-    sort(&mut ends);
-    let margin = STRAY_MARGIN * (ends[1] - ends[0]);
-    [
-        (ends[0] - margin).max(f64::MIN),
-        (ends[1] + margin).min(f64::MAX),
-        f64::from(column.contains(&MISSING)),
-    ]
 }
 
 /// A saved array of `count` records.

@@ -6,8 +6,8 @@ use crate::numeric::dot;
 pub const TURNS: usize = 64;
 /// The weight of a column that the tuning rows show no change in. Others start from 1.
 const CONSTANT_WEIGHT: f64 = 0.25;
-/// Correlations are estimated from at most about this many rows.
-const SAMPLE: usize = 1024;
+/// Rough facts about a whole column are taken from at most this many rows.
+pub const SAMPLE: usize = 1024;
 /// Even a column that copied another in every tuning row gets a turn in the end.
 const LEAST_NOVELTY: f64 = 1e-4;
 

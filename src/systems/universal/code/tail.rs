@@ -4,7 +4,7 @@
 //! in its leaf, and the bits of the results are interleaved, important columns more often. Rounding
 //! in those maps loses distinctions, so the values' own bits come last.
 
-use super::schedule::{TURNS, schedule};
+use super::schedule::{SAMPLE, TURNS, schedule};
 use super::tree::{Grown, present};
 use super::{MISSING, coordinate, records};
 use crate::error::Result;
@@ -17,6 +17,8 @@ const SHARES: [f64; 5] = [0.1, 0.3, 0.5, 0.7, 0.9];
 
 /// Five knots, and half the distance beyond them over which the remaining share halves.
 type Map = [f64; 6];
+/// The map of a column with no values.
+const UNKNOWN: Map = [0.0, 0.0, 0.0, 0.0, 0.0, 1.0];
 
 pub struct Tail {
     /// The columns that have turns.
@@ -30,22 +32,17 @@ pub struct Tail {
 impl Tail {
     pub fn fit(columns: &[Vec<f64>], grown: &Grown) -> Result<Self> {
         let mut tail = Self::with_schedule(&schedule(grown));
-        let overall = |&at: &usize| {
-            let mut values = columns[at].clone();
-            values.retain(|&value| value < MISSING);
-            sort(&mut values);
-            fit_map(
-                values.len(),
-                |at| values[at],
-                [0.0, 0.0, 0.0, 0.0, 0.0, 1.0],
-            )
-        };
-        let overall: Vec<Map> = tail.columns.iter().map(overall).collect();
-        for leaf in &grown.leaves {
-            for (&at, &overall) in tail.columns.iter().zip(&overall) {
-                let order = present(&columns[at], &grown.orders[at][leaf.clone()]);
-                let value = |place: usize| columns[at][order[place].row as usize];
-                tail.maps.push(fit_map(order.len(), value, overall));
+        let width = tail.columns.len();
+        tail.maps = vec![UNKNOWN; grown.leaves.len() * width];
+        for (place, &at) in tail.columns.iter().enumerate() {
+            let (column, order) = (&columns[at], &grown.orders[at]);
+            let sample = column.iter().step_by(column.len().div_ceil(SAMPLE));
+            let mut sample: Vec<f64> = sample.copied().filter(|&value| value < MISSING).collect();
+            sort(&mut sample);
+            let overall = fit_map(sample.len(), |at| sample[at], UNKNOWN);
+            for (maps, leaf) in tail.maps.chunks_mut(width).zip(&grown.leaves) {
+                let order = present(column, &order[leaf.clone()]);
+                maps[place] = fit_map(order.len(), |at| column[order[at].row as usize], overall);
             }
             interrupt::check()?;
         }
