@@ -104,6 +104,19 @@ def test_a_vector_of_words_is_one_column(wrap):
     assert_array_equal(UniversalCPS().fit(wrap(words), Y).predict(wrap(words)), expected)
 
 
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_long_polars_columns_of_words(dtype):
+    model, words = UniversalCPS().fit(COLUMNS["word"], Y), [*COLUMNS["word"], "new"] * 20
+    for listed in (words, [None] * len(words)):
+        frame = pl.DataFrame({"word": listed}, {"word": dtype})
+        assert_array_equal(full_codes(model, frame), full_codes(model, np.c_[listed]))
+
+
+def test_the_first_and_last_timestamps_keep_their_order():
+    X = pd.DataFrame({"when": [pd.Timestamp.min, pd.Timestamp.max] * 100})
+    assert_array_equal(UniversalCPS().fit(X, [0, 1] * 100).cells(X[:2]).cell > 0, [False, True])
+
+
 def test_binned_columns_are_categories():
     X = pd.DataFrame({"bin": pd.cut(Y, [-9, 0, 9])})
     assert_array_equal(UniversalCPS().fit(X, Y > 0).predict(X), Y > 0)

@@ -145,7 +145,7 @@ class UniversalCPS(ConformalPredictiveSystem):
             return batch
         if fitted.tuned is None:
             # A clash must be refused now, since it would keep the warm-up from ever ending.
-            kinds = tables.join([earlier for earlier, _ in fitted.waiting]).kinds
+            kinds = tables.kinds_of((earlier for earlier, _ in fitted.waiting), batch.shape[1])
         elif fitted.tuned["is_numeric"] and not isinstance(batch, tables.Mixed):
             return batch
         else:

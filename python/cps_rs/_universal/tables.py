@@ -1,6 +1,6 @@
 """Reads tables that mix numbers, dates, text and missing values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,10 +9,12 @@ from scipy import sparse
 from .. import _core, _numbers
 from .._columns import column_names
 from .._types import Floats, Indices, Table
-from .values import Column, Kind, read_column, read_items
+from .values import Column, Kind, plain_numbers, read_column, read_items
 
 #: Up to this many rows, a frame is read faster as a whole than column by column.
 _FEW_ROWS = 16
+#: Beyond this many rows, polars finds the distinct strings faster than Python can.
+_MANY_ROWS = 4096
 
 
 class Mixed(NamedTuple):
@@ -34,18 +36,20 @@ Batch: TypeAlias = Floats | Mixed
 def read(X: Table) -> Batch:
     if X is None:
         return _numbers.matrix(X)
-    X = _as_table(X)
+    table = _as_table(X)
+    numbers = _as_numbers(table)
     batch: Batch
-    if _is_numeric(X):
-        batch = values = _numbers.floats(X, "X")
+    if numbers is not None:
+        batch = values = _numbers.floats(numbers, "X")
         _numbers.check_is_table(values.shape)
     else:
-        batch = _read_mixed(X)
+        batch = _read_mixed(table, column_names(X))
         values = batch.values
     if _core.first_outside(values, -_numbers.LARGEST, _numbers.LARGEST) is not None:
         for row, column in np.argwhere(np.isinf(values))[:1]:
+            name = (column_names(X) or range(values.shape[1]))[column]
             raise ValueError(
-                f"X has infinity at row {row}, column {_names(X)[column]!r}; "
+                f"X has infinity at row {row}, column {name!r}; "
                 "replace it with a finite value, or with NaN if it is missing"
             )
     return batch
@@ -82,6 +86,16 @@ def join(batches: Sequence[Batch]) -> Mixed:
     return Mixed(np.concatenate(parts), kinds, words)
 
 
+def kinds_of(batches: Iterable[Batch], width: int) -> list[Kind | None]:
+    """The kinds of batches that are known to agree."""
+    kinds: list[Kind | None] = [None] * width
+    for batch in batches:
+        kinds = common_kinds(kinds, as_mixed(batch).kinds)
+        if all(kinds):
+            break
+    return kinds
+
+
 def common_kinds(
     fitted: list[Kind | None], given: list[Kind | None], names: Sequence[Any] | None = None
 ) -> list[Kind | None]:
@@ -98,6 +112,8 @@ def _as_table(X: Table) -> Table:
     """A frame, a sparse matrix or an array."""
     if hasattr(type(X), "collect"):
         raise ValueError("X is a lazy frame; call its collect method first")
+    if hasattr(X, "iloc") and len(X) <= _FEW_ROWS:
+        return X.to_numpy(dtype=object)
     if isinstance(X, np.ndarray) or hasattr(X, "columns") or sparse.issparse(X):
         return X
     try:
@@ -109,38 +125,42 @@ def _as_table(X: Table) -> Table:
     return np.asarray(X, dtype=object) if is_coerced else array
 
 
-def _is_numeric(X: Table) -> bool:
-    if hasattr(X, "dtype") and not hasattr(X, "columns"):
-        return X.dtype.kind in "biufc"
+def _as_numbers(X: Table) -> Table | None:
+    """Something for `_numbers.floats` to read, unless a column needs more than that."""
     if hasattr(X, "iloc"):
-        return all(dtype.kind in "biuf" for dtype in X.dtypes.tolist())
+        return X if all(dtype.kind in "biuf" for dtype in X.dtypes.tolist()) else None
     if hasattr(X, "get_columns"):
-        return all(dtype.is_float() or dtype.is_integer() for dtype in X.dtypes)
-    return False
+        is_numeric = all(dtype.is_float() or dtype.is_integer() for dtype in set(X.dtypes))
+        if is_numeric and len(X) <= _FEW_ROWS:
+            return X.to_numpy()
+        return X if is_numeric else None
+    if hasattr(X, "columns"):
+        return None
+    if type(X) is np.ndarray and X.dtype.kind == "O" and X.ndim and len(X) <= _FEW_ROWS:
+        numbers = plain_numbers(X.ravel().tolist())
+        return None if numbers is None else numbers.reshape(X.shape)
+    return X if X.dtype.kind in "biufc" else None
 
 
-def _read_mixed(X: Table) -> Mixed:
+def _read_mixed(X: Table, names: Sequence[Any] | None) -> Mixed:
     if len(X.shape) == 1:
         # Text cannot be mistaken for one row of numbers, so a vector of it is one column.
-        column = _read_mixed(X.reshape(-1, 1))
+        column = _read_mixed(X.reshape(-1, 1), None)
         if column.kinds != ["numbers"]:
             return column
     _numbers.check_is_table(X.shape)
     rows, width = X.shape
     _core.require_memory(3.0 * rows * width, "X as float64", "pass fewer rows at a time")
-    values, kinds, words = zip(*_columns(X), strict=True)
+    values, kinds, words = zip(*_columns(X, names or range(width)), strict=True)
     return Mixed(np.ascontiguousarray(np.array(values).T), list(kinds), list(words))
 
 
-def _columns(X: Table) -> Iterator[Column]:
-    names = _names(X)
+def _columns(X: Table, names: Sequence[Any]) -> Iterator[Column]:
     if isinstance(X, np.ma.MaskedArray):
         return map(read_items, [list(column) for column in X.T], names)
     if isinstance(X, np.ndarray):
         return map(read_column, np.asarray(X).T, names)
     if hasattr(X, "iloc"):
-        if len(X) <= _FEW_ROWS:
-            return map(read_items, X.to_numpy(dtype=object).T.tolist(), names)
         return map(_read_pandas, (series for _, series in X.items()), names)
     if hasattr(X, "get_columns"):
         return map(_read_polars, X.get_columns(), names)
@@ -163,6 +183,11 @@ def _read_pandas(series: Any, name: Any) -> Column:
 def _read_polars(series: Any, name: Any) -> Column:
     if series.dtype.is_nested() or series.dtype.is_decimal():
         return read_items(series.to_list(), name)
+    if len(series) > _MANY_ROWS and series.dtype.to_python() is str:
+        series = series.cast(str)
+        distinct = series.unique().drop_nulls()
+        positions = series.replace_strict(distinct, np.arange(len(distinct)), default=-1)
+        return _expand(read_items(distinct.to_list(), name), positions.to_numpy())
     return read_column(series.to_numpy(), name)
 
 
@@ -175,7 +200,3 @@ def _read_arrow(array: Any, name: Any) -> Column:
 def _expand(distinct: Column, positions: Indices) -> Column:
     """The column that has these of the distinct values, where −1 is a missing one."""
     return distinct._replace(values=np.append(distinct.values, np.nan)[positions])
-
-
-def _names(X: Table) -> Sequence[Any]:
-    return column_names(X) or range(X.shape[1])

@@ -4,6 +4,7 @@ import datetime
 import enum
 import math
 import uuid
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -17,7 +18,8 @@ from .._types import Floats
 Kind: TypeAlias = Literal["numbers", "dates", "durations", "text"]
 
 _EPOCH = datetime.datetime(1970, 1, 1)
-_SECOND = np.timedelta64(1, "s")
+_PER_SECOND = {unit: 1000**at for at, unit in enumerate(["s", "ms", "us", "ns", "ps", "fs", "as"])}
+_PLAIN_TYPES = {float, int, bool, type(None)}
 #: pandas' types, by name, so that it need not be imported.
 _MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _NAMED_TYPES = {"Interval", "Period"}
@@ -32,18 +34,26 @@ class Column(NamedTuple):
 
 
 def read_column(array: NDArray[Any], name: Any) -> Column:
-    kind: Kind
     if array.dtype.kind in "biuf":
-        kind, values = "numbers", _numbers.floats(array, "X")
-    elif array.dtype.kind in "Mm":
-        kind, values = "dates" if array.dtype.kind == "M" else "durations", _seconds(array)
-    else:
-        return read_items(array.tolist(), name)
-    return Column(values, None if np.isnan(values).all() else kind, [])
+        return _column(_numbers.floats(array, "X"), "numbers")
+    if array.dtype.kind in "Mm":
+        return _column(_seconds(array), "dates" if array.dtype.kind == "M" else "durations")
+    return read_items(array.tolist(), name)
+
+
+def plain_numbers(items: list[Any]) -> Floats | None:
+    """The items, if all are Python's own numbers or None."""
+    if _PLAIN_TYPES.issuperset(map(type, items)):
+        with suppress(OverflowError):
+            return np.array(items, float)
+    return None
 
 
 def read_items(items: list[Any], name: Any) -> Column:
     """Reads each distinct item once."""
+    numbers = plain_numbers(items)
+    if numbers is not None:
+        return _column(numbers, "numbers")
     try:
         distinct = dict.fromkeys(items, math.nan)
     except TypeError:
@@ -94,13 +104,18 @@ def read_item(item: Any) -> tuple[Kind | Literal["unknown"] | None, float | str]
     return None if math.isnan(value) else kind, value
 
 
+def _column(values: Floats, kind: Kind) -> Column:
+    is_empty = not len(values) or (math.isnan(values[0]) and np.isnan(values).all())
+    return Column(values, None if is_empty else kind, [])
+
+
 def _seconds(times: Any) -> Floats:
     """Whole seconds plus a fraction, which rounds the same way in every unit."""
-    whole = times.astype(f"{times.dtype.kind}8[s]")
-    if np.datetime_data(times.dtype)[0] in ("Y", "M"):
-        times = whole
-    seconds: Floats = whole.astype(np.int64) + (times - whole) / _SECOND
-    return seconds
+    unit = np.datetime_data(times.dtype)[0]
+    unit = unit if unit in _PER_SECOND else "s"
+    ticks = times.astype(f"{times.dtype.kind}8[{unit}]").astype(np.int64)
+    whole, rest = divmod(ticks, _PER_SECOND[unit])
+    return np.where(np.isnat(times), np.nan, whole + rest / _PER_SECOND[unit])
 
 
 def _item_seconds(item: Any) -> float:
