@@ -9,7 +9,6 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use super::cells::Cells;
 use super::scores::{Counts, Scores};
 use crate::distribution::{Plan, Summary};
-use crate::error::Result;
 use crate::numeric::memory;
 
 /// Making this many empty slots costs about as much as one answer without them.
@@ -34,9 +33,9 @@ pub struct Tables {
 pub struct Remembered(AtomicU64);
 
 impl Memo {
-    pub fn tables(&self, cells: &Cells, rows: usize, plan: Plan) -> Result<Option<&Tables>> {
+    pub fn tables(&self, cells: &Cells, rows: usize, plan: Plan) -> Option<&Tables> {
         if let Some(tables) = self.tables.get() {
-            return Ok(Some(tables));
+            return Some(tables);
         }
         let sizes = cells.scores.as_ref().map_or(0, |_| cells.largest + 1);
         let answers = plan.rows.saturating_mul(plan.values.max(1));
@@ -44,17 +43,15 @@ impl Memo {
         let is_repeated_pass = plan.dense && asked > 1;
         if asked < FEWEST_ANSWERS + (sizes + cells.occupied) / SLOTS_PER_ANSWER && !is_repeated_pass
         {
-            return Ok(None);
+            return None;
         }
-        memory::require(
-            (3 * sizes + 16 * cells.occupied + 4 * rows) as f64,
-            "tabulating the cells' distributions",
-            "use fewer training rows",
-        )?;
-        Ok(Some(self.tables.get_or_init(|| Tables {
+        // Answers are the same without tables, so a lack of memory only costs time.
+        let words = 3 * sizes + 16 * cells.occupied + 4 * rows;
+        memory::require(words as f64, "", "").ok()?;
+        Some(self.tables.get_or_init(|| Tables {
             counts: defaults(sizes),
             summaries: defaults(cells.occupied + 1),
-        })))
+        }))
     }
 }
 

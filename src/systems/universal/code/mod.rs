@@ -141,6 +141,9 @@ impl Code {
         if !state.flag("learned")? {
             return (width == 1).then_some(Self::Given).ok_or(damaged("width"));
         }
+        if width == 0 {
+            return Err(damaged("width"));
+        }
         let tree = Tree::restore(state, width + 1)?;
         Ok(Self::Learned(Box::new(Learned {
             trend: Trend::restore(state, width)?,
