@@ -3,13 +3,12 @@
 from functools import partial
 
 import numpy as np
+from cps_rs import LSPM
 from crepes import ConformalPredictiveSystem
 from harness import Floats, compare, comparisons, linear_data, seconds
 from online_cp import RidgePredictionMachine
 from peers import numpy_breakpoints
 from sklearn.linear_model import LinearRegression
-
-from cps_rs import LSPM
 
 BATCH = 20_000
 SIZES = [(100, 3, 100), (10**3, 10, 200), (10**5, 10, 10_000), (10**6, 10, 100_000)]

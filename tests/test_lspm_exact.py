@@ -155,3 +155,23 @@ def test_a_huge_condition_number_does_not_smear_scores():
     points = dist.breakpoints()[0]
     low, high = dist.cdf_bounds([(points[1:] + points[:-1]) / 2])
     np.testing.assert_allclose(high - low, 1 / 201)
+
+
+@pytest.mark.parametrize(("rows", "levels"), [(700, 40), (6_000, 150), (150_000, 60)])
+@pytest.mark.parametrize("late", [0, 300])
+def test_rare_categories_and_perfect_fits_in_a_large_table(rows, levels, late):
+    rng = np.random.default_rng(0)
+    categories = rng.integers(levels // 2, size=rows)
+    categories[: levels // 2] = np.arange(levels // 2, levels)
+    X = np.column_stack([one_hot(categories, levels), rng.integers(5, size=rows)])
+    perfect = (0.1 * categories + 0.3 * X[:, -1]).round(1)
+    ranked = rows - levels // 2
+    for y in (perfect, perfect + rng.integers(3, size=rows)):
+        model = LSPM().fit(X[: rows - late], y[: rows - late])
+        model.predict_online(X[rows - late :], y[rows - late :])
+        for row in range(100, 110):
+            dist = model.predict_distribution(X[[row]])
+            assert dist.cdf(-1e9, tau=1.0)[0] == 1 / (ranked + 1)
+            twins = np.sum((X[row] == X).all(axis=1) & (y == y[row]))
+            tied = np.diff(np.ravel(dist.cdf_bounds(y[row])))[0] * (ranked + 1)
+            assert round(tied) == 1 + (ranked if y is perfect else twins)

@@ -43,6 +43,9 @@ pub fn answer(
                 None => reader.insert(predictor.reader(plan)?),
             };
             let started = Instant::now();
+            if let Some(labels) = query.single_labels().filter(|_| objects.len() > 1) {
+                reader.announce(&mut rows.clone().map(|row| labels.broadcast(row)[0]));
+            }
             reader.read(objects.slice(rows.clone()), &mut |at, row| {
                 answerer.answer(query, rows.start + at, row, &mut out[at * share..][..share])
             })?;

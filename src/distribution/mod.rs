@@ -5,14 +5,17 @@
 
 mod batch;
 mod crisp;
+mod functionals;
 mod height;
 mod interval;
+mod limits;
 mod query;
 mod row;
 mod steps;
 
 pub use batch::answer;
 pub use crisp::{Atoms, Summary};
+pub use functionals::answer_from_masses;
 pub use interval::Side;
 pub use query::{Answerer, Query, Question};
 pub use row::{Placed, Plan, Predictor, Reader, Row, Uninformative, Visit};

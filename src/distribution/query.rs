@@ -1,11 +1,10 @@
 //! The questions that can be asked of a row, and their answers.
 
-use std::cell::OnceCell;
-
-use super::crisp::{cumulative_masses, uniform_index};
+use super::functionals::CrispAnswerer;
 use super::height::{Standing, quantile};
 use super::interval::interval;
-use super::{Atoms, Even, Placed, Plan, Predictor, Row, Side, Steps, Summary};
+use super::limits::Limits;
+use super::{Even, Plan, Predictor, Row, Side, Steps};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::numeric::{interrupt, sort};
@@ -62,6 +61,15 @@ impl Query<'_> {
         }
     }
 
+    /// The labels to locate, if there is one for each row.
+    pub fn single_labels(&self) -> Option<Rows<'_>> {
+        let locates = matches!(
+            self.question,
+            Question::Cdf | Question::Sf | Question::CdfBounds
+        );
+        self.values.filter(|labels| locates && labels.width() == 1)
+    }
+
     pub fn plan(&self, rows: usize) -> Plan {
         use Question::{Atoms, Breakpoints, Crps, Mean, Std};
         Plan {
@@ -74,17 +82,13 @@ impl Query<'_> {
 
 /// Answers queries for one system, keeping what can be reused from row to row.
 pub struct Answerer<'a> {
-    predictor: &'a dyn Predictor,
-    labels: OnceCell<Option<Summary>>,
-    moved: Vec<f64>,
+    crisp: CrispAnswerer<'a>,
 }
 
 impl<'a> Answerer<'a> {
     pub fn new(predictor: &'a dyn Predictor) -> Self {
         Self {
-            predictor,
-            labels: OnceCell::new(),
-            moved: Vec::new(),
+            crisp: CrispAnswerer::new(predictor),
         }
     }
 
@@ -145,7 +149,7 @@ impl<'a> Answerer<'a> {
                 out[at] = limits.clip(quantile(row, probability, tau(at).unwrap_or(0.5)));
             }),
             question => {
-                if !self.crisp(question, values, limits, row, out)? {
+                if !self.crisp.answer(question, values, limits, row, out)? {
                     Err(refusal(NO_LABELS))
                 } else if out.iter().all(|value| value.is_finite()) {
                     Ok(())
@@ -155,183 +159,14 @@ impl<'a> Answerer<'a> {
             }
         }
     }
-
-    /// Answers a question about the crisp distribution, or returns false if there is none.
-    fn crisp(
-        &mut self,
-        question: Question,
-        values: &[f64],
-        limits: Limits,
-        row: &mut dyn Row,
-        out: &mut [f64],
-    ) -> Result<bool> {
-        let steps = row.steps();
-        let (count, is_even) = (steps.breakpoints(), matches!(steps, Steps::Even(_)));
-        let has_mass = count > 0 && steps.height(count, 0.5) > steps.height(0, 0.5);
-        if has_mass && question == Question::AtomCount {
-            out[0] = count as f64;
-            return Ok(true);
-        }
-        if has_mass && is_even && question == Question::Sample && values.len() < count / 4 {
-            each(values, |at, uniform| {
-                out[at] = limits.clip(row.any_breakpoint(uniform_index(uniform, count)));
-            })?;
-            return Ok(true);
-        }
-        let placed = if has_mass {
-            row.summary()
-        } else {
-            let Some(summary) = self.labels.get_or_init(|| summarise_labels(self.predictor)) else {
-                return Ok(false);
-            };
-            Some(Placed {
-                summary,
-                location: 0.0,
-                scale: 1.0,
-            })
-        };
-        if let Some(placed) = placed {
-            if !answer_from_summary(question, values, limits, &placed, out)? {
-                let atoms = placed.summary.atoms();
-                let place = |value: &f64| limits.clip(placed.location + placed.scale * value);
-                let moved = refill(&mut self.moved, atoms.values.iter().map(place));
-                answer_from_atoms(
-                    question,
-                    values,
-                    Atoms {
-                        values: moved,
-                        ..atoms
-                    },
-                    out,
-                )?;
-            }
-            return Ok(true);
-        }
-        let cumulative = cumulative_masses(row.steps());
-        let mut atoms = match question {
-            Question::Mean | Question::Std | Question::Sample if is_even => row.unsorted(),
-            _ => row.sorted(),
-        };
-        if limits != Limits::NONE {
-            atoms = refill(
-                &mut self.moved,
-                atoms.iter().map(|&value| limits.clip(value)),
-            );
-        }
-        let atoms = Atoms {
-            values: atoms,
-            cumulative: cumulative.as_deref(),
-        };
-        answer_from_atoms(question, values, atoms, out).map(|()| true)
-    }
-}
-
-/// The bounds that labels are known to lie within.
-#[derive(Clone, Copy, PartialEq)]
-struct Limits(f64, f64);
-
-impl Limits {
-    const NONE: Self = Self(f64::NEG_INFINITY, f64::INFINITY);
-
-    #[inline]
-    fn clip(self, label: f64) -> f64 {
-        let raised = if label < self.0 { self.0 } else { label };
-        if raised > self.1 { self.1 } else { raised }
-    }
-
-    #[inline]
-    fn clip_interval(self, (low, high): (f64, f64)) -> (f64, f64) {
-        if low > high {
-            (low, high)
-        } else {
-            (self.clip(low), self.clip(high))
-        }
-    }
-
-    /// With no τ, the right limit at τ = ½.
-    #[inline]
-    fn height(self, steps: Steps<'_>, standing: Standing, label: f64, tau: Option<f64>) -> f64 {
-        match tau {
-            _ if label < self.0 => 0.0,
-            _ if label > self.1 => steps.total(),
-            Some(tau) => standing.height(steps, tau),
-            None if label == self.1 && label.is_finite() => steps.total(),
-            None => standing.right_limit().height(steps, 0.5),
-        }
-    }
 }
 
 #[inline(always)]
-fn each(values: &[f64], mut answer: impl FnMut(usize, f64)) -> Result<()> {
+pub(super) fn each(values: &[f64], mut answer: impl FnMut(usize, f64)) -> Result<()> {
     for (at, &value) in values.iter().enumerate() {
         answer(at, value);
         if at % 256 == 255 {
             interrupt::check()?;
-        }
-    }
-    Ok(())
-}
-
-fn refill(buffer: &mut Vec<f64>, values: impl Iterator<Item = f64>) -> &[f64] {
-    buffer.clear();
-    buffer.extend(values);
-    buffer
-}
-
-fn summarise_labels(predictor: &dyn Predictor) -> Option<Summary> {
-    let mut labels = predictor.labels();
-    sort(&mut labels);
-    (!labels.is_empty()).then(|| Summary::new(labels, Steps::Even(Even::default())))
-}
-
-/// Returns false where the answer needs every atom.
-fn answer_from_summary(
-    question: Question,
-    values: &[f64],
-    limits: Limits,
-    placed: &Placed<'_>,
-    out: &mut [f64],
-) -> Result<bool> {
-    let (summary, location, scale) = (placed.summary, placed.location, placed.scale);
-    match question {
-        Question::AtomCount => out[0] = summary.atoms().values.len() as f64,
-        Question::Sample => each(values, |at, uniform| {
-            out[at] = limits.clip(location + scale * summary.atoms().draw(uniform));
-        })?,
-        _ if limits != Limits::NONE => return Ok(false),
-        Question::Mean => out[0] = location + scale * summary.mean,
-        Question::Std => out[0] = scale * summary.std,
-        Question::Crps => each(values, |at, label| {
-            out[at] = scale * summary.crps((label - location) / scale);
-        })?,
-        _ => return Ok(false),
-    }
-    Ok(true)
-}
-
-fn answer_from_atoms(
-    question: Question,
-    values: &[f64],
-    atoms: Atoms<'_>,
-    out: &mut [f64],
-) -> Result<()> {
-    match question {
-        Question::Mean => out[0] = atoms.mean(),
-        Question::Std => out[0] = atoms.std(),
-        Question::Crps => each(values, |at, label| out[at] = atoms.crps(label))?,
-        Question::Sample => each(values, |at, uniform| out[at] = atoms.draw(uniform))?,
-        _ => {
-            let count = atoms.values.len();
-            let (listed, masses) = out.split_at_mut(out.len() / 2);
-            listed[..count].copy_from_slice(atoms.values);
-            listed[count..].fill(atoms.values[count - 1]);
-            for (index, mass) in masses.iter_mut().enumerate() {
-                *mass = if index < count {
-                    atoms.mass(index)
-                } else {
-                    0.0
-                };
-            }
         }
     }
     Ok(())

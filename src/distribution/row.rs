@@ -92,6 +92,9 @@ pub type Visit<'a> = dyn FnMut(usize, &mut dyn Row) -> Result<()> + 'a;
 
 /// One thread's scratch space for reading rows.
 pub trait Reader {
+    /// Tells the one label that each object of the next `read` will be asked to locate.
+    fn announce(&mut self, _labels: &mut dyn Iterator<Item = f64>) {}
+
     /// Calls `visit` with the position and the distribution of each object, in order.
     fn read(&mut self, objects: Rows<'_>, visit: &mut Visit<'_>) -> Result<()>;
 }

@@ -8,6 +8,7 @@ pub mod panels;
 pub mod parallel;
 pub mod qr;
 pub mod rows;
+pub mod search;
 pub mod simd;
 
 /// A power of two that brings `magnitude` near 1. Multiplying by it is exact.

@@ -1,14 +1,15 @@
-//! Sorting, selection and search for values that are almost in order already.
+//! Sorting and selection for values that are almost in order already.
 
-use super::simd::{LANES, Line, flat, parts, splat, vectorized};
+use super::search::gallop;
+use super::simd::{LANES, Line, flat, flat_mut, parts, splat, vectorized};
 use super::sort;
 
 /// A pass moves a value back by at most this many places, and forward by any number.
 const WINDOW: usize = 8;
 const MOST_PASSES: usize = 48;
 
-/// Puts `values[order[0]], values[order[1]], …` into `out`, sorted. Linear time if few of them are
-/// far from their places, and a general sort otherwise.
+/// Puts the values at the positions in `order` into `out`, sorted. Linear time if few of them are
+/// far from their places, and a general sort otherwise. The order comes from [`side_by_side`].
 ///
 /// The sequence is cut into eight stretches that lie side by side in the lanes, so that a
 /// branch-free insertion network sorts all of them at once. Insertion then mends the seams.
@@ -19,11 +20,11 @@ pub fn sort_nearly_sorted(
     out: &mut Vec<f64>,
 ) {
     let stretch = order.len() / LANES;
-    let stretches: [&[u32]; LANES] =
-        std::array::from_fn(|lane| &order[lane * stretch..][..stretch]);
-    lines.clear();
-    lines.extend((0..stretch).map(|at| Line(stretches.map(|order| values[order[at] as usize]))));
-    lines.extend([Line([f64::INFINITY; LANES]); WINDOW]);
+    lines.resize(stretch + WINDOW, Line::default());
+    lines[stretch..].fill(Line([f64::INFINITY; LANES]));
+    for (slot, &at) in flat_mut(&mut lines[..stretch]).iter_mut().zip(order) {
+        *slot = values[at as usize];
+    }
     for _ in 0..MOST_PASSES {
         if insertion_pass(lines) <= (order.len() / 256) as f64 {
             break;
@@ -31,10 +32,12 @@ pub fn sort_nearly_sorted(
     }
     out.resize(order.len(), 0.0);
     let (sorted, rest) = out.split_at_mut(LANES * stretch);
-    for (block, lines) in lines[..stretch].chunks(64).enumerate() {
-        for lane in 0..LANES {
-            for (out, line) in sorted[lane * stretch + 64 * block..].iter_mut().zip(lines) {
-                *out = line.0[lane];
+    if stretch > 0 {
+        let mut stretches = sorted.chunks_exact_mut(stretch);
+        let mut stretches = [(); LANES].map(|()| stretches.next().expect("there are eight"));
+        for (at, line) in lines[..stretch].iter().enumerate() {
+            for (stretch, value) in stretches.iter_mut().zip(line.0) {
+                stretch[at] = value;
             }
         }
     }
@@ -42,6 +45,19 @@ pub fn sort_nearly_sorted(
         *out = values[at as usize];
     }
     insert_strays(out);
+}
+
+/// An order, rearranged as `sort_nearly_sorted` reads it.
+pub fn side_by_side(order: &[u32]) -> Vec<u32> {
+    let stretch = order.len() / LANES;
+    let source = |at: usize| {
+        if at < LANES * stretch {
+            at % LANES * stretch + at / LANES
+        } else {
+            at
+        }
+    };
+    (0..order.len()).map(|at| order[source(at)]).collect()
 }
 
 vectorized! {
@@ -70,29 +86,33 @@ vectorized! {
     }
 }
 
-fn insert_strays(values: &mut [f64]) {
-    let mut budget = 4 * values.len();
-    let mut at = 1;
-    while at < values.len() {
-        if let Some(block) = values.get(at - 1..at + 16)
-            && (0..16).fold(true, |sorted, at| sorted & (block[at] <= block[at + 1]))
-        {
-            at += 16;
-            continue;
-        }
-        for at in at..values.len().min(at + 16) {
-            let value = values[at];
-            if value < values[at - 1] {
-                let home = gallop(at, at - 1, |place| values[place] <= value);
-                values.copy_within(home..at, home + 1);
-                values[home] = value;
-                budget = budget.saturating_sub(8 + (at - home) / 16);
+vectorized! {
+    fn insert_strays[_simd](values: &mut [f64]) {
+        const BLOCK: usize = 32;
+        let mut budget = 4 * values.len();
+        for start in (1..values.len()).step_by(BLOCK) {
+            if let Some(block) = values[start - 1..].first_chunk::<{ BLOCK + 1 }>() {
+                let mut descents = 0_u64;
+                for at in 0..BLOCK {
+                    descents += u64::from(block[at + 1] < block[at]);
+                }
+                if descents == 0 {
+                    continue;
+                }
+            }
+            for at in start..values.len().min(start + BLOCK) {
+                let value = values[at];
+                if value < values[at - 1] {
+                    let home = gallop(at, at - 1, |place| values[place] <= value);
+                    values.copy_within(home..at, home + 1);
+                    values[home] = value;
+                    budget = budget.saturating_sub(8 + (at - home) / 16);
+                }
+            }
+            if budget == 0 {
+                return sort(values);
             }
         }
-        if budget == 0 {
-            return sort(values);
-        }
-        at += 16;
     }
 }
 
@@ -106,27 +126,6 @@ pub fn merge_into(many: &mut Vec<f64>, few: &[f64]) {
         many[home + earlier] = value;
         end = home;
     }
-}
-
-/// The first of `0..=len` at which `holds` turns false, searched outward from a guess.
-#[inline]
-pub fn gallop(len: usize, guess: usize, mut holds: impl FnMut(usize) -> bool) -> usize {
-    let (mut low, mut high) = (0, len);
-    let (mut probe, mut step) = (guess, 1);
-    while low < high {
-        if !(low..high).contains(&probe) {
-            (probe, step) = (low.midpoint(high), len);
-        }
-        if holds(probe) {
-            low = probe + 1;
-            probe += step;
-        } else {
-            high = probe;
-            probe = probe.wrapping_sub(step);
-        }
-        step *= 2;
-    }
-    low
 }
 
 /// Up to this many lines, comparing all pairs beats a selection that branches.
@@ -197,19 +196,17 @@ mod tests {
             for disorder in [0.0, 3.0, 100.0, 1e6] {
                 let noisy = |at| (f64::from(at) + disorder * rng.f64().powi(4)).round();
                 let mut values: Vec<f64> = (0..len).map(noisy).collect();
-                sort_nearly_sorted(&values, &Vec::from_iter(0..len), &mut lines, &mut out);
+                sort_nearly_sorted(
+                    &values,
+                    &side_by_side(&Vec::from_iter(0..len)),
+                    &mut lines,
+                    &mut out,
+                );
                 merge_into(&mut out, &[-1.0, 5.0, 5.0]);
                 values.extend([-1.0, 5.0, 5.0]);
                 values.sort_by(f64::total_cmp);
                 assert_eq!(out, values);
             }
-        }
-    }
-
-    #[test]
-    fn galloping_finds_the_boundary_from_any_guess() {
-        for (boundary, guess) in (0..=40).flat_map(|at| (0..=41).map(move |guess| (at, guess))) {
-            assert_eq!(gallop(40, guess, |at| at < boundary), boundary);
         }
     }
 

@@ -79,9 +79,15 @@ impl Panels {
     }
 }
 
-/// Each row of a panel times one vector.
+/// Each row of a panel times one vector, whose entries `number` reads out of `factors`.
 #[inline(always)]
-pub fn dot<S: Simd>(simd: S, panel: &[Line], part: usize, factors: &[f64]) -> Vector<S> {
+pub fn dot_with<S: Simd, T>(
+    simd: S,
+    panel: &[Line],
+    part: usize,
+    factors: &[T],
+    number: impl Fn(&T) -> f64,
+) -> Vector<S> {
     let (lines, last_lines) = panel[..factors.len()].as_chunks::<4>();
     let (factors, last_factors) = factors.as_chunks::<4>();
     let mut sums = [splat(simd, 0.0); 4];
@@ -89,13 +95,22 @@ pub fn dot<S: Simd>(simd: S, panel: &[Line], part: usize, factors: &[f64]) -> Ve
         for at in 0..4 {
             sums[at] = lines[at]
                 .load(simd, part)
-                .mul_add(splat(simd, factors[at]), sums[at]);
+                .mul_add(splat(simd, number(&factors[at])), sums[at]);
         }
     }
-    for (line, &factor) in last_lines.iter().zip(last_factors) {
-        sums[0] = line.load(simd, part).mul_add(splat(simd, factor), sums[0]);
+    for at in 0..3 {
+        if let (Some(line), Some(factor)) = (last_lines.get(at), last_factors.get(at)) {
+            sums[at] = line
+                .load(simd, part)
+                .mul_add(splat(simd, number(factor)), sums[at]);
+        }
     }
-    (sums[1] + sums[2]) + sums[3] + sums[0]
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
+}
+
+#[inline(always)]
+pub fn dot<S: Simd>(simd: S, panel: &[Line], part: usize, factors: &[f64]) -> Vector<S> {
+    dot_with(simd, panel, part, factors, |&factor| factor)
 }
 
 /// Each row of one panel times the same row of another.

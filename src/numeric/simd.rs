@@ -137,26 +137,34 @@ pub fn arch() -> Arch {
     }
 }
 
+/// Makes a closure `FnOnce` alone. Any other kind is called through a shim, which the compiler may
+/// decline to inline, and then every vector instruction becomes a function call.
+#[inline(always)]
+pub fn once<Output, Call: FnOnce() -> Output>(call: Call) -> Call {
+    call
+}
+
 /// Defines a function whose body is compiled once per back end, with `$simd` as its token.
 /// Whatever the body calls with vectors must be `#[inline(always)]`, and cannot be a closure.
 macro_rules! vectorized {
-    ($(#[$meta:meta])* $vis:vis fn $name:ident[$simd:ident]($($arg:ident: $kind:ty),* $(,)?)
+    ($(#[$meta:meta])* $vis:vis fn $name:ident $(<$life:lifetime>)? [$simd:ident]($($arg:ident: $kind:ty),* $(,)?)
         $(-> $output:ty)? $body:block) => {
         $(#[$meta])*
         #[inline]
-        $vis fn $name($($arg: $kind),*) $(-> $output)? {
+        $vis fn $name $(<$life>)? ($($arg: $kind),*) $(-> $output)? {
             #[inline(always)]
-            fn body<S: pulp::Simd>($simd: S, $($arg: $kind),*) $(-> $output)? $body
+            fn body<$($life,)? S: pulp::Simd>($simd: S, $($arg: $kind),*) $(-> $output)? $body
 
             use pulp::{Arch, Simd};
-            match $crate::numeric::simd::arch() {
+            use $crate::numeric::simd::{arch, once};
+            match arch() {
                 #[cfg(target_arch = "x86_64")]
-                Arch::V4(simd) => Simd::vectorize(simd, #[inline(always)] move || body(simd, $($arg),*)),
+                Arch::V4(simd) => Simd::vectorize(simd, once(#[inline(always)] move || body(simd, $($arg),*))),
                 #[cfg(target_arch = "x86_64")]
-                Arch::V3(simd) => Simd::vectorize(simd, #[inline(always)] move || body(simd, $($arg),*)),
+                Arch::V3(simd) => Simd::vectorize(simd, once(#[inline(always)] move || body(simd, $($arg),*))),
                 #[cfg(target_arch = "aarch64")]
-                Arch::Neon(simd) => Simd::vectorize(simd, #[inline(always)] move || body(simd, $($arg),*)),
-                _ => Simd::vectorize(pulp::Scalar, #[inline(never)] move || body(pulp::Scalar, $($arg),*)),
+                Arch::Neon(simd) => Simd::vectorize(simd, once(#[inline(always)] move || body(simd, $($arg),*))),
+                _ => once(#[inline(never)] move || body(pulp::Scalar, $($arg),*))(),
             }
         }
     };

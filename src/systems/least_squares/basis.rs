@@ -89,6 +89,7 @@ impl Basis {
                 &theta,
                 condition,
                 typical_residual,
+                stacked,
             ),
             whitener: transposed(inverse.as_ref()),
             dependence: transposed(dependence),
@@ -243,6 +244,7 @@ fn rounding(
     theta: &[f64],
     condition: f64,
     typical_residual: f64,
+    stacked: f64,
 ) -> Rounding {
     let unit = EPSILON * design.heaviest;
     let mut given = 4.0 * unit * design.label.size / design.label.scale;
@@ -267,7 +269,8 @@ fn rounding(
     Rounding {
         labels: given,
         fit: computed + error(64.0, WORST_CONDITION).min(1e-7) * typical_residual,
-        leverages: error(32.0, f64::INFINITY).min(1e-4),
+        // Sums of equal terms, as in one-hot columns, round the same way at each step.
+        leverages: error(32.0 + 4.0 * stacked, f64::INFINITY).min(1e-4),
     }
 }
 

@@ -5,23 +5,29 @@ use pulp::Simd;
 use super::fit::Fit;
 use super::training::{COUNT, E, EXTRA, W};
 use super::{Probe, Residual};
-use crate::numeric::panels::{Panels, cross_products, dot, row_products, transform};
+use crate::numeric::panels::{Panels, cross_products, dot, dot_with, row_products, transform};
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line, Vector, parts, splat, vectorized};
+
+/// Pulls are rounded up to four values per octave, so that objects can share shortlists.
+const PULL_STEP: u64 = 1 << 50;
+const LEAST_PULL: f64 = 1.0 / 65536.0;
+pub const PULL_CLASSES: usize = 128;
 
 /// Up to eight test objects, whitened.
 #[derive(Default)]
 pub struct Tests {
-    /// The design's rows, scratch space, z, and v = M⁻¹z.
+    /// v = M⁻¹z, then z, the design's rows and scratch space.
     lines: Vec<Line>,
-    rank: usize,
-    noise_scales: Line,
-    offsets: Line,
+    pub rank: usize,
+    pub noise_scales: Line,
+    pub predictions: Line,
     g: Line,
     strays: Line,
-    /// ‖v‖
-    pub lengths: Line,
-    direction: Vec<f64>,
+    pub scales: Line,
+    pub pulls: Line,
+    /// How much the object magnifies the errors in the labels, and in the fit.
+    growths: [Line; 2],
 }
 
 impl Tests {
@@ -33,48 +39,56 @@ impl Tests {
         load_tests(self, fit, objects);
     }
 
-    /// None for an object of leverage 1, which has no score.
+    /// False for an object of leverage 1: as for a training row, w within rounding of 0 is 0.
     #[inline]
-    pub fn probe(&self, fit: &Fit, lane: usize) -> Option<Probe> {
-        let (g, noise_scale) = (self.g.0[lane], self.noise_scales.0[lane]);
-        let prediction = fit.basis.design.label_centre() + noise_scale * self.offsets.0[lane];
-        let is_in_span = self.strays.0[lane] <= 1.0 + g;
-        // As for a training row, w = 1 / (1 + g) within rounding of 0 counts as 0.
-        let has_score = (1.0 + g) * (32.0 * f64::EPSILON).powi(2) < 1.0;
-        (is_in_span && has_score && prediction.is_finite()).then_some(Probe {
-            residual: fit.basis.design.settings.residual,
-            prediction,
-            noise_scale,
-            g,
-            rounding: fit.rounding,
-        })
+    pub fn has_score(&self, lane: usize) -> bool {
+        let inflation = 1.0 + self.g.0[lane];
+        let is_in_span = self.strays.0[lane] <= inflation;
+        is_in_span
+            & (inflation * (32.0 * f64::EPSILON).powi(2) < 1.0)
+            & self.predictions.0[lane].is_finite()
     }
 
-    pub fn whitened(&self, lane: usize) -> impl Iterator<Item = f64> {
-        let z = &self.lines[self.lines.len() - 2 * self.rank..][..self.rank];
-        z.iter().map(move |line| line.0[lane])
+    #[inline]
+    pub fn probe(&self, fit: &Fit, lane: usize) -> Probe {
+        Probe {
+            residual: fit.basis.design.settings.residual,
+            prediction: self.predictions.0[lane],
+            noise_scale: self.noise_scales.0[lane],
+            g: self.g.0[lane],
+            rounding: fit.rounding,
+        }
+    }
+
+    #[inline]
+    pub fn growth(&self, lane: usize) -> (f64, f64) {
+        (self.growths[0].0[lane], self.growths[1].0[lane])
+    }
+
+    #[inline]
+    pub fn pull_class(&self, lane: usize) -> usize {
+        let steps = self.pulls.0[lane].to_bits() / PULL_STEP - LEAST_PULL.to_bits() / PULL_STEP;
+        steps.min(PULL_CLASSES as u64 - 1) as usize
+    }
+
+    /// The z of all the objects.
+    pub fn whitened(&self) -> &[Line] {
+        &self.lines[self.rank..2 * self.rank]
     }
 
     /// The v of all the objects: gᵢ = zᵢ · v.
+    #[inline(always)]
     pub fn directions(&self) -> &[Line] {
-        &self.lines[self.lines.len() - self.rank..]
-    }
-
-    #[inline]
-    pub fn direction(&mut self, lane: usize) -> &[f64] {
-        let v = &self.lines[self.lines.len() - self.rank..];
-        self.direction.clear();
-        self.direction.extend(v.iter().map(|line| line.0[lane]));
-        &self.direction
+        &self.lines[..self.rank]
     }
 }
 
 vectorized! {
     fn load_tests[simd](tests: &mut Tests, fit: &Fit, objects: Rows<'_>) {
         let basis = &*fit.basis;
-        let (design, rest) = tests.lines.split_at_mut(basis.width());
-        let (scratch, rest) = rest.split_at_mut(basis.width());
-        let (z, v) = rest.split_at_mut(basis.rank);
+        let (v, rest) = tests.lines.split_at_mut(basis.rank);
+        let (z, rest) = rest.split_at_mut(basis.rank);
+        let (design, scratch) = rest.split_at_mut(basis.width());
         let mut rows = [&[][..]; LANES];
         for (lane, object) in objects.iter().enumerate() {
             (rows[lane], tests.noise_scales.0[lane]) = (object, basis.design.noise_scale(object));
@@ -94,20 +108,33 @@ vectorized! {
             if let Some(change) = &fit.change {
                 offset = offset + dot(simd, z, part, &change.theta);
             }
-            tests.offsets.store(part, offset);
+            let centre = splat(simd, basis.design.label_centre());
+            tests.predictions.store(part, centre + tests.noise_scales.load(simd, part) * offset);
             tests.g.store(part, row_products(simd, z, v, part));
-            tests.lengths.store(part, row_products(simd, v, v, part).sqrt());
+            tests.pulls.store(part, row_products(simd, v, v, part).sqrt());
+        }
+        // An error in θ reaches a prediction in proportion to ‖z‖, whose typical square is p/n.
+        let typical_leverage = basis.rank.max(1) as f64 / fit.rows as f64;
+        let greatest_pull = f64::from_bits(LEAST_PULL.to_bits() + (PULL_CLASSES as u64 - 1) * PULL_STEP);
+        for lane in 0..LANES {
+            let g = tests.g.0[lane];
+            let (scale, pull) = basis.design.settings.residual.scale_and_pull(g, tests.pulls.0[lane]);
+            let pull = f64::from_bits((pull.max(LEAST_PULL).to_bits() / PULL_STEP + 1) * PULL_STEP);
+            tests.pulls.0[lane] = if pull < greatest_pull { pull } else { f64::INFINITY };
+            tests.scales.0[lane] = scale;
+            tests.growths[0].0[lane] = (1.0 + g).sqrt();
+            tests.growths[1].0[lane] = scale.max((1.0 + g / typical_leverage).sqrt());
         }
     }
 }
 
 vectorized! {
     /// gᵢ for every row.
-    pub fn cross_leverages[simd](rows: &Panels, v: &[f64]) -> Vec<Line> {
+    pub fn cross_leverages[simd](rows: &Panels, test: &Test<'_>) -> Vec<Line> {
         let mut out = vec![Line::default(); rows.all().len()];
         for (panel, out) in rows.lines().chunks_exact(rows.width()).zip(&mut out) {
             for part in 0..parts(simd) {
-                out.store(part, dot(simd, panel, part, v));
+                out.store(part, test.cross(simd, panel, part));
             }
         }
         out
@@ -131,7 +158,8 @@ vectorized! {
 #[derive(Clone, Copy)]
 pub struct Test<'a> {
     pub residual: Residual,
-    pub v: &'a [f64],
+    v: &'a [Line],
+    lane: usize,
     pub g: f64,
     pub prediction: f64,
     pub noise_scale: f64,
@@ -139,10 +167,41 @@ pub struct Test<'a> {
     pub change: Option<(&'a Panels, &'a [f64])>,
 }
 
-impl Test<'_> {
+impl<'a> Test<'a> {
+    #[inline(always)]
+    pub fn new(fit: &'a Fit, tests: &'a Tests, lane: usize) -> Self {
+        let lane = lane % LANES;
+        Self {
+            residual: fit.basis.design.settings.residual,
+            v: tests.directions(),
+            lane,
+            g: tests.g.0[lane],
+            prediction: tests.predictions.0[lane],
+            noise_scale: tests.noise_scales.0[lane],
+            change: fit
+                .change
+                .as_ref()
+                .map(|change| (&change.shrinkage, &change.theta[..])),
+        }
+    }
+
+    /// For rows whose e and w are kept up to date.
+    pub fn for_loose_rows(self) -> Self {
+        Self {
+            change: None,
+            ..self
+        }
+    }
+
+    /// gᵢ
+    #[inline(always)]
+    pub fn cross<S: Simd>(&self, simd: S, panel: &[Line], part: usize) -> Vector<S> {
+        dot_with(simd, panel, part, self.v, |line| line.0[self.lane % LANES])
+    }
+
     /// Must precede `terms` on each panel.
     #[inline(always)]
-    fn prepare<S: Simd>(&self, simd: S, panel: &[Line], shrunk: &mut [Line]) {
+    pub fn prepare<S: Simd>(&self, simd: S, panel: &[Line], shrunk: &mut [Line]) {
         if let Some((shrinkage, _)) = self.change {
             transform(simd, panel, shrinkage, false, shrunk);
         }
@@ -175,7 +234,7 @@ impl Test<'_> {
     }
 
     #[inline(always)]
-    fn breakpoints<S: Simd>(
+    pub fn breakpoints<S: Simd>(
         &self,
         panel: &[Line],
         shrunk: &[Line],
@@ -201,38 +260,20 @@ vectorized! {
         let (mut counts, mut rows, mut index) = (counts, rows, 0);
         while let Some(panel) = rows.split_off(..width) {
             test.prepare(simd, panel, shrunk);
-            let mut line = Line::default();
+            values.push(Line::default());
+            let line = values.last_mut().expect("one was just added");
             for part in 0..parts(simd) {
                 let cross = match crosses {
                     Some(crosses) => crosses[index].load(simd, part),
-                    None => dot(simd, panel, part, test.v),
+                    None => test.cross(simd, panel, part),
                 };
                 line.store(part, test.breakpoints(panel, shrunk, part, cross));
             }
-            values.push(line);
             if let Some(counts) = &mut counts {
                 counts.push(panel[width - EXTRA + COUNT]);
             }
             index += 1;
         }
-    }
-}
-
-vectorized! {
-    /// Of rows whose D is safely positive: how many cross below `low`, and how many at most at `high`.
-    pub fn count_below[simd](test: &Test<'_>, rows: &[Line], shrunk: &mut [Line], low: f64, high: f64) -> (usize, usize) {
-        let (zero, width) = (splat(simd, 0.0), test.v.len() + EXTRA);
-        let (mut below, mut at_most, mut rows) = (zero, zero, rows);
-        while let Some(panel) = rows.split_off(..width) {
-            test.prepare(simd, panel, shrunk);
-            for part in 0..parts(simd) {
-                let value = test.breakpoints(panel, shrunk, part, dot(simd, panel, part, test.v));
-                let count = panel[width - EXTRA + COUNT].load(simd, part);
-                below = below + value.if_less(splat(simd, low), count, zero);
-                at_most = at_most + splat(simd, high).if_less(value, zero, count);
-            }
-        }
-        (below.sum() as u32 as usize, at_most.sum() as u32 as usize)
     }
 }
 
@@ -243,7 +284,7 @@ vectorized! {
             test.prepare(simd, panel, shrunk);
             let mut lines = [Line::default(); 4];
             for part in 0..parts(simd) {
-                let terms = test.terms(panel, shrunk, part, dot(simd, panel, part, test.v));
+                let terms = test.terms(panel, shrunk, part, test.cross(simd, panel, part));
                 for (line, term) in lines.iter_mut().zip(terms) {
                     line.store(part, term);
                 }

@@ -6,8 +6,8 @@ use crate::numeric::bag::bracket;
 use crate::numeric::simd::{Vector, splat, vectorized};
 use crate::numeric::sort;
 
-/// A small Dᵢ magnifies errors, and the tolerance follows it this far.
-const MOST_MAGNIFICATION: f64 = 1e3;
+/// A small Dᵢ magnifies errors, and that breakpoint's tolerance follows it this far.
+const MOST_MAGNIFICATION: f64 = 1e7;
 
 /// Bounds on the rounding errors of a fit, in the labels' units divided by their noise scale.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,7 +34,8 @@ impl Rounding {
     /// Whether a training row keeps leverage 1 when the test row joins, and so has no score.
     #[inline]
     pub fn has_no_score(&self, w: f64, cross: f64, g: f64) -> bool {
-        w == 0.0 && cross.abs() <= self.leverages * g.sqrt()
+        // A true gᵢ is nowhere near this small, so there is room for what a stream adds.
+        w == 0.0 && cross.abs() <= 16.0 * self.leverages * g.sqrt()
     }
 }
 
@@ -49,6 +50,15 @@ pub struct Probe {
     pub rounding: Rounding,
 }
 
+impl Probe {
+    /// How far from a breakpoint a label still ties with it, given how much this object magnifies
+    /// the errors in the labels and in the fit.
+    #[inline]
+    pub fn tolerance(&self, (labels, fit): (f64, f64)) -> f64 {
+        self.noise_scale * (self.rounding.labels * labels + self.rounding.fit * fit)
+    }
+}
+
 /// Where the scores of some training rows cross the test score. It is a complete [`Row`] once
 /// all ranked rows have been added and [`Crossings::finish`] has been called.
 #[derive(Clone, Debug)]
@@ -58,7 +68,8 @@ pub struct Crossings {
     rising: Vec<f64>,
     falling: Vec<f64>,
     is_sorted: bool,
-    magnification: f64,
+    /// Breakpoints with a small Dᵢ, and their own wider tolerances.
+    blurred: Vec<(f64, f64)>,
     tolerance: f64,
     stretches: Vec<f64>,
 }
@@ -77,7 +88,7 @@ impl Crossings {
             rising: Vec::new(),
             falling: Vec::new(),
             is_sorted: true,
-            magnification: 0.0,
+            blurred: Vec::new(),
             tolerance: 0.0,
             stretches: Vec::new(),
         }
@@ -86,7 +97,8 @@ impl Crossings {
     /// Starts on a new test object.
     #[inline]
     pub fn start(&mut self, probe: Probe) {
-        (self.probe, self.counts, self.magnification) = (probe, Even::default(), 0.0);
+        (self.probe, self.counts) = (probe, Even::default());
+        self.blurred.clear();
         self.rising.clear();
         self.falling.clear();
     }
@@ -129,7 +141,14 @@ impl Crossings {
             };
             side.push(breakpoint);
             self.is_sorted = false;
-            self.magnification = self.magnification.max(stretch.abs());
+            let magnification = stretch * stretch * w;
+            if magnification > 4.0 * (1.0 + g) {
+                // The error in e is √w of the fit's, and that in D is relative to D.
+                let of_e = rounding.fit * magnification.sqrt().min(MOST_MAGNIFICATION);
+                let of_d = (stretch.abs() * noise / (1.0 + g)).min(1e-7) * (e * stretch).abs();
+                self.blurred
+                    .push((breakpoint, self.probe.noise_scale * (of_e + of_d)));
+            }
         } else if e == 0.0 {
             self.counts.always_tied += 1;
         } else if e < 0.0 {
@@ -140,20 +159,14 @@ impl Crossings {
     }
 
     /// `magnification` bounds how much this object magnifies the fit's error, apart from small Dᵢ.
-    #[inline]
     pub fn finish(&mut self, magnification: f64) {
-        let Probe {
-            g,
-            rounding,
-            noise_scale,
-            ..
-        } = self.probe;
-        let root = (1.0 + g).sqrt();
-        let worst = self
-            .magnification
-            .min(MOST_MAGNIFICATION * root)
-            .max(magnification);
-        self.tolerance = noise_scale * (rounding.labels * root + rounding.fit * worst);
+        self.finish_with(((1.0 + self.probe.g).sqrt(), magnification));
+    }
+
+    /// As `finish`, given √(1 + g) and the magnification.
+    #[inline]
+    pub fn finish_with(&mut self, growth: (f64, f64)) {
+        self.tolerance = self.probe.tolerance(growth);
         (self.counts.rising, self.counts.falling) = (self.rising.len(), self.falling.len());
         if self.falling.len() > 1 {
             sort(&mut self.falling);
@@ -183,7 +196,8 @@ impl Row for Crossings {
 
     #[inline]
     fn locate(&mut self, label: f64) -> (usize, usize) {
-        let (low, high) = (label - self.tolerance, label + self.tolerance);
+        let tolerance = self.tolerance(label);
+        let (low, high) = (label - tolerance, label + tolerance);
         if self.is_sorted {
             return bracket(&self.rising, low, high);
         }
@@ -214,8 +228,13 @@ impl Row for Crossings {
         self.rising[index]
     }
 
-    fn tolerance(&self, _: f64) -> f64 {
-        self.tolerance
+    #[inline]
+    fn tolerance(&self, label: f64) -> f64 {
+        let near = self
+            .blurred
+            .iter()
+            .filter(|(at, blur)| (at - label).abs() <= self.tolerance + blur);
+        self.tolerance + near.map(|pair| pair.1).fold(0.0, f64::max)
     }
 
     fn falling(&self) -> &[f64] {

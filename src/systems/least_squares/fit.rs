@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::basis::Basis;
-use super::batch::{Tests, cross_leverages};
+use super::batch::{Test, Tests, cross_leverages};
 use super::run::Run;
 use super::training::{self, E, EXTRA, W};
 use super::{Rounding, Settings};
@@ -148,11 +148,14 @@ impl Fit {
         let (basis, rank) = (Arc::clone(&self.basis), self.basis.rank);
         let (object, label) = ledger.row(self.rows);
         tests.load(self, Rows::single(object));
-        let Some(probe) = tests.probe(self, 0) else {
+        if !tests.has_score(0) {
             return Ok(false);
-        };
-        let z: Vec<f64> = tests.whitened(0).collect();
-        let (v, leverage, inflation) = (tests.direction(0), dot(&z, &z), 1.0 + probe.g);
+        }
+        let probe = tests.probe(self, 0);
+        let [z, v] = [tests.whitened(), tests.directions()]
+            .map(|lines| Vec::from_iter(lines.iter().map(|line| line.0[0])));
+        let (leverage, inflation) = (dot(&z, &z), 1.0 + probe.g);
+        let crosses = cross_leverages(&self.loose, &Test::new(self, tests, 0));
         let (extra_work, refit_work) = (self.extra_work(), self.refit_work());
         let change = self.change.get_or_insert_with(|| Change {
             shrinkage: Panels::zeros(rank, rank),
@@ -176,10 +179,9 @@ impl Fit {
             .fit
             .max(basis.rounding.fit + 64.0 * f64::EPSILON * surprise.abs());
         let e = rounding.snap(surprise, inflation) / inflation;
-        change.add(v, e, inflation);
+        change.add(&v, e, inflation);
 
         let loose = Arc::make_mut(&mut self.loose);
-        let crosses = cross_leverages(loose, v);
         for (row, &cross) in flat(&crosses)[..loose.len()].iter().enumerate() {
             if !rounding.has_no_score(loose.get(row, rank + W), cross, probe.g) {
                 *loose.at(row, rank + W) += cross * cross / inflation;

@@ -9,6 +9,7 @@ mod batch;
 mod crossings;
 mod design;
 mod fit;
+mod ranks;
 mod reader;
 mod residual;
 mod run;

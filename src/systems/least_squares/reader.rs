@@ -1,15 +1,16 @@
 //! The LSPM's rows: pruned ranks and order statistics, and the dense list of all breakpoints.
 
+use super::Crossings;
 use super::batch::{
-    Test, Tests, append_breakpoints, block_cross_leverages, count_below, cross_carefully,
+    PULL_CLASSES, Test, Tests, append_breakpoints, block_cross_leverages, cross_carefully,
 };
 use super::fit::Fit;
+use super::ranks::{Ranks, search_block};
 use super::shortlist::{Prunable, Shortlists, panels_of};
-use super::{Crossings, Probe};
 use crate::distribution::{Even, Plan, Reader, Row, Steps, Uninformative, Visit};
 use crate::error::Result;
 use crate::numeric::bag::bracket;
-use crate::numeric::order::{merge_into, select, sort_nearly_sorted};
+use crate::numeric::order::{merge_into, select, side_by_side, sort_nearly_sorted};
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line, flat, flat_mut};
 use crate::numeric::{memory, sort};
@@ -18,14 +19,18 @@ use crate::numeric::{memory, sort};
 const QUERY_COST: usize = 24;
 /// From this rank on, the dense path is bound by reading the rows, so eight objects share a pass.
 const BLOCKED_RANK: usize = 24;
-const PULL_CLASSES: usize = 128;
+/// A training set of this size stays in the cache, so prefetching is wasted on it.
+const CACHED_ROWS: usize = 5000;
 
 pub struct FitReader<'a> {
     fit: &'a Fit,
     /// Whether to sort all of a row's breakpoints rather than prune for each value.
     lists_all: bool,
     is_blocked: bool,
-    tests: Tests,
+    /// The objects being visited, and the next ones, whose rows are on their way from memory.
+    blocks: [Box<Block<'a>>; 2],
+    /// The label that each object will be asked about, if known.
+    labels: Vec<f64>,
     prunables: Vec<Prunable<'a>>,
     /// For each class of pull, its place among `prunables` plus one, or 0.
     places: [u16; PULL_CLASSES],
@@ -33,9 +38,17 @@ pub struct FitReader<'a> {
     scratch: Scratch<'a>,
 }
 
+#[derive(Default)]
+struct Block<'a> {
+    tests: Tests,
+    ranks: Ranks<'a>,
+}
+
 struct Scratch<'a> {
     crossings: Crossings,
     shortlists: Shortlists<'a>,
+    /// For labels that were not announced.
+    ranks: Option<Box<Ranks<'a>>>,
     shrunk: Vec<Line>,
     values: Vec<Line>,
     counts: Vec<Line>,
@@ -59,13 +72,15 @@ impl<'a> FitReader<'a> {
             fit,
             lists_all,
             is_blocked,
-            tests: Tests::default(),
+            blocks: Default::default(),
+            labels: Vec::new(),
             prunables: Vec::new(),
             places: [0; PULL_CLASSES],
             crosses: Default::default(),
             scratch: Scratch {
                 crossings: Crossings::new(fit.basis.design.settings.residual),
                 shortlists: Shortlists::new(plan.rows),
+                ranks: None,
                 shrunk: vec![
                     Line::default();
                     if fit.change.is_some() {
@@ -82,45 +97,47 @@ impl<'a> FitReader<'a> {
         })
     }
 
+    /// Loads the next block from `start` on, and searches for its labels.
+    fn prepare(&mut self, objects: Rows<'_>, start: usize) {
+        let (fit, Block { tests, ranks }) = (self.fit, &mut *self.blocks[1]);
+        let rows = start..objects.len().min(start + LANES);
+        tests.load(fit, objects.slice(rows.clone()));
+        ranks.clear();
+        let Some(labels) = self.labels.get(rows) else {
+            return;
+        };
+        let residual = fit.basis.design.settings.residual;
+        let reach = fit.runs().map(|run| run.reach).fold(0.0, f64::max);
+        let mut ranges = [(f64::NAN, f64::NAN); LANES];
+        for (lane, label) in labels.iter().enumerate() {
+            if tests.has_score(lane) && residual.is_bounded(reach * tests.pulls.0[lane]) {
+                let tolerance = tests.probe(fit, lane).tolerance(tests.growth(lane));
+                ranges[lane] = (label - tolerance, label + tolerance);
+            }
+        }
+        search_block(ranks, fit, tests, &ranges);
+    }
+
     #[inline]
-    fn row(&mut self, lane: usize, probe: Probe) -> FitRow<'a, '_> {
+    fn row(&mut self, lane: usize) -> FitRow<'a, '_> {
         let (fit, scratch) = (self.fit, &mut self.scratch);
-        let (scale, pull) = probe
-            .residual
-            .scale_and_pull(probe.g, self.tests.lengths.0[lane]);
-        let (class, pull) = class_of(pull);
+        let Block { tests, ranks } = &mut *self.blocks[0];
+        let (class, pull) = (tests.pull_class(lane), tests.pulls.0[lane]);
         if self.places[class] == 0 {
             self.prunables.push(Prunable::new(fit, pull));
             self.places[class] = self.prunables.len() as u16;
         }
         let prunable = &self.prunables[usize::from(self.places[class]) - 1];
-        let test = Test {
-            residual: probe.residual,
-            v: self.tests.direction(lane),
-            g: probe.g,
-            prediction: probe.prediction,
-            noise_scale: probe.noise_scale,
-            change: fit
-                .change
-                .as_ref()
-                .map(|change| (&change.shrinkage, &change.theta[..])),
-        };
-        scratch.crossings.start(probe);
+        scratch.crossings.start(tests.probe(fit, lane));
         if !fit.loose.is_empty() {
-            cross_carefully(
-                &Test {
-                    change: None,
-                    ..test
-                },
-                &fit.loose,
-                &mut [],
-                &mut scratch.crossings,
-            );
+            let test = Test::new(fit, tests, lane).for_loose_rows();
+            cross_carefully(&test, &fit.loose, &mut [], &mut scratch.crossings);
         }
         if !prunable.is_whole {
+            let test = Test::new(fit, tests, lane);
             for run in fit
                 .runs()
-                .filter(|run| !probe.residual.is_bounded(run.reach * pull))
+                .filter(|run| !prunable.residual.is_bounded(run.reach * pull))
             {
                 cross_carefully(
                     &test,
@@ -130,15 +147,12 @@ impl<'a> FitReader<'a> {
                 );
             }
         }
-        // An error in θ reaches a prediction in proportion to ‖z‖, whose typical square is p/n.
-        let remoteness = probe.g * fit.rows as f64 / fit.basis.rank.max(1) as f64;
-        scratch
-            .crossings
-            .finish(scale.max((1.0 + remoteness).sqrt()));
+        scratch.crossings.finish_with(tests.growth(lane));
         FitRow {
             fit,
-            test,
-            scale: scale * probe.noise_scale,
+            tests,
+            lane,
+            ranks,
             prunable,
             crosses: (self.is_blocked && prunable.is_whole).then(|| &self.crosses[lane][..]),
             lists_all: self.lists_all,
@@ -148,35 +162,44 @@ impl<'a> FitReader<'a> {
     }
 }
 
-/// Rounds a pull up to one of a few values per octave, so that objects can share shortlists.
-#[inline]
-fn class_of(pull: f64) -> (usize, f64) {
-    const STEP: u64 = 1 << 50;
-    const LEAST: f64 = 1.0 / 65536.0;
-    let steps = pull.max(LEAST).to_bits() / STEP + 1;
-    match (steps - LEAST.to_bits() / STEP) as usize {
-        class @ ..PULL_CLASSES => (class, f64::from_bits(steps * STEP)),
-        _ => (0, f64::INFINITY),
-    }
-}
-
 impl Reader for FitReader<'_> {
+    fn announce(&mut self, labels: &mut dyn Iterator<Item = f64>) {
+        self.labels.clear();
+        self.labels.extend(labels);
+    }
+
     fn read(&mut self, objects: Rows<'_>, visit: &mut Visit<'_>) -> Result<()> {
         let fit = self.fit;
         for start in (0..objects.len()).step_by(LANES) {
-            let block = objects.slice(start..objects.len().min(start + LANES));
-            self.tests.load(fit, block);
+            if start == 0 {
+                self.prepare(objects, 0);
+            }
+            self.blocks.swap(0, 1);
+            let has_next = start + LANES < objects.len();
+            if has_next {
+                self.prepare(objects, start + LANES);
+            }
+            let Block { tests, ranks } = &mut *self.blocks[0];
+            if !self.labels.is_empty() {
+                ranks.evaluate(fit, tests, &mut self.scratch.shrunk);
+            }
             if self.is_blocked {
                 self.crosses.iter_mut().for_each(Vec::clear);
                 for run in fit.runs() {
-                    let rows = &fit.shortened(run).rows;
-                    block_cross_leverages(rows, self.tests.directions(), &mut self.crosses);
+                    block_cross_leverages(
+                        &fit.shortened(run).rows,
+                        tests.directions(),
+                        &mut self.crosses,
+                    );
                 }
             }
-            for lane in 0..block.len() {
-                match self.tests.probe(fit, lane) {
-                    Some(probe) => visit(start + lane, &mut self.row(lane, probe))?,
-                    None => visit(start + lane, &mut Uninformative)?,
+            for lane in 0..LANES.min(objects.len() - start) {
+                if has_next && !self.labels.is_empty() && fit.rows > CACHED_ROWS {
+                    self.blocks[1].ranks.prefetch(lane);
+                }
+                match self.blocks[0].tests.has_score(lane) {
+                    true => visit(start + lane, &mut self.row(lane))?,
+                    false => visit(start + lane, &mut Uninformative)?,
                 }
             }
         }
@@ -187,9 +210,9 @@ impl Reader for FitReader<'_> {
 /// The breakpoints of the prunable runs, together with the crossings of all other rows.
 struct FitRow<'a, 'b> {
     fit: &'a Fit,
-    test: Test<'b>,
-    /// Converts offsets from the units of keys to those of labels.
-    scale: f64,
+    tests: &'b Tests,
+    lane: usize,
+    ranks: &'b Ranks<'a>,
     prunable: &'b Prunable<'a>,
     crosses: Option<&'b [Line]>,
     lists_all: bool,
@@ -205,7 +228,14 @@ impl FitRow<'_, '_> {
         values.clear();
         for (run, _) in &self.prunable.runs {
             let crosses = self.crosses.map(|crosses| &crosses[values.len()..]);
-            append_breakpoints(&self.test, run.rows.lines(), crosses, shrunk, values, None);
+            append_breakpoints(
+                &Test::new(self.fit, self.tests, self.lane),
+                run.rows.lines(),
+                crosses,
+                shrunk,
+                values,
+                None,
+            );
         }
     }
 
@@ -221,7 +251,7 @@ impl FitRow<'_, '_> {
         }
         // The stable sort finds the runs, and merges them.
         keyed.sort_by(|a, b| a.0.total_cmp(&b.0));
-        keyed.iter().map(|pair| pair.1).collect()
+        side_by_side(&Vec::from_iter(keyed.iter().map(|pair| pair.1)))
     }
 }
 
@@ -240,28 +270,16 @@ impl Row for FitRow<'_, '_> {
         if self.lists_all || self.is_listed {
             return bracket(self.sorted(), low, high);
         }
-        let (mut below, mut at_most) = self.scratch.crossings.locate(label);
-        // Twice the tolerance also covers the rounding of these very sums.
-        let offset = |shift: f64| (label - self.test.prediction + shift) / self.scale;
-        let (least, most) = (offset(-2.0 * tolerance), offset(2.0 * tolerance));
-        for (run, doubt) in &self.prunable.runs {
-            let window = run.window(doubt.keys_near(least).0, doubt.keys_near(most).1);
-            let (mut before, mut counts) = (window.start, (0, 0));
-            if !window.is_empty() {
-                let panels = panels_of(&window);
-                before = panels.start * LANES;
-                counts = count_below(
-                    &self.test,
-                    run.rows.panels(panels),
-                    &mut self.scratch.shrunk,
-                    low,
-                    high,
-                );
-            }
-            below += run.count_before(before) + counts.0;
-            at_most += run.count_before(before) + counts.1;
-        }
-        (below, at_most)
+        let (below, at_most) = self.ranks.get(self.lane, low, high).unwrap_or_else(|| {
+            let Scratch { ranks, shrunk, .. } = self.scratch;
+            let ranks = ranks.get_or_insert_default();
+            let runs = self.prunable.runs.iter().map(|pair| pair.0);
+            ranks.search(runs, self.fit, self.tests, self.lane, [(low, high)]);
+            ranks.evaluate(self.fit, self.tests, shrunk);
+            ranks.counted(self.lane)
+        });
+        let others = self.scratch.crossings.locate(label);
+        (below + others.0, at_most + others.1)
     }
 
     fn breakpoint(&mut self, index: usize) -> f64 {
@@ -287,7 +305,14 @@ impl Row for FitRow<'_, '_> {
         values.clear();
         counts.clear();
         for rows in shortlist.pieces() {
-            append_breakpoints(&self.test, rows, None, shrunk, values, Some(counts));
+            append_breakpoints(
+                &Test::new(self.fit, self.tests, self.lane),
+                rows,
+                None,
+                shrunk,
+                values,
+                Some(counts),
+            );
         }
         if !others.is_empty() {
             let (start, lines) = (
@@ -369,7 +394,14 @@ impl Row for FitRow<'_, '_> {
                 let stored = run.stored_at(index);
                 let panel = run.rows.panels(panels_of(&(stored..stored + 1)));
                 values.clear();
-                append_breakpoints(&self.test, panel, None, shrunk, values, None);
+                append_breakpoints(
+                    &Test::new(self.fit, self.tests, self.lane),
+                    panel,
+                    None,
+                    shrunk,
+                    values,
+                    None,
+                );
                 return values[0].0[stored % LANES];
             }
             index -= run.total();

@@ -11,8 +11,8 @@ use super::Residual;
 use super::basis::Basis;
 use super::training::{self, COUNT, E, EXTRA, W};
 use crate::error::Result;
-use crate::numeric::order::gallop;
 use crate::numeric::panels::Panels;
+use crate::numeric::search::{SearchTree, gallop};
 use crate::numeric::simd::{LANES, Line};
 use crate::numeric::{interrupt, memory, parallel};
 use crate::systems::ledger::Ledger;
@@ -32,6 +32,8 @@ pub struct Run {
     /// Sorted, and right to a relative `key_error`.
     pub keys: Vec<f64>,
     pub key_error: f64,
+    /// The last key of each panel but the last.
+    pub fences: SearchTree,
     /// The number of training rows before each stored one, and in all. Empty if none repeats.
     before: Vec<u32>,
     pub reach: f64,
@@ -196,6 +198,13 @@ impl Run {
             before,
             reach: reach(basis.design.settings.residual, least_w),
             stand_in: None,
+            fences: SearchTree::new(
+                keys[..keys.len() - 1]
+                    .iter()
+                    .skip(LANES - 1)
+                    .step_by(LANES)
+                    .copied(),
+            ),
             keys,
         };
         if (0..run.keys.len()).all(|row| run.rows.get(row, basis.rank + E) == 0.0) {
@@ -207,6 +216,7 @@ impl Run {
                 rows,
                 keys,
                 before,
+                fences: SearchTree::default(),
                 stand_in: None,
                 ..run
             }));

@@ -8,8 +8,8 @@ use super::Residual;
 use super::fit::Fit;
 use super::run::{Doubt, Run, reach};
 use super::training::{COUNT, EXTRA, W};
-use crate::numeric::order::gallop;
 use crate::numeric::panels::Panels;
+use crate::numeric::search::gallop;
 use crate::numeric::simd::{LANES, Line};
 
 const SLOTS: usize = 2048;
