@@ -1,8 +1,10 @@
 """The estimators that the contract suite holds to the shared promises. One line each."""
 
 import cps_rs
+import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.linear_model import Ridge
 
 SYSTEMS = {
     "dempster_hill": cps_rs.DempsterHill(),
@@ -11,11 +13,28 @@ SYSTEMS = {
     "ridge": cps_rs.LSPM(alpha=0.5, fit_intercept=False),
     "universal": cps_rs.UniversalCPS(),
     "universal_mondrian": cps_rs.UniversalCPS(mondrian=True),
+    "split": cps_rs.SplitCPS(Ridge(), calibration_size=0.6),
 }
 
 
 def make(name):
     return clone(SYSTEMS[name])
+
+
+def data(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(-40, 40, size=(rows, 3)).astype(float)
+    return X, np.round(X[:, 0] + X[:, 1] ** 2 / 40 + 5 * rng.normal(size=rows))
+
+
+def fitted(name, rows=150, test_rows=20):
+    """A model, and test rows. All numbers are small integers, which every dtype holds."""
+    return make(name).fit(*data(rows)), *data(test_rows, seed=1)
+
+
+def answers(model, X):
+    dist = model.predict_distribution(X)
+    return np.column_stack([model.predict(X), *dist.interval(0.8), dist.cdf(3.0), dist.crps(3.0)])
 
 
 every_system = pytest.mark.parametrize("name", SYSTEMS)

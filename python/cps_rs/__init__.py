@@ -3,6 +3,7 @@
 from importlib import import_module
 from types import ModuleType
 
+from ._composite import neg_crps, predict_distribution
 from ._core import __version__
 from ._dempster_hill import DempsterHill
 from ._distribution import PredictiveDistribution
@@ -12,6 +13,7 @@ from ._evaluation import Evaluation, evaluate
 from ._kernel import KernelLSPM
 from ._lspm import LSPM
 from ._online import OnlineResult
+from ._split import SplitCPS
 from ._transducer import conformal_transducer
 from ._universal import UniversalCPS
 
@@ -24,10 +26,13 @@ __all__ = [
     "KernelLSPM",
     "OnlineResult",
     "PredictiveDistribution",
+    "SplitCPS",
     "UniversalCPS",
     "__version__",
     "conformal_transducer",
     "evaluate",
+    "neg_crps",
+    "predict_distribution",
 ]
 
 

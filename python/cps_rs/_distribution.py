@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _numbers, _parameters, _saving
+from . import _numbers, _parameters, _saving, _transformed
 from ._source import Source, allocate
 from ._types import Floats, Mask, Seed
 
@@ -168,7 +168,7 @@ class PredictiveDistribution:
         return distribution(self, ax=ax, tau=tau)
 
     def __len__(self) -> int:
-        return len(self._source.objects)
+        return len(self._source)
 
     def __getitem__(self, rows: Any) -> "PredictiveDistribution":
         if not isinstance(rows, slice):
@@ -195,7 +195,7 @@ class PredictiveDistribution:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         with _saving.loading(state, "PredictiveDistribution"):
-            self._source = Source.restore(state)
+            self._source = _transformed.restore(state)
 
     def _interval(self, confidence: ArrayLike, tau: ArrayLike | None, side: str) -> Floats:
         side = _parameters.choice(side, "side", ("both", "lower", "upper"))

@@ -17,7 +17,7 @@ from ._distribution import PredictiveDistribution
 from ._fitted import Fitted
 from ._online import OnlineResult, Recorder
 from ._progress import progress
-from ._source import Source
+from ._source import MachineSource
 from ._types import Floats, Indices, Seed, Table, Tuned
 
 if TYPE_CHECKING:
@@ -120,12 +120,16 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
     def predict_distribution(self, X: Table) -> PredictiveDistribution:
         """The predictive distribution of each row's label."""
         machine, objects, is_borrowed = self._read_test(X)
-        return PredictiveDistribution(Source(machine, objects.copy() if is_borrowed else objects))
+        return PredictiveDistribution(
+            MachineSource(machine, objects.copy() if is_borrowed else objects)
+        )
 
     def predict_interval(self, X: Table, confidence: ArrayLike = 0.9) -> Floats:
         """Prediction intervals, of shape (m, 2), or (m, 2, k) for k levels."""
         machine, objects, _ = self._read_test(X)
-        return PredictiveDistribution(Source(machine, objects))._interval(confidence, None, "both")
+        return PredictiveDistribution(MachineSource(machine, objects))._interval(
+            confidence, None, "both"
+        )
 
     @property
     def n_samples_seen_(self) -> int:
@@ -190,9 +194,9 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
             columns = Columns(None, None)
         else:
             columns = Columns.of(X, batch)
-        if _length(batch) != len(labels):
+        if length(batch) != len(labels):
             raise ValueError(
-                f"X has {_length(batch)} rows and y has {len(labels)}, which are inconsistent "
+                f"X has {length(batch)} rows and y has {len(labels)}, which are inconsistent "
                 "numbers of samples; give one label per row"
             )
         if fitted is None and not len(labels):
@@ -204,7 +208,7 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
         fitted = self._require_fitted()
         batch = self._read_like(X, fitted.columns)
         if batch is None or fitted.tuned is None:
-            return fitted.machine, np.empty((1 if batch is None else _length(batch), 0)), False
+            return fitted.machine, np.empty((1 if batch is None else length(batch), 0)), False
         objects = self._encode(batch, fitted.tuned)
         return fitted.machine, objects, objects is batch
 
@@ -278,7 +282,7 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
                 self._commit(fitted)
 
 
-def _length(batch: Table) -> int:
+def length(batch: Table) -> int:
     return int(batch.shape[0]) if hasattr(batch, "shape") else len(batch)
 
 

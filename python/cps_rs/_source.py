@@ -1,7 +1,8 @@
 """Where a distribution's answers come from."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +14,17 @@ _ATOMS_PER_BLOCK = 1 << 19
 _TWO_PLANES = {"cdf_bounds", "interval_both", "interval_lower", "interval_upper", "atoms"}
 
 
-class Source(NamedTuple):
-    """A fitted machine, the objects to predict for, and the limits of the labels."""
+class Source(ABC):
+    """Immutable rows to ask questions of. Arguments have one row per row, or one for all."""
 
-    machine: _core.Machine
-    objects: Floats
-    #: A pair for each row, or one pair for all.
-    limits: Floats | None = None
+    @property
+    @abstractmethod
+    def machine(self) -> _core.Machine: ...
 
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
     def ask(
         self,
         question: str,
@@ -29,21 +33,59 @@ class Source(NamedTuple):
         width: int = 1,
     ) -> Floats:
         """The answers, of shape (rows, planes, values). `width` stands in for missing values."""
-        planes = 2 if question in _TWO_PLANES else 1
-        out = allocate((len(self.objects), planes, width if values is None else values.shape[1]))
-        self.machine.answer(question, self.objects, values, taus, self.limits, out)
-        return out
 
-    def take(self, rows: slice | Indices) -> "Source":
-        return Source(self.machine, np.ascontiguousarray(self.objects[rows]), of(self.limits, rows))
+    @abstractmethod
+    def take(self, rows: slice | Indices) -> "Source": ...
 
-    def clipped(self, limits: Floats) -> "Source":
-        if self.limits is not None:
-            limits = np.clip(self.limits, limits[:, :1], limits[:, 1:])
-        return self._replace(limits=limits)
+    @abstractmethod
+    def clipped(self, limits: Floats) -> "Source": ...
 
+    @abstractmethod
     def atoms(self) -> Iterator[tuple[slice, Floats, Floats]]:
         """The values and masses of the crisp distributions, for a few rows at a time."""
+
+    @abstractmethod
+    def labels(self) -> Floats:
+        """The training labels."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]: ...
+
+
+class MachineSource(Source):
+    def __init__(
+        self, machine: _core.Machine, objects: Floats, limits: Floats | None = None
+    ) -> None:
+        self._machine, self._objects, self._limits = machine, objects, limits
+
+    @property
+    def machine(self) -> _core.Machine:
+        return self._machine
+
+    def __len__(self) -> int:
+        return len(self._objects)
+
+    def ask(
+        self,
+        question: str,
+        values: Floats | None = None,
+        taus: Floats | None = None,
+        width: int = 1,
+    ) -> Floats:
+        planes = 2 if question in _TWO_PLANES else 1
+        out = allocate((len(self._objects), planes, width if values is None else values.shape[1]))
+        self._machine.answer(question, self._objects, values, taus, self._limits, out)
+        return out
+
+    def take(self, rows: slice | Indices) -> Source:
+        limits = None if self._limits is None else of(self._limits, rows)
+        return MachineSource(self._machine, np.ascontiguousarray(self._objects[rows]), limits)
+
+    def clipped(self, limits: Floats) -> Source:
+        limits = limits if self._limits is None else intersect(self._limits, limits)
+        return MachineSource(self._machine, self._objects, limits)
+
+    def atoms(self) -> Iterator[tuple[slice, Floats, Floats]]:
         counts = self.ask("atom_count")[:, 0, 0]
         step = max(1, _ATOMS_PER_BLOCK // int(counts.max(initial=1)))
         for start in range(0, len(counts), step):
@@ -51,23 +93,31 @@ class Source(NamedTuple):
             out = self.take(rows).ask("atoms", width=int(counts[rows].max()))
             yield rows, out[:, 0], out[:, 1]
 
+    def labels(self) -> Floats:
+        return self._machine.labels()
+
     def state(self) -> dict[str, Any]:
-        limits = {} if self.limits is None else {"limits": self.limits}
+        limits = {} if self._limits is None else {"limits": self._limits}
         return {
-            "machine": _saving.pack_machine(self.machine),
-            "rows": _saving.pack("rows", {"objects": self.objects, **limits}),
+            "machine": _saving.pack_machine(self._machine),
+            "rows": _saving.pack("rows", {"objects": self._objects, **limits}),
         }
 
     @staticmethod
-    def restore(state: dict[str, Any]) -> "Source":
+    def restore(state: dict[str, Any]) -> Source:
         _, arrays = _saving.unpack(state["rows"])
         machine = _saving.unpack_machine(state["machine"])
-        return Source(machine, arrays["objects"], arrays.get("limits"))
+        return MachineSource(machine, arrays["objects"], arrays.get("limits"))
 
 
-def of(matrix: Floats | None, rows: slice | Indices) -> Floats | None:
+def of(matrix: Floats, rows: slice | Indices) -> Floats:
     """Some rows of a matrix that may have a single row for all."""
-    return matrix if matrix is None or len(matrix) == 1 else np.ascontiguousarray(matrix[rows])
+    return matrix if len(matrix) == 1 else np.ascontiguousarray(matrix[rows])
+
+
+def intersect(earlier: Floats, later: Floats) -> Floats:
+    """The limits that clipping twice amounts to."""
+    return np.clip(earlier, later[:, :1], later[:, 1:])
 
 
 def allocate(shape: tuple[int, int, int]) -> Floats:

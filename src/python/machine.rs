@@ -62,6 +62,11 @@ impl Machine {
         super::callback::to_python(py, self.0.callback()?)
     }
 
+    /// The training labels, in any order.
+    fn labels<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+        self.0.labels().into_pyarray(py)
+    }
+
     /// A machine that has also seen these rows.
     fn learned(
         &self,
@@ -148,6 +153,28 @@ impl Machine {
         let to_numpy = |(name, numbers): (String, Vec<f64>)| (name, numbers.into_pyarray(py));
         (state.kind, state.arrays.into_iter().map(to_numpy).collect())
     }
+}
+
+/// Answers a question about crisp distributions given as rows of sorted atoms and their masses.
+#[pyfunction]
+pub fn answer_atoms(
+    py: Python<'_>,
+    question: &str,
+    atoms: Matrix<'_>,
+    masses: Matrix<'_>,
+    values: Option<Matrix<'_>>,
+    mut out: PyReadwriteArray2<'_, f64>,
+) -> PyResult<()> {
+    let (question, width) = (parse_question(question)?, out.shape()[1].max(1));
+    let (atoms, masses) = (rows(&atoms)?, rows(&masses)?);
+    let values = values.as_ref().map(rows).transpose()?;
+    let outs = out.as_slice_mut()?.chunks_exact_mut(width);
+    Ok(py.detach(|| {
+        outs.enumerate().try_for_each(|(row, out)| {
+            let values = values.map_or(&[][..], |values| values.broadcast(row));
+            distribution::answer_from_masses(question, values, atoms.row(row), masses.row(row), out)
+        })
+    })?)
 }
 
 fn parse_question(name: &str) -> PyResult<Question> {

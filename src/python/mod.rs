@@ -43,7 +43,7 @@ mod _core {
     #[pymodule_export]
     use super::least_squares::{coefficients, least_squares};
     #[pymodule_export]
-    use super::machine::Machine;
+    use super::machine::{Machine, answer_atoms};
     #[pymodule_export]
     use super::systems::{dempster_hill, restore, split, warm_up};
     #[pymodule_export]

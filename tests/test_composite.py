@@ -1,0 +1,109 @@
+"""Distributions from inside pipelines, searches and transformed targets."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scoringrules
+from cps_rs import LSPM, DempsterHill, neg_crps, predict_distribution
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    PowerTransformer,
+    QuantileTransformer,
+    StandardScaler,
+)
+
+from systems import data, every_system, make
+
+
+def positive_data(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 2))
+    return X, np.exp(X[:, 0] + rng.normal(size=rows)).round(1) + 0.1
+
+
+def logged(model):
+    return TransformedTargetRegressor(model, func=np.log, inverse_func=np.exp)
+
+
+def test_reaches_through_nested_composites():
+    X, y = positive_data(60)
+    pipeline = Pipeline([("scale", StandardScaler()), ("skip", "passthrough"), ("cps", LSPM())])
+    search = GridSearchCV(logged(pipeline), {"regressor__cps__alpha": [0.0]}, scoring=neg_crps)
+    dist = predict_distribution(FrozenEstimator(make_pipeline(search).fit(X, y)), X)
+    plain = LSPM().fit(X, np.log(y)).predict_distribution(X)
+    points = np.exp(plain.breakpoints())
+    np.testing.assert_allclose(dist.breakpoints(), points)
+    np.testing.assert_allclose(dist.quantile([0, 0.3, 1]), np.exp(plain.quantile([0, 0.3, 1])))
+    np.testing.assert_array_equal(dist.cdf(y, tau=0.2), plain.cdf(np.log(y), tau=0.2))
+    np.testing.assert_allclose(dist.mean(), points.mean(axis=1))
+    np.testing.assert_allclose(dist.std(), points.std(axis=1))
+    np.testing.assert_allclose(dist.expect(np.log), plain.mean())
+    np.testing.assert_allclose(dist.crps(y), scoringrules.crps_ensemble(y, points, estimator="nrg"))
+    np.testing.assert_allclose(dist.clip(1, 2)[3:].mean(), points.clip(1, 2)[3:].mean(axis=1))
+    assert (dist.cdf(-1.0).max(), dist.interval(1.0)[0].max()) == (0, 0)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(dist)).crps(y), dist.crps(y))
+
+
+@pytest.mark.parametrize("inner", [LSPM(), DempsterHill()])
+@pytest.mark.parametrize(
+    "transformer",
+    [
+        FunctionTransformer(np.log, np.exp),
+        FunctionTransformer(np.log1p, np.expm1),
+        FunctionTransformer(np.sqrt, np.square),
+        FunctionTransformer(lambda y: -1 / y, lambda t: -1 / t),
+        StandardScaler(),
+        PowerTransformer(),
+        PowerTransformer("box-cox"),
+        QuantileTransformer(n_quantiles=30),
+    ],
+)
+def test_transformations_whose_inverse_misbehaves_keep_coverage_and_order(inner, transformer):
+    (X, y), (X_new, y_new) = positive_data(80), positive_data(200, seed=1)
+    model = TransformedTargetRegressor(inner, transformer=transformer).fit(X, y)
+    dist = predict_distribution(model, 2 * X_new)
+    images = model.transformer_.transform(y_new[:, None])[:, 0]
+    low, high = model.regressor_.predict_interval(2 * X_new, 0.8).T
+    is_covered = (low <= images) & (images <= high)
+    low, high = dist.interval(0.8)
+    assert np.all((low <= y_new) & (y_new <= high) | ~is_covered)
+    quantiles = dist.quantile(np.linspace(0, 1, 41))
+    assert np.all(quantiles[:, 1:] >= quantiles[:, :-1])
+    assert np.isfinite([dist.mean(), dist.crps(y_new), dist.sample(1, rng=0)[:, 0]]).all()
+
+
+def test_a_decreasing_transformation_is_refused():
+    X, y = positive_data(30)
+    model = TransformedTargetRegressor(LSPM(), func=np.negative, inverse_func=np.negative)
+    with pytest.raises(ValueError, match="not increasing"):
+        predict_distribution(model.fit(X, y), X)
+
+
+def test_models_with_no_distribution_say_so():
+    X, y = data(30)
+    with pytest.raises(TypeError, match="wrap the regressor in SplitCPS"):
+        predict_distribution(make_pipeline(Ridge()).fit(X, y), X)
+    with pytest.raises(NotFittedError, match="refit=True"):
+        predict_distribution(GridSearchCV(LSPM(), {}, refit=False).fit(X, y), X)
+
+
+def test_a_parallel_search_finds_the_better_ridge():
+    search = GridSearchCV(LSPM(), {"alpha": [1e7, 0.0]}, scoring=neg_crps, n_jobs=2)
+    assert search.fit(*data(100)).best_params_ == {"alpha": 0.0}
+
+
+@every_system
+def test_the_score_is_finite_when_a_fold_has_a_new_category(name):
+    X = pd.DataFrame({"kind": ["rare"] + ["a", "b", "c", "d", "e"] * 12})
+    model = make_pipeline(OneHotEncoder(categories=[sorted(set(X["kind"]))]), make(name))
+    scores = cross_val_score(model, X, data(61)[1], scoring=neg_crps, cv=3, error_score="raise")
+    assert np.all((scores > -100) & (scores < 0))
