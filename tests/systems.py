@@ -9,6 +9,8 @@ from sklearn.linear_model import Ridge
 SYSTEMS = {
     "dempster_hill": cps_rs.DempsterHill(),
     "kernel": cps_rs.KernelLSPM(),
+    "kernel_given": cps_rs.KernelLSPM("matern32", gamma=0.2, alpha=0.1),
+    "kernel_low_rank": cps_rs.KernelLSPM(n_components=20),
     "lspm": cps_rs.LSPM(),
     "ridge": cps_rs.LSPM(alpha=0.5, fit_intercept=False),
     "universal": cps_rs.UniversalCPS(),

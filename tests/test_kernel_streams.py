@@ -1,18 +1,20 @@
 """The kernel machine as rows arrive, is saved, and meets its limits."""
 
 import _thread
+import io
 import pickle
 import threading
 import time
 
 import numpy as np
 import pytest
-from cps_rs import KernelLSPM
-from cps_rs._kernel import settings
+from cps_rs import KernelLSPM, _progress
+from cps_rs._kernel import learning, settings
 from kernel_reference import wavy
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.gaussian_process.kernels import RBF
+from tqdm import tqdm
 
 MODELS = {
     "given": KernelLSPM("rbf", 0.5, 0.1),
@@ -179,3 +181,28 @@ def test_a_failure_in_a_callable_reaches_the_user_and_changes_nothing():
     with pytest.raises(ZeroDivisionError):
         model.predict_interval(np.vstack([X, X + 1000]))
     assert_array_equal(model.predict_interval(X), before)
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize(
+    ("n_components", "shown"), [(None, "fitting:  10%"), (20, "fitting 550 rows")]
+)
+def test_long_fits_show_progress_and_give_the_same_model(n_components, shown, monkeypatch):
+    def slow_kernel(A, B):
+        time.sleep(0.002)
+        return RBF()(A, B)
+
+    X, y = wavy(590 if n_components else 1100)
+    model = KernelLSPM(slow_kernel, alpha=0.1, n_components=n_components)
+    expected = model.fit(X, y).predict_interval(X[:5])
+    terminal = Terminal()
+    eager = {"file": terminal, "delay": 0, "mininterval": 0}
+    monkeypatch.setattr(_progress, "tqdm", lambda **options: tqdm(**options | eager))
+    monkeypatch.setattr(learning, "_QUICK_ROWS", 0)
+    monkeypatch.setattr(learning, "_TICK_SECONDS", 0.001)
+    assert_allclose(model.fit(X, y).predict_interval(X[:5]), expected, atol=1e-10)
+    assert shown in terminal.getvalue()

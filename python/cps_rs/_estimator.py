@@ -52,7 +52,8 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
         objects = self._encode(batch, tuned)
         if size:
             objects, labels = np.delete(objects, tuning, axis=0), np.delete(labels, tuning)
-        self._commit(Fitted(machine.learned(objects, labels), columns, tuning, tuned))
+        machine = self._fit_ranked(machine, objects, labels, tuned)
+        self._commit(Fitted(machine, columns, tuning, tuned))
         return self
 
     def partial_fit(self, X: Table, y: ArrayLike) -> "Self":
@@ -172,6 +173,12 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
         """The machine's objects: the batch itself, or a new float64 matrix in C order."""
         objects: Floats = batch
         return objects
+
+    def _fit_ranked(
+        self, machine: _core.Machine, objects: Floats, labels: Floats, tuned: Tuned
+    ) -> _core.Machine:
+        """The last step of `fit`, for systems that are slow enough to show its progress."""
+        return machine.learned(objects, labels)
 
     # The rest is the same for all.
 

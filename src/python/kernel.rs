@@ -1,7 +1,7 @@
 //! Kernels, their tuning objective, and the constructor of the kernel machine.
 
 use faer::{Mat, MatRef};
-use numpy::ndarray::{Array1, Array2, Axis};
+use numpy::ndarray::{Array1, Array2};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -17,6 +17,8 @@ type Matrix<'py> = PyReadonlyArray2<'py, f64>;
 type Vector<'py> = PyReadonlyArray1<'py, f64>;
 type NewVector<'py> = Bound<'py, PyArray1<f64>>;
 type NewMatrix<'py> = Bound<'py, PyArray2<f64>>;
+
+const WARPS_PER_TASK: usize = 1 << 14;
 
 #[pyclass(frozen, module = "cps_rs._core")]
 pub struct Kernel(kernel::Kernel);
@@ -157,15 +159,28 @@ pub fn warp<'py>(
         .iter()
         .map(|numbers| Ok(Warp::new(numbers)?.forward()));
     let warps = warps.collect::<PyResult<Vec<_>>>()?;
-    let values = values.as_array();
+    let (values, width) = (rows(&values)?, warps.len());
     expect(
-        values.len_of(Axis(1)) == warps.len(),
+        width > 0 && values.width() == width,
         "each column needs one warp",
     )?;
-    let warp_one = |(row, column): (usize, usize)| warps[column](values[(row, column)]);
-    Ok(py
-        .detach(|| Array2::from_shape_fn(values.dim(), warp_one))
-        .into_pyarray(py))
+    let mut warped = Array2::zeros((values.len(), width));
+    let out = warped.as_slice_mut().expect("a new array is contiguous");
+    let share = WARPS_PER_TASK.div_ceil(width) * width;
+    let shares = values.values().chunks(share).zip(out.chunks_mut(share));
+    py.detach(|| {
+        parallel::for_each(
+            shares,
+            || (),
+            |(), (values, out)| {
+                for ((out, &value), warp) in out.iter_mut().zip(values).zip(warps.iter().cycle()) {
+                    *out = warp(value);
+                }
+                Ok(())
+            },
+        )
+    })?;
+    Ok(warped.into_pyarray(py))
 }
 
 /// Raises `MemoryError` unless a fit on `rows` rows, exact or of this rank, fits in memory.

@@ -5,8 +5,8 @@ import numpy as np
 from .. import _core, _numbers
 from .._types import Floats
 
-#: A warp is a row of five numbers, as in the core.
-_LOW, _SPAN, BEND, CENTRE, SPREAD = range(5)
+#: A warp is a row of low, span, bend, centre and spread, as in the core.
+BEND, CENTRE, SPREAD = 2, 3, 4
 #: Standardised values are clipped here, so that a kernel value never overflows.
 _FARTHEST = 1e6
 #: Noise follows a column for about this many standard deviations, and then levels off.

@@ -9,6 +9,7 @@ from .._estimator import ConformalPredictiveSystem
 from .._types import Floats, Seed, Table, Tuned
 from .embedding import embed
 from .landmarks import choose_landmarks
+from .learning import learn
 from .settings import KernelFunction, Settings, gamma_power
 from .tuning import choose
 
@@ -98,10 +99,7 @@ class KernelLSPM(ConformalPredictiveSystem):
     @property
     def n_components_(self) -> int | None:
         fitted = self._require_fitted()
-        exact_rows = None if fitted.tuned is None else fitted.tuned["exact_rows"]
-        if fitted.tuned is None or exact_rows is None or fitted.machine.seen <= exact_rows:
-            return None
-        return int(fitted.tuned["components"])
+        return None if fitted.tuned is None else _rank(fitted.tuned, fitted.machine.seen)
 
     def _check_parameters(self) -> None:
         Settings.of(self)
@@ -151,3 +149,14 @@ class KernelLSPM(ConformalPredictiveSystem):
 
     def _encode(self, batch: Table, tuned: Tuned) -> Floats:
         return embed(batch, *tuned["embedding"])
+
+    def _fit_ranked(
+        self, machine: _core.Machine, objects: Floats, labels: Floats, tuned: Tuned
+    ) -> _core.Machine:
+        is_exact = _rank(tuned, machine.seen + len(labels)) is None and tuned["kernel_"] != "linear"
+        return learn(machine, objects, labels, is_exact)
+
+
+def _rank(tuned: Tuned, n_rows: int) -> int | None:
+    is_exact = tuned["exact_rows"] is None or n_rows <= tuned["exact_rows"]
+    return None if is_exact else int(tuned["components"])

@@ -18,8 +18,6 @@ use crate::systems::least_squares::{Crossings, Probe, Rounding};
 use crate::systems::ledger::Ledger;
 use crate::systems::state::{State, damaged};
 
-/// Ties are judged within this many times the typical rounding of a breakpoint.
-const ROUNDING: f64 = 64.0 * f64::EPSILON;
 /// Doubt about the gᵢ stops growing here, lest it send sound breakpoints to infinity.
 const WORST_ROUNDING: f64 = 1e-9;
 
@@ -169,6 +167,8 @@ impl Exact {
         visit: &mut Visit<'_>,
     ) -> Result<()> {
         let (fit, ones) = (&self.fit, &self.sums.ones);
+        // Errors add up like a random walk. Those of repeated rows stay some ten times below this.
+        let error = 8.0 * f64::EPSILON * (8.0 + (ledger.len() as f64).sqrt());
         let own_values = setup.kernel.diagonal(points(objects))?;
         let mut values = kernel_columns(setup, ledger, ledger.len(), objects)?;
         let mut predictions = vec![0.0; objects.len()];
@@ -195,9 +195,9 @@ impl Exact {
             }
             let disturbance = fit.label_spread + fit.sensitivity * own_values[at].abs().sqrt();
             let rounding = Rounding {
-                labels: (ROUNDING * disturbance + 4.0 * f64::EPSILON * self.offset.abs()) * factor,
+                labels: (error * disturbance + 4.0 * f64::EPSILON * self.offset.abs()) * factor,
                 fit: 0.0,
-                leverages: (ROUNDING * (1.0 + own_values[at].abs() / noise)).min(WORST_ROUNDING),
+                leverages: (error * (1.0 + own_values[at].abs() / noise)).min(WORST_ROUNDING),
             };
             crossings.start(Probe {
                 residual: setup.residual,

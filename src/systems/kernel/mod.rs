@@ -23,7 +23,7 @@ use super::least_squares::{LeastSquares, Settings};
 use super::ledger::Ledger;
 use super::state::{Callback, State, damaged};
 use crate::distribution::{Plan, Predictor, Reader, Uninformative};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::numeric::{memory, parallel};
 use cholesky::{Cholesky, SHARE};
@@ -166,7 +166,14 @@ impl System for KernelMachine {
                 }
                 Ok(())
             },
-        )
+        )?;
+        match out.iter().position(|value| !value.is_finite()) {
+            Some(row) => Err(Error::Row {
+                row,
+                reason: "has a prediction too large for float64; rescale X or y",
+            }),
+            None => Ok(()),
+        }
     }
 
     fn state(&self) -> State {

@@ -86,10 +86,15 @@ impl Setup {
         if width == 0 || landmarks.len() % width != 0 {
             return Err(damaged("landmarks"));
         }
+        let alpha = state.number("alpha")?;
+        let least = alpha.min(kernel.linear).min(kernel.nugget);
+        if least < 0.0 || kernel.weights.iter().any(|&weight| weight < 0.0) {
+            return Err(damaged("alpha or the kernel"));
+        }
         let (warp, exact_rows) = (state.numbers("warp")?, state.numbers("exact_rows")?);
         Ok(Self {
             kernel,
-            alpha: state.number("alpha")?,
+            alpha,
             residual: Residual::ALL[state.count("residual", Residual::ALL.len() - 1)?],
             intercept: state.flag("intercept")?,
             warp: (!warp.is_empty()).then(|| Warp::new(warp)).transpose()?,
