@@ -1,6 +1,6 @@
 """Checks of estimators' settings, and random numbers that leave NumPy's global state alone."""
 
-import math
+import sys
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -25,7 +25,7 @@ def flag(value: Any, name: str) -> bool:
 def number(value: Any, name: str, *, positive: bool = False) -> float:
     """A finite number that is at least 0, or above 0."""
     is_real = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_real and 0 <= value < math.inf) or (positive and value == 0):
+    if not (is_real and 0 <= value <= sys.float_info.max) or (positive and value == 0):
         bound = "above 0" if positive else "of at least 0"
         raise ValueError(f"{name} is {value!r}; use a finite number {bound}")
     return float(value)
@@ -40,8 +40,8 @@ def open_probability(value: Any, name: str) -> float:
 
 
 def count(value: Any, name: str, *, least: int = 0) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} is {value!r}; use a whole number of at least {least}")
+    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= int(value) < 2**63):
+        raise ValueError(f"{name} is {value!r:.60}; use a whole number from {least} to 2⁶³")
     return int(value)
 
 

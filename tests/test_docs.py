@@ -1,0 +1,33 @@
+"""The examples in the README, the manual and the docstrings."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+from pathlib import Path
+
+import cps_rs
+import matplotlib
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    page.name: blocks
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+}
+
+matplotlib.use("Agg")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(PAGES[page]), page, "exec"), {"__name__": "__main__"})
+
+
+def test_docstrings():
+    names = [module.name for module in pkgutil.walk_packages(cps_rs.__path__, "cps_rs.")]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert sum(result.attempted for result in results) > 0
+    assert sum(result.failed for result in results) == 0

@@ -1,0 +1,104 @@
+"""Hostile values get an answer that makes sense or a clear error: no panic, hang or silent NaN."""
+
+import contextlib
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
+
+from systems import every_system, fitted, make
+
+EXTREMES = [0.0, -0.0, 1.0, -1.0, 0.1, 1e15, 1e150, 1e-150, 1e300, -1e300, 1e-300, 5e-324, 1.7e308]
+extremes = st.sampled_from(EXTREMES) | st.floats(-3, 3)
+anything = st.one_of(
+    st.floats(),
+    st.none(),
+    st.text(max_size=2),
+    st.lists(st.floats(0, 1), max_size=3),
+    hnp.arrays(
+        hnp.scalar_dtypes() | st.just(np.dtype(float)),
+        hnp.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=3),
+    ),
+    st.sampled_from(
+        [np.ma.masked_all((3, 3)), np.full((3, 3), {}), np.ones((3, 6))[:, ::2], 10**400]
+    ),
+)
+refusals = contextlib.suppress(ValueError)
+
+
+def assert_sensible(model, X, y):
+    with refusals:
+        assert np.isfinite(model.predict(X)).all()
+    dist = model.predict_distribution(X)
+    low, high = dist.cdf_bounds(y)
+    assert np.all((low >= 0) & (low <= high) & (high <= 1))
+    low, high = dist.interval(0.5)
+    assert np.all(low <= high)
+    quantiles = dist.quantile([0, 0.2, 0.5, 0.8, 1])
+    assert np.all(quantiles[:, :-1] <= quantiles[:, 1:])
+    assert not np.any(dist.breakpoints()[:, :-1] > dist.breakpoints()[:, 1:])
+    for ask in (dist.mean, dist.std, lambda: dist.crps(y), lambda: dist.sample(2, rng=0)):
+        with refusals:
+            assert np.isfinite(ask()).all()
+
+
+@every_system
+@settings(max_examples=3 * settings().max_examples)
+@given(choices=st.data(), rows=st.integers(1, 24), columns=st.integers(0, 3))
+def test_extreme_numbers(name, choices, rows, columns):
+    X = choices.draw(hnp.arrays(float, (rows + 4, columns), elements=extremes))
+    y = choices.draw(hnp.arrays(float, rows + 4, elements=extremes)).clip(-1e300, 1e300)
+    # A wrapped regressor may overflow, with a warning of its own.
+    with refusals, np.errstate(all="ignore" if name == "split" else None):
+        model = make(name).fit(X[:rows], y[:rows])
+        assert_sensible(model, X, y)
+        result = model.predict_online(X[rows:], y[rows:], confidence=0.5, rng=0)
+        assert np.all((result.pit >= 0) & (result.pit <= 1))
+        assert not np.isnan(result.interval).any()
+        assert_sensible(model, X, y)
+
+
+@every_system
+@given(scale=st.sampled_from([2.0**-1000, 2.0**-500, 2.0**500, 2.0**980]))
+def test_labels_of_any_size_give_the_same_q(name, scale):
+    model, X, y = fitted(name, rows=60)
+    X_train, y_train = fitted(name, test_rows=60)[1:]
+    with refusals, np.errstate(all="ignore" if name == "split" else None):
+        plain = model.fit(X_train, y_train).predict_distribution(X)
+        scaled = make(name).fit(X_train, y_train * scale).predict_distribution(X)
+        np.testing.assert_allclose(scaled.cdf(y * scale), plain.cdf(y), atol=0.05)
+        np.testing.assert_allclose(scaled.crps(y * scale) / scale, plain.crps(y), rtol=0.05)
+
+
+@every_system
+@settings(max_examples=3 * settings().max_examples)
+@given(first=anything, second=anything)
+def test_any_argument(name, first, second):
+    model, X, y = fitted(name, rows=24, test_rows=3)
+    dist = model.predict_distribution(X)
+    calls = [
+        lambda: dist.cdf(first, second),
+        lambda: dist.sf(first),
+        lambda: dist.pit(first),
+        lambda: dist.crps(first),
+        lambda: dist.quantile(first, second),
+        lambda: dist.interval(first),
+        lambda: dist.interval(0.5, first, second),
+        lambda: dist.clip(first, second).mean(),
+        lambda: dist.sample(first),
+        lambda: dist.expect(lambda _: first),
+        lambda: model.predict_interval(X, first),
+        lambda: model.predict_online(X, y, confidence=first, tau=second).pit,
+        lambda: model.partial_fit(X, first).predict(X),
+    ]
+    # A wrapped regressor words its own refusals of X.
+    if name != "split":
+        calls += [
+            lambda: model.predict(first),
+            lambda: model.predict_online(first, second).pit,
+            lambda: make(name).fit(first, second).predict(first),
+        ]
+    for call in calls:
+        with refusals:
+            assert not np.isnan(call()).any()
