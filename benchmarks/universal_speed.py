@@ -52,9 +52,9 @@ def against_crepes(m: int) -> None:
         ),
     }
     for name, (ours, theirs) in calls.items():
-        taken = seconds(lambda ours=ours: ours(model.predict_distribution(X_new)))
+        taken = seconds(lambda ours=ours: ours(model.predict_distribution(X_new)), 1)
         target = 10 if name in ("interval", "pit") else 2
-        compare(f"{name}, {m:,} rows", taken / m, seconds(theirs) / m, target)
+        compare(f"{name}, {m:,} rows", taken / m, seconds(theirs, 1) / m, target)
 
 
 def against_online_cp() -> None:

@@ -253,6 +253,12 @@ def test_bad_settings_are_named(settings, message):
         UniversalCPS(**settings).fit(np.arange(4)[:, None] / 4, np.arange(4))
 
 
+def test_an_oversized_listing_of_codes_is_refused():
+    model = UniversalCPS().fit([[0.0], [1.0]], [0.0, 1.0])
+    with pytest.raises(MemoryError, match="fewer bits"):
+        model.codes([[0.0]], 10**15)
+
+
 def test_a_warm_up_has_no_cells():
     model = UniversalCPS().partial_fit([[1.0]], [1.0])
     assert model.depth_ == 0

@@ -51,10 +51,14 @@ SHAPES = {
 }
 
 
+def shaped_rows(shape, n):
+    Z = np.random.default_rng(0).normal(size=(n, 6))
+    return SHAPES[shape](Z[:, :5]), Z[:, 0] + Z[:, 2] + Z[:, 5]
+
+
 @pytest.mark.parametrize("shape", SHAPES)
 def test_cells_hold_similar_shares(shape):
-    Z = np.random.default_rng(0).normal(size=(20_000, 6))
-    X, y = SHAPES[shape](Z[:, :5]), Z[:, 0] + Z[:, 2] + Z[:, 5]
+    X, y = shaped_rows(shape, 20_000)
     model = UniversalCPS().fit(X, y)
     shares = model.cells(X).size / (15_000 / 2**model.depth_)
     assert model.depth_ == 8
@@ -63,8 +67,7 @@ def test_cells_hold_similar_shares(shape):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_cells_keep_refining_beyond_the_tree(shape):
-    Z = np.random.default_rng(0).normal(size=(50_000, 6))
-    X, y = SHAPES[shape](Z[:, :5]), Z[:, 0] + Z[:, 2] + Z[:, 5]
+    X, y = shaped_rows(shape, 50_000)
     model = UniversalCPS().partial_fit(X, y)
     shares = model.cells(X).size / (50_000 / 2**model.depth_)
     assert model.depth_ == 10

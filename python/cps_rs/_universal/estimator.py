@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from .. import _core, _numbers, _parameters
 from .._columns import Columns
-from .._estimator import ConformalPredictiveSystem
+from .._estimator import ConformalPredictiveSystem, length
 from .._types import Floats, Indices, Seed, Table, Tuned
 from . import tables, words
 
@@ -214,7 +214,7 @@ def _read(X: Table, code: Callable[[Any], ArrayLike] | None) -> Table:
         return tables.read(X)
     if isinstance(X, str | bytes) or not (getattr(X, "shape", None) or hasattr(X, "__len__")):
         raise ValueError(f"X is {X!r:.60}; pass a list, array or frame of objects")
-    count = X.shape[0] if hasattr(X, "shape") else len(X)
+    count = length(X)
     numbers = _numbers.within(code(X), "code(X)", 0.0, 1.0, "a code must lie between 0 and 1")
     if numbers.shape not in ((count,), (count, 1)):
         raise ValueError(

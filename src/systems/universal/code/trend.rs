@@ -4,7 +4,7 @@
 //! lasso of the labels' ranks on the columns, clamped so that outliers in neither have a say.
 
 use super::tree::{Entry, midranks, present};
-use super::{MISSING, records};
+use super::{MISSING, coordinate, records};
 use crate::error::Result;
 use crate::numeric::{dot, interrupt};
 use crate::systems::state::State;
@@ -13,13 +13,16 @@ const SWEEPS: usize = 20;
 /// One row in this many is clamped at each end of a column.
 const CLAMPED_ONE_IN: usize = 50;
 
-/// For each column: the lowest and highest value that count, the centre, and the slope.
-pub struct Trend(Vec<[f64; 4]>);
+/// The lowest and highest value that count, the centre, and the slope.
+type Term = [f64; 4];
+
+/// The columns that have a slope, with their terms.
+pub struct Trend(Vec<(usize, Term)>);
 
 impl Trend {
     pub fn fit(columns: &[Vec<f64>], orders: &[Vec<Entry>], labels: &[Entry]) -> Result<Self> {
         if columns.len() == 1 {
-            return Ok(Self(vec![[0.0; 4]]));
+            return Ok(Self(Vec::new()));
         }
         let mut terms = Vec::new();
         let mut features = Vec::new();
@@ -32,30 +35,41 @@ impl Trend {
         let mut ranks = vec![0.0; labels.len()];
         midranks(labels, |row, share| ranks[row] = share - 0.5);
         for (term, weight) in terms.iter_mut().zip(lasso(&features, ranks)?) {
-            let slope = term[3] * weight;
-            term[3] = if slope.is_finite() { slope } else { 0.0 };
+            term[3] *= weight;
         }
-        Ok(Self(terms))
+        let has_slope = |(_, term): &(usize, Term)| term[3] != 0.0 && term[3].is_finite();
+        Ok(Self(
+            terms.into_iter().enumerate().filter(has_slope).collect(),
+        ))
     }
 
     #[inline]
     pub fn of(&self, object: &[f64]) -> f64 {
-        let terms = self.0.iter().zip(object);
-        terms.fold(0.0, |total, (term, &value)| total + apply(term, value))
+        let terms = self.0.iter().map(|(at, term)| apply(term, object[*at]));
+        terms.fold(0.0, |total, term| total + term)
     }
 
     pub fn save(&self, state: State) -> State {
-        state.with("trend", self.0.as_flattened())
+        let (columns, terms): (Vec<f64>, Vec<Term>) =
+            self.0.iter().map(|&(at, term)| (at as f64, term)).unzip();
+        state
+            .with("trend_columns", columns)
+            .with("trend_terms", terms.as_flattened())
     }
 
     pub fn restore(state: &State, width: usize) -> Result<Self> {
-        records(state, "trend", width).map(Self)
+        let columns = state.numbers("trend_columns")?;
+        let terms = columns
+            .iter()
+            .zip(records(state, "trend_terms", columns.len())?);
+        let placed = terms.map(|(&at, term)| Ok((coordinate(at, width, "trend_columns")?, term)));
+        placed.collect::<Result<_>>().map(Self)
     }
 }
 
 /// Halving keeps differences of the largest numbers finite. A missing value adds nothing.
 #[inline]
-fn apply(&[low, high, centre, slope]: &[f64; 4], value: f64) -> f64 {
+fn apply(&[low, high, centre, slope]: &Term, value: f64) -> f64 {
     let raised = if value > low { value } else { low };
     let clamped = if raised < high { raised } else { high };
     let term = (0.5 * clamped - 0.5 * centre) * slope;
@@ -63,7 +77,7 @@ fn apply(&[low, high, centre, slope]: &[f64; 4], value: f64) -> f64 {
 }
 
 /// The term that centres a column and brings it within [−1, 1].
-fn unit_term(column: &[f64], order: &[Entry]) -> [f64; 4] {
+fn unit_term(column: &[f64], order: &[Entry]) -> Term {
     let value = |at: usize| column[order[at].row as usize];
     let trimmed = [order.len() / CLAMPED_ONE_IN, 0].into_iter();
     let bounds = trimmed
