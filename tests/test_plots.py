@@ -8,10 +8,19 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cps_rs import LSPM, DempsterHill, DriftMonitor, evaluate, plots
+from cps_rs import (
+    LSPM,
+    DempsterHill,
+    DriftMonitor,
+    UniversalCPS,
+    evaluate,
+    plots,
+    predict_distribution,
+)
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from scipy import stats
+from sklearn.compose import TransformedTargetRegressor
 
 GRID = np.linspace(-1, 1, 12)[:, None]
 WAVE = np.sin(7 * GRID[:, 0])
@@ -24,6 +33,16 @@ def ax():
 
 def of_labels(y, m=1):
     return DempsterHill().fit(None, y).predict_distribution(np.zeros((m, 1)))
+
+
+def in_cells(model, n):
+    X = np.random.default_rng(0).normal(size=(n, 2))
+    return model.fit(X[:, :1], X.sum(axis=1)).predict_distribution([[0.3]])
+
+
+def of_logarithms():
+    model = TransformedTargetRegressor(LSPM(), func=np.log, inverse_func=np.exp)
+    return predict_distribution(model.fit(GRID, np.exp(2 * WAVE)), [[0.3]])
 
 
 def drawn_text(ax):
@@ -49,6 +68,9 @@ DISTRIBUTIONS = {
     "one label": lambda: of_labels([3e9]),
     "clipped": lambda: of_labels(WAVE).clip(-0.5, 1.5),
     "clipped past every label": lambda: of_labels(WAVE).clip(5, 6),
+    "transformed": of_logarithms,
+    "unequal steps": lambda: in_cells(UniversalCPS(depth=3), 400),
+    "sparse cell": lambda: in_cells(UniversalCPS(depth=20), 400),
     "uninformative": lambda: LSPM().fit(0 * GRID, WAVE).predict_distribution([[1.0]]),
     "not monotone": lambda: LSPM(residual="ordinary").fit(GRID, WAVE).predict_distribution([[9.0]]),
 }
@@ -67,12 +89,19 @@ def test_the_band_is_q_at_every_label_in_view(name, ax):
     assert (name in drawn_text(ax)) == (name in ("uninformative", "not monotone"))
 
 
+def test_overlaid_bands_share_one_view_and_each_runs_across_it(ax):
+    of_labels([0, 1]).plot(ax)
+    of_labels([10, 11]).plot(ax)
+    assert ax.get_xlim() == pytest.approx((-0.1, 11.1))
+    assert all(line.get_xdata()[0] < -0.1 and line.get_xdata()[-1] > 11.1 for line in ax.lines)
+
+
 def test_a_million_breakpoints_are_drawn_with_few_corners_and_no_visible_error(ax):
     rng = np.random.default_rng(0)
     dist = of_labels(np.where(rng.random(10**6) < 0.3, 1.0, rng.standard_t(2, size=10**6)))
     dist.plot(ax=ax)
     labels = rng.uniform(*ax.get_xlim(), size=10_000)
-    assert len(ax.lines[0].get_xdata()) < 10_000
+    assert len(ax.lines[0].get_xdata()) < 20_000
     drawn = np.interp(labels, *ax.lines[0].get_data())
     np.testing.assert_allclose(drawn, dist.cdf(labels[None], 0)[0], atol=1e-3)
 

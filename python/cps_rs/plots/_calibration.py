@@ -73,5 +73,5 @@ def calibration(
     ax.margins(y=0.3 if difference else 0.02)
     ax.set(xlabel="level", xlim=(0, 1))
     ax.set_ylabel("share of pit values ≤ level" + ", minus level" * difference)
-    ax.legend(loc="upper left")
+    ax.legend(loc="upper left", fontsize="small")
     return ax

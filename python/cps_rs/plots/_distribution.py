@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _MOST_ROWS = 10
 #: The share of the breakpoints at each end that may lie outside the picture.
 _TAIL = 0.001
+#: The band goes on for this many widths of the view, which a later plot or the user may widen.
+_BEYOND = 1000
 
 
 def distribution(
@@ -36,7 +38,7 @@ def distribution(
     label, color : optional
         For the legend, and to tell apart several calls on the same axes.
     span : pair of float, optional
-        The labels to draw. By default they hold all but the outermost 0.1% of the breakpoints.
+        The labels to bring into view. By default, all but the outermost 0.1% of the breakpoints.
     """
     _judging.check_is_distribution(dist)
     if len(dist) > _MOST_ROWS:
@@ -49,6 +51,7 @@ def distribution(
     steps = [_Steps(row) for row in dist]
     low, high = _common_span(steps) if span is None else _checked(span)
     ax = _canvas.axes(ax)
+    earlier_data = ax.dataLim.frozen()
     for at, (row, row_steps) in enumerate(zip(dist, steps, strict=True)):
         names = [_canvas.literal(label)] if label is not None else []
         names += [f"row {at}"] * (len(dist) > 1)
@@ -56,10 +59,12 @@ def distribution(
         names += ["not monotone"] * (not row.monotone[0])
         names += [] if tau is None else [f"line at τ = {float(tau):g}"]
         _draw(ax, row, row_steps.edges(low, high), tau, ", ".join(names), color)
+    ax.dataLim.set(earlier_data)
+    ax.update_datalim([(low, 0), (high, 1)])
     ax.set(xlabel="label y", ylabel="Q(y, τ)", ylim=(-0.02, 1.02))
     ax.margins(x=0)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="upper left")
+        ax.legend(loc="upper left", fontsize="small")
     return ax
 
 
@@ -89,11 +94,14 @@ class _Steps:
 
     def edges(self, low: float, high: float) -> Floats:
         """Labels between which Q is constant, or changes too little and too briefly to see."""
-        inside = self.points[(low < self.points) & (self.points < high)]
-        if len(inside) > _canvas.RESOLUTION:
+        parts = [self.points[_canvas.evenly(len(self.points))], self.limits]
+        if len(self.points) > _canvas.RESOLUTION:
+            inside = self.points[(low < self.points) & (self.points < high)]
             grid = np.linspace(low, high, _canvas.RESOLUTION)
-            inside = np.append(inside[_canvas.evenly(len(inside))], grid)
-        return np.unique(np.clip(np.concatenate([inside, self.limits, [low, high]]), low, high))
+            parts += [inside[_canvas.evenly(len(inside))], grid]
+        beyond = min(_BEYOND * (high - low), _numbers.LARGEST_LABEL)
+        ends = low - beyond, high + beyond
+        return np.unique(np.clip(np.concatenate([*parts, ends]), *ends))
 
 
 def _common_span(steps: list[_Steps]) -> tuple[float, float]:

@@ -58,7 +58,7 @@ def coverage(
     in_view = np.concatenate([shares[settled:], band[:, grid >= settled].ravel(), [level]])
     ax.set(xlabel="step", ylim=_canvas.padded(in_view, 0.1))
     ax.set_ylabel("coverage so far" if window is None else f"coverage of the last {window:,} steps")
-    ax.legend(loc="best")
+    ax.legend(loc="best", fontsize="small")
     return ax
 
 
@@ -82,7 +82,7 @@ def martingale(
 
     ax = _canvas.axes(ax)
     ax.plot(kept, path[kept], linewidth=1.2, label="martingale")
-    name = f"threshold for {_canvas.percent(monitor.false_alarm)} false alarms"
+    name = f"threshold ({_canvas.percent(monitor.false_alarm)})"
     ax.axhline(monitor.log_threshold / np.log(10), label=name, **_canvas.REFERENCE)
     if monitor.alarm_step is not None:
         name = f"alarm at step {monitor.alarm_step:,}"
@@ -93,7 +93,7 @@ def martingale(
         ax.yaxis.set_major_formatter("{x:,.0f}")
         ax.set_ylim(bottom=min(path.min(), 0.0) - 1)
     ax.set(xlabel="step", ylabel="log10 of the martingale")
-    ax.legend(loc="best")
+    ax.legend(loc="best", fontsize="small")
     return ax
 
 
