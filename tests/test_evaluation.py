@@ -66,6 +66,14 @@ def test_rows_that_are_not_monotone_are_reported_and_left_out_of_the_crps():
     assert "not monotone" in repr(report)
 
 
+def test_the_crps_of_a_long_batch_is_whole_or_skipped():
+    dist, y = label_batch(np.arange(19), 12_345), np.linspace(0, 30, 12_345)
+    whole, quick = evaluate(dist, y), evaluate(dist, y, crps=False)
+    assert whole.crps == pytest.approx(dist.crps(y).mean())
+    assert np.isnan(quick.crps)
+    assert quick.coverage == whole.coverage
+
+
 def test_a_wrong_model_is_flagged():
     rng = np.random.default_rng(0)
     report = evaluate(label_batch(rng.normal(size=500), 500), 2 * rng.normal(size=500))

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from . import _judging, _parameters
 from ._distribution import PredictiveDistribution
 from ._groups import rows_by_group
+from ._progress import progress
 from ._types import Floats, Indices, Seed
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Evaluation:
     width, median_width : float
         The mean width of the finite intervals (infinite if there are none), and the median of all.
     crps : float
-        The mean CRPS of the monotone rows, or NaN if there are none. Lower is better.
+        The mean CRPS of the monotone rows, or NaN if there are none or it was skipped.
     calibration_error, calibration_p : float
         The largest gap between the distribution function of the ``pit`` values and the uniform
         one, and the p-value of that gap.
@@ -116,7 +117,7 @@ class Evaluation:
             "coverage": f"{self.coverage:.3f}",
             "95% range": f"{self.coverage_low:.3f}-{self.coverage_high:.3f}",
             "width": f"{self.width:.4g}",
-            "CRPS": f"{self.crps:.4g}",
+            "CRPS": "-" if np.isnan(self.crps) else f"{self.crps:.4g}",
             "calibration": f"{self.calibration_error:.3f}",
             "p": f"{self.calibration_p:.3f}",
             "infinite": _percentage(self.infinite),
@@ -135,6 +136,7 @@ def evaluate(
     *,
     confidence: float = 0.9,
     by: ArrayLike | None = None,
+    crps: bool = True,
     rng: Seed = 0,
 ) -> Evaluation:
     """Coverage, width, CRPS and calibration on rows that the model has not seen.
@@ -153,6 +155,8 @@ def evaluate(
     by : array of shape (m,), optional
         A group for each row, matched by position. Missing values form the group None. Coverage
         is guaranteed over all rows, not within groups, so this is where a model shows its faults.
+    crps : bool
+        False skips the CRPS, which costs the LSPMs a pass over all training rows for each row.
     rng : int or Generator
         Draws τ for the ``pit`` values. The default gives the same table each time.
 
@@ -167,13 +171,15 @@ def evaluate(
     labels = _judging.batch_labels(dist, y)
     level = _parameters.open_probability(confidence, "confidence")
     groups = {} if by is None else rows_by_group(by, len(labels))
-    scores = _RowScores(dist, labels, level, rng)
+    scores = _RowScores(dist, labels, level, _parameters.flag(crps, "crps"), rng)
     summaries = {name: scores.summary(rows) for name, rows in groups.items()}
     return replace(scores.summary(slice(None)), groups=summaries)
 
 
 class _RowScores:
-    def __init__(self, dist: PredictiveDistribution, y: Floats, level: float, rng: Seed) -> None:
+    def __init__(
+        self, dist: PredictiveDistribution, y: Floats, level: float, crps: bool, rng: Seed
+    ) -> None:
         low, high = dist.interval(level)
         self.confidence = level
         self.is_covered = (low <= y) & (y <= high)
@@ -182,7 +188,11 @@ class _RowScores:
         self.pools = _judging.Pools(dist)
         self.is_monotone = dist.monotone
         self.crps = np.full(len(y), np.nan)
-        self.crps[self.is_monotone] = dist[self.is_monotone].crps(y[self.is_monotone])
+        scored = np.flatnonzero(self.is_monotone & crps)
+        with progress(len(scored), "CRPS") as bar:
+            for rows in np.array_split(scored, min(100, 1 + len(scored) // 5000)):
+                self.crps[rows] = dist[rows].crps(y[rows])
+                bar.update(len(rows))
 
     def summary(self, rows: Indices | slice) -> Evaluation:
         widths, is_monotone = self.widths[rows], self.is_monotone[rows]
