@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from cps_rs import LSPM, DempsterHill, evaluate
+from cps_rs import LSPM, DempsterHill, SplitCPS, UniversalCPS, evaluate
 from scipy import stats
+from sklearn.linear_model import LinearRegression
 
 RUNS, TEST_ROWS = 300, 1000
 #: A rule that misses 5% of the time passes with probability 0.999.
@@ -13,6 +14,7 @@ MOST_MISSES = stats.binom.isf(1e-3, RUNS, 0.05)
 SYSTEMS = {
     "dempster_hill": (DempsterHill(), 39),
     "lspm": (LSPM(), 79),
+    "split": (SplitCPS(LinearRegression(), scale=None), 4 * 79),
 }
 
 
@@ -22,7 +24,7 @@ def reports(model, n, by_group=False):
         X = np.column_stack([rng.random(n + TEST_ROWS) < 0.25, rng.normal(size=n + TEST_ROWS)])
         y = X @ [3, 1] + rng.normal(size=len(X))
         dist = model.fit(X[:n], y[:n]).predict_distribution(X[n:])
-        report = evaluate(dist, y[n:], by=X[n:, 0] if by_group else None, rng=rng)
+        report = evaluate(dist, y[n:], by=X[n:, 0] if by_group else None, crps=False, rng=rng)
         yield report.groups[1] if by_group else report
 
 
@@ -45,3 +47,21 @@ def test_a_group_with_its_own_coefficient_is_seldom_accused():
     found = list(reports(LSPM(), 199, by_group=True))
     assert sum(run.coverage_high < 0.9 for run in found) <= MOST_MISSES
     assert sum(run.calibration_p < 0.05 for run in found) <= MOST_MISSES
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SplitCPS(LinearRegression(), scale=None, bins=4), UniversalCPS(depth=2, mondrian=True)],
+)
+def test_bins_count_as_separate_training_sets(model):
+    X = np.random.default_rng(0).normal(size=(22_000, 1))
+    y = X[:, 0] + np.random.default_rng(1).normal(size=len(X))
+    dist = model.fit(X[:2000], y[:2000]).predict_distribution(X[2000:])
+    ranked = 2000 - len(model.tuning_indices_)
+    whole = evaluate(dist, y[2000:], crps=False)
+    assert whole.effective_rows == pytest.approx(1 / (1 / ranked + 1 / 20_000), rel=0.05)
+    # Rows of the lowest bin share only that bin's training rows.
+    is_low = X[2000:, 0] < -1.5
+    in_bin = np.isfinite(dist[is_low][0].breakpoints()).sum()
+    part = evaluate(dist[is_low], y[2000:][is_low], crps=False)
+    assert part.effective_rows == pytest.approx(1 / (1 / in_bin + 1 / is_low.sum()), rel=0.05)
