@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use super::fit::Fit;
+use super::fit::{Change, Fit};
 use super::training::{COUNT, E, EXTRA, W};
 use super::{Probe, Residual};
 use crate::numeric::panels::{Panels, cross_products, dot, dot_with, row_products, transform};
@@ -163,8 +163,8 @@ pub struct Test<'a> {
     pub g: f64,
     pub prediction: f64,
     pub noise_scale: f64,
-    /// I − M⁻¹ and Δθ, if the rows' stored e and w are out of date.
-    pub change: Option<(&'a Panels, &'a [f64])>,
+    /// Present if the rows' stored e and w are out of date.
+    pub change: Option<&'a Change>,
 }
 
 impl<'a> Test<'a> {
@@ -178,10 +178,7 @@ impl<'a> Test<'a> {
             g: tests.g.0[lane],
             prediction: tests.predictions.0[lane],
             noise_scale: tests.noise_scales.0[lane],
-            change: fit
-                .change
-                .as_ref()
-                .map(|change| (&change.shrinkage, &change.theta[..])),
+            change: fit.change.as_ref(),
         }
     }
 
@@ -202,8 +199,9 @@ impl<'a> Test<'a> {
     /// Must precede `terms` on each panel.
     #[inline(always)]
     pub fn prepare<S: Simd>(&self, simd: S, panel: &[Line], shrunk: &mut [Line]) {
-        if let Some((shrinkage, _)) = self.change {
-            transform(simd, panel, shrinkage, false, shrunk);
+        if let Some(change) = self.change {
+            let matrix = change.root.as_ref().unwrap_or(&change.shrinkage);
+            transform(simd, panel, matrix, false, shrunk);
         }
     }
 
@@ -221,9 +219,13 @@ impl<'a> Test<'a> {
             panel[rank + E].load(simd, part),
             panel[rank + W].load(simd, part),
         );
-        if let Some((_, theta)) = self.change {
-            e = e - dot(simd, panel, part, theta);
-            w = w + row_products(simd, &panel[..rank], shrunk, part);
+        if let Some(change) = self.change {
+            e = e - dot(simd, panel, part, &change.theta);
+            let left = change
+                .root
+                .as_ref()
+                .map_or(&panel[..rank], |root| &shrunk[..root.len()]);
+            w = w + row_products(simd, left, shrunk, part);
         }
         [
             e,

@@ -54,6 +54,8 @@ struct Tier {
 pub struct Change {
     /// I − M⁻¹
     pub shrinkage: Panels,
+    /// F with FᵀF = `shrinkage`: one row per new row, kept while that is the smaller matrix.
+    pub root: Option<Panels>,
     pub theta: Vec<f64>,
     /// ‖Δθ‖
     pub drift: f64,
@@ -159,6 +161,7 @@ impl Fit {
         let (extra_work, refit_work) = (self.extra_work(), self.refit_work());
         let change = self.change.get_or_insert_with(|| Change {
             shrinkage: Panels::zeros(rank, rank),
+            root: Some(Panels::zeros(0, rank)),
             theta: vec![0.0; rank],
             drift: 0.0,
             leverage: 0.0,
@@ -225,6 +228,10 @@ impl Fit {
 impl Change {
     /// Sherman–Morrison, for a row with v = M⁻¹z whose residual will be e.
     fn add(&mut self, v: &[f64], e: f64, inflation: f64) {
+        self.root.take_if(|root| root.len() + LANES >= v.len());
+        if let Some(root) = &mut self.root {
+            root.push(v.iter().map(|v| v / inflation.sqrt()));
+        }
         let panels = self.shrinkage.lines_mut().chunks_exact_mut(v.len().max(1));
         for (panel, rows) in panels.zip(v.chunks(LANES)) {
             let mut scaled = [0.0; LANES];

@@ -58,8 +58,11 @@ struct Scratch<'a> {
 
 impl<'a> FitReader<'a> {
     pub fn new(fit: &'a Fit, plan: Plan) -> Result<Self> {
-        let is_blocked = plan.dense && plan.rows > 2 && fit.basis.rank >= BLOCKED_RANK;
-        let lists_all = (plan.values - plan.values.min(1)) * QUERY_COST > fit.rows;
+        // A pruned query examines about as many rows as there are columns.
+        let query_cost = QUERY_COST.max(fit.basis.rank);
+        let lists_all = (plan.values - plan.values.min(1)) * query_cost > fit.rows;
+        let is_blocked =
+            (plan.dense || lists_all) && plan.rows > 2 && fit.basis.rank >= BLOCKED_RANK;
         if plan.dense || lists_all {
             let copies = if is_blocked { 20.0 } else { 6.0 };
             memory::require(
