@@ -131,20 +131,22 @@ impl Ledger {
             .flat_map(|(objects, labels)| objects.iter().zip(labels.iter().copied()))
     }
 
-    pub fn labels(&self) -> Vec<f64> {
-        self.gather(|page| &page.labels)
+    /// The objects of the first `count` rows, one after another.
+    pub fn objects(&self, count: usize) -> Vec<f64> {
+        let pieces = self.pieces(0..count).map(|(objects, _)| objects.values());
+        pieces.collect::<Vec<_>>().concat()
     }
 
-    fn gather(&self, field: impl Fn(&Page) -> &[f64]) -> Vec<f64> {
-        let pieces: Vec<_> = self.pages.iter().map(|(_, page)| field(page)).collect();
-        pieces.concat()
+    pub fn labels(&self) -> Vec<f64> {
+        let pieces = self.pieces(0..self.len).map(|(_, labels)| labels);
+        pieces.collect::<Vec<_>>().concat()
     }
 
     /// The start of a system's saved state.
     pub fn state(&self, kind: &str) -> State {
         State::new(kind)
             .with_count("width", self.width)
-            .with("objects", self.gather(|page| &page.objects))
+            .with("objects", self.objects(self.len))
             .with("labels", self.labels())
     }
 

@@ -264,12 +264,12 @@ fn kernel_columns(
     objects: Rows<'_>,
 ) -> Result<Mat<f64>> {
     let mut values = Mat::zeros(count, objects.len());
-    let mut start = 0;
-    for (piece, _) in ledger.pieces(0..count) {
-        let out = values.as_mut().subrows_mut(start, piece.len());
-        setup.kernel.fill(points(piece), points(objects), out)?;
-        start += piece.len();
-    }
+    // In one piece, the rounding does not depend on how the ledger happens to be paged.
+    let training = ledger.objects(count);
+    let training = Rows::new(&training, count, ledger.width());
+    setup
+        .kernel
+        .fill(points(training), points(objects), values.as_mut())?;
     Ok(values)
 }
 

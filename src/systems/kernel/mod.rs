@@ -106,11 +106,7 @@ impl KernelMachine {
             unranked: setup.unranked,
         };
         let mut linear = LeastSquares::new(settings, rank + 1);
-        let pieces = self
-            .ledger
-            .pieces(0..rows)
-            .map(|(objects, _)| objects.values());
-        let objects = pieces.collect::<Vec<_>>().concat();
+        let objects = self.ledger.objects(rows);
         let labels = setup.warped(&self.ledger.labels())?;
         map.with_features(Rows::new(&objects, rows, self.width()), |features| {
             linear.replay(features, &labels, snapshot_rows)
