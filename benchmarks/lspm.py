@@ -48,8 +48,8 @@ def queries(features: str) -> None:
 def dense(features: str) -> None:
     (X, y), (X_new, _) = linear_data(10**4, 10, features), linear_data(1000, 10, features, seed=1)
     dist, baseline = LSPM().fit(X, y).predict_distribution(X_new), numpy_breakpoints(X, y)
-    np.testing.assert_allclose(dist.breakpoints(), baseline(X_new), atol=1e-8)
-    ours, peer = seconds(dist.breakpoints, 1), seconds(lambda: baseline(X_new), 1)
+    np.testing.assert_allclose(dist.breakpoints(), baseline(X_new, True), atol=1e-8)
+    ours, peer = seconds(dist.breakpoints, 1), seconds(lambda: baseline(X_new, True), 1)
     compare("`breakpoints`, n = 10⁴: NumPy", ours / len(X_new), peer / len(X_new))
 
 

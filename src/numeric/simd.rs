@@ -95,6 +95,13 @@ impl<S: Simd> Vector<S> {
     }
 
     #[inline(always)]
+    pub fn any_above(self, other: Self) -> bool {
+        self.0
+            .first_true_m64s(self.0.less_than_f64s(other.1, self.1))
+            < S::F64_LANES
+    }
+
+    #[inline(always)]
     pub fn sum(self) -> f64 {
         self.0.reduce_sum_f64s(self.1)
     }

@@ -129,19 +129,6 @@ vectorized! {
 }
 
 vectorized! {
-    /// gᵢ for every row.
-    pub fn cross_leverages[simd](rows: &Panels, test: &Test<'_>) -> Vec<Line> {
-        let mut out = vec![Line::default(); rows.all().len()];
-        for (panel, out) in rows.lines().chunks_exact(rows.width()).zip(&mut out) {
-            for part in 0..parts(simd) {
-                out.store(part, test.cross(simd, panel, part));
-            }
-        }
-        out
-    }
-}
-
-vectorized! {
     /// Appends gᵢ of every row for each of eight test objects, reading the rows once.
     pub fn block_cross_leverages[simd](rows: &Panels, directions: &[Line], out: &mut [Vec<Line>; LANES]) {
         let mut products = [Line::default(); LANES];

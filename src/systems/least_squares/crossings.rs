@@ -31,11 +31,11 @@ impl Rounding {
         }
     }
 
-    /// Whether a training row keeps leverage 1 when the test row joins, and so has no score.
+    /// A training row with w = 0 keeps leverage 1 when the test row joins, and so has no score,
+    /// unless |gᵢ| is above this. A true gᵢ is far larger, so there is room for what a stream adds.
     #[inline]
-    pub fn has_no_score(&self, w: f64, cross: f64, g: f64) -> bool {
-        // A true gᵢ is nowhere near this small, so there is room for what a stream adds.
-        w == 0.0 && cross.abs() <= 16.0 * self.leverages * g.sqrt()
+    pub fn cross_noise(&self, g: f64) -> f64 {
+        16.0 * self.leverages * g.sqrt()
     }
 }
 
@@ -85,7 +85,7 @@ impl Crossings {
                 rounding: Rounding::default(),
             },
             counts: Even::default(),
-            rising: Vec::new(),
+            rising: Vec::with_capacity(64),
             falling: Vec::new(),
             is_sorted: true,
             blurred: Vec::new(),
@@ -127,7 +127,7 @@ impl Crossings {
             rounding,
             ..
         } = self.probe;
-        if rounding.has_no_score(w, cross, g) {
+        if w == 0.0 && cross.abs() <= rounding.cross_noise(g) {
             return;
         }
         let e = rounding.snap(e, w);

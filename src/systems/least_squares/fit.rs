@@ -9,15 +9,15 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::basis::Basis;
-use super::batch::{Test, Tests, cross_leverages};
+use super::batch::Tests;
 use super::run::Run;
 use super::training::{self, E, EXTRA, W};
 use super::{Rounding, Settings};
 use crate::error::{Error, Result};
-use crate::numeric::panels::Panels;
+use crate::numeric::panels::{Panels, dot_with};
 use crate::numeric::rows::Rows;
-use crate::numeric::simd::{LANES, flat};
-use crate::numeric::{dot, memory, qr, unit_scale};
+use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
+use crate::numeric::{memory, qr, unit_scale};
 use crate::systems::ledger::Ledger;
 
 /// Rows with a smaller w have no useful bound, so every query examines them.
@@ -25,7 +25,7 @@ const LOOSE_W: f64 = 0.5;
 /// New rows are loose until there are this many.
 const NEWEST_ROWS: usize = 32;
 /// Refitting a row costs as much as examining this many.
-const REFIT_COST: f64 = 24.0;
+const REFIT_COST: f64 = 40.0;
 
 #[derive(Clone, Debug)]
 pub struct Fit {
@@ -154,10 +154,8 @@ impl Fit {
             return Ok(false);
         }
         let probe = tests.probe(self, 0);
-        let [z, v] = [tests.whitened(), tests.directions()]
-            .map(|lines| Vec::from_iter(lines.iter().map(|line| line.0[0])));
-        let (leverage, inflation) = (dot(&z, &z), 1.0 + probe.g);
-        let crosses = cross_leverages(&self.loose, &Test::new(self, tests, 0));
+        let z = || tests.whitened().iter().map(|line| line.0[0]);
+        let (leverage, inflation) = (z().map(|z| z * z).sum::<f64>(), 1.0 + probe.g);
         let (extra_work, refit_work) = (self.extra_work(), self.refit_work());
         let change = self.change.get_or_insert_with(|| Change {
             shrinkage: Panels::zeros(rank, rank),
@@ -182,16 +180,16 @@ impl Fit {
             .fit
             .max(basis.rounding.fit + 64.0 * f64::EPSILON * surprise.abs());
         let e = rounding.snap(surprise, inflation) / inflation;
-        change.add(&v, e, inflation);
-
+        change.add(tests.directions(), e, inflation);
         let loose = Arc::make_mut(&mut self.loose);
-        for (row, &cross) in flat(&crosses)[..loose.len()].iter().enumerate() {
-            if !rounding.has_no_score(loose.get(row, rank + W), cross, probe.g) {
-                *loose.at(row, rank + W) += cross * cross / inflation;
-                *loose.at(row, rank + E) -= cross * e;
-            }
-        }
-        loose.push(z.into_iter().chain([e, 1.0 / inflation, 1.0]));
+        update_loose(
+            loose,
+            tests.directions(),
+            e,
+            inflation,
+            rounding.cross_noise(probe.g),
+        );
+        loose.push(z().chain([e, 1.0 / inflation, 1.0]));
         self.newcomers.push((self.rows, 1.0 - leverage < LOOSE_W));
         self.rows += 1;
         if self.rows - self.tiers[self.tiers.len() - 1].rows.end == NEWEST_ROWS {
@@ -226,33 +224,52 @@ impl Fit {
 }
 
 impl Change {
-    /// Sherman–Morrison, for a row with v = M⁻¹z whose residual will be e.
-    fn add(&mut self, v: &[f64], e: f64, inflation: f64) {
+    /// Sherman–Morrison, for a row whose residual will be e and whose M⁻¹z is in the first lane of v.
+    fn add(&mut self, v: &[Line], e: f64, inflation: f64) {
         self.root.take_if(|root| root.len() + LANES >= v.len());
         if let Some(root) = &mut self.root {
-            root.push(v.iter().map(|v| v / inflation.sqrt()));
+            root.push(v.iter().map(|v| v.0[0] / inflation.sqrt()));
         }
-        let panels = self.shrinkage.lines_mut().chunks_exact_mut(v.len().max(1));
-        for (panel, rows) in panels.zip(v.chunks(LANES)) {
-            let mut scaled = [0.0; LANES];
-            scaled
-                .iter_mut()
-                .zip(rows)
-                .for_each(|(scaled, row)| *scaled = row / inflation);
-            for (line, column) in panel.iter_mut().zip(v) {
-                line.0
-                    .iter_mut()
-                    .zip(scaled)
-                    .for_each(|(entry, row)| *entry += row * column);
-            }
-        }
+        add_outer_product(&mut self.shrinkage, v, 1.0 / inflation);
         self.theta
             .iter_mut()
             .zip(v)
-            .for_each(|(theta, v)| *theta += v * e);
+            .for_each(|(theta, v)| *theta += v.0[0] * e);
         let scale = unit_scale(crate::numeric::largest_magnitude(&self.theta));
         let squares = self.theta.iter().map(|theta| (theta * scale).powi(2));
         self.drift = squares.sum::<f64>().sqrt() / scale;
+    }
+}
+
+vectorized! {
+    fn add_outer_product[simd](matrix: &mut Panels, v: &[Line], factor: f64) {
+        let panels = matrix.lines_mut().chunks_exact_mut(v.len().max(1));
+        for (panel, rows) in panels.zip(v.chunks(LANES)) {
+            let mut scaled = Line::default();
+            scaled.0.iter_mut().zip(rows).for_each(|(scaled, row)| *scaled = row.0[0] * factor);
+            for (line, column) in panel.iter_mut().zip(v) {
+                for part in 0..parts(simd) {
+                    let product = scaled.load(simd, part) * splat(simd, column.0[0]);
+                    line.store(part, line.load(simd, part) + product);
+                }
+            }
+        }
+    }
+}
+
+vectorized! {
+    /// A row of leverage 1 keeps it unless its gᵢ is more than `noise`.
+    fn update_loose[simd](rows: &mut Panels, v: &[Line], e: f64, inflation: f64, noise: f64) {
+        let (rank, zero) = (v.len(), splat(simd, 0.0));
+        for panel in rows.lines_mut().chunks_exact_mut(rank + EXTRA) {
+            for part in 0..parts(simd) {
+                let (old_e, w) = (panel[rank + E].load(simd, part), panel[rank + W].load(simd, part));
+                let cross = dot_with(simd, panel, part, v, |line| line.0[0]);
+                let cross = zero.if_less(w, cross, splat(simd, noise).if_less(cross.abs(), cross, zero));
+                panel[rank + E].store(part, old_e - cross * splat(simd, e));
+                panel[rank + W].store(part, w + cross * cross / splat(simd, inflation));
+            }
+        }
     }
 }
 

@@ -1,53 +1,55 @@
-//! Ranks of labels among the runs' breakpoints, for eight test objects at a time.
+//! Ranks of labels among the runs' breakpoints, for up to eight test objects at a time.
 //!
 //! Each label needs a few panels from anywhere in the training set, so the work is staged: search
 //! for all eight at once, let the panels arrive from memory, and then evaluate them in one loop.
 
 use std::ops::Range;
 
+use pulp::Simd;
+
 use super::batch::{Test, Tests};
 use super::fit::Fit;
 use super::run::Run;
-use super::training::COUNT;
+use super::training::{COUNT, E, W};
 use crate::numeric::memory;
+use crate::numeric::panels::dot;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
 
 #[derive(Default)]
 pub struct Ranks<'a> {
-    /// For each object, the labels that count as its own, or NaN if it has none.
-    lows: Line,
-    highs: Line,
-    /// Rows that are surely below.
-    passed: [usize; LANES],
+    /// For each object, the lowest and highest label that count as its own.
+    labels: [Option<(f64, f64)>; LANES],
+    /// The rows below the lowest, and the rows at most at the highest.
+    pub counts: [(usize, usize); LANES],
     /// Panels in doubt: the run, the panel's number, and the lane of the object.
     panels: Vec<(&'a Run, usize, usize)>,
-    /// Of those: the rows below the low label, and the rows at most at the high one.
-    counts: [[Line; 2]; LANES],
 }
 
 impl<'a> Ranks<'a> {
     pub fn clear(&mut self) {
-        self.lows = Line([f64::NAN; LANES]);
+        self.labels = [None; LANES];
     }
 
-    /// Finds the panels in doubt for the objects from `first_lane` on, given each one's low and
-    /// high label. The runs must be bounded for all whose labels are not NaN.
+    /// Finds the panels in doubt for the objects from `first_lane` on. The runs must be bounded
+    /// for all that have labels.
     #[inline(always)]
-    pub fn search<const N: usize>(
+    fn search<S: Simd, const N: usize>(
         &mut self,
+        simd: S,
         runs: impl Iterator<Item = &'a Run>,
-        fit: &Fit,
-        tests: &Tests,
+        (fit, tests): (&Fit, &Tests),
         first_lane: usize,
-        labels: [(f64, f64); N],
+        labels: [Option<(f64, f64)>; N],
     ) {
         let residual = fit.basis.design.settings.residual;
+        self.clear();
+        self.labels[first_lane..][..N].copy_from_slice(&labels);
+        self.counts = [(0, 0); LANES];
         self.panels.clear();
-        self.passed = [0; LANES];
+        self.panels.reserve(32);
         let mut offsets = [(0.0, 0.0); N];
-        for (at, (low, high)) in labels.into_iter().enumerate() {
-            let lane = first_lane + at;
-            (self.lows.0[lane], self.highs.0[lane]) = (low, high);
+        for (at, labels) in labels.into_iter().enumerate() {
+            let (lane, (low, high)) = (first_lane + at, labels.unwrap_or_default());
             // The extra width covers the rounding of these very sums.
             let (centre, margin) = (tests.predictions.0[lane], (high - low).max(0.0));
             let unit = tests.scales.0[lane] * tests.noise_scales.0[lane];
@@ -57,20 +59,30 @@ impl<'a> Ranks<'a> {
             );
         }
         for run in runs {
-            let (mut least, mut most) = ([0.0; N], [0.0; N]);
-            for at in 0..N {
-                let doubt = run.doubt(residual, tests.pulls.0[first_lane + at], fit.drift());
-                (least[at], most[at]) = (
+            let keys = |at: usize, drift| {
+                let doubt = run.doubt(residual, tests.pulls.0[first_lane + at], drift);
+                (
                     doubt.keys_near(offsets[at].0).0,
                     doubt.keys_near(offsets[at].1).1,
-                );
+                )
+            };
+            let (mut least, mut most) = ([0.0; N], [0.0; N]);
+            for at in 0..N {
+                (least[at], most[at]) = keys(at, fit.drift());
             }
             // The doubt has a margin, so a key equal to `most` needs no looking at.
             let (firsts, lasts) = (run.fences.count_below(least), run.fences.count_below(most));
-            for at in (0..N).filter(|&at| !labels[at].0.is_nan()) {
-                let lane = first_lane + at;
-                self.passed[lane] += run.count_before(firsts[at] * LANES);
-                self.add_panels(run, firsts[at]..lasts[at] + 1, lane);
+            for at in (0..N).filter(|&at| labels[at].is_some()) {
+                let (lane, panels) = (first_lane + at, firsts[at]..lasts[at] + 1);
+                let mut passed = run.count_before(panels.start * LANES);
+                match fit.change {
+                    Some(_) => {
+                        passed += self.sift(simd, fit, run, panels, keys(at, Some(0.0)), lane)
+                    }
+                    None => self.add_panels(run, panels, lane),
+                }
+                self.counts[lane].0 += passed;
+                self.counts[lane].1 += passed;
             }
         }
     }
@@ -91,6 +103,42 @@ impl<'a> Ranks<'a> {
         self.panels.truncate(end);
     }
 
+    /// In a stream, a window is wide only because the residuals have moved. Updating them costs
+    /// O(p) and settles most panels, where w would cost O(p²). Returns the rows settled as below.
+    #[inline(always)]
+    fn sift<S: Simd>(
+        &mut self,
+        simd: S,
+        fit: &Fit,
+        run: &'a Run,
+        panels: Range<usize>,
+        (least, most): (f64, f64),
+        lane: usize,
+    ) -> usize {
+        let (rank, residual) = (fit.basis.rank, fit.basis.design.settings.residual);
+        let moved = fit.change.as_ref().map_or(&[][..], |change| &change.theta);
+        let zero = splat(simd, 0.0);
+        let mut passed = zero;
+        for number in panels {
+            let panel = run.rows.panels(number..number + 1);
+            let (mut below, mut in_doubt) = (zero, zero);
+            for part in 0..parts(simd) {
+                let e = panel[rank + E].load(simd, part) - dot(simd, panel, part, moved);
+                let divisor = residual.divisors(panel[rank + W].load(simd, part));
+                let (low, high) = (divisor * splat(simd, least), divisor * splat(simd, most));
+                let count = panel[rank + COUNT].load(simd, part);
+                below = below + e.if_less(low, count, zero);
+                in_doubt = in_doubt + e.if_less(low, zero, high.if_less(e, zero, count));
+            }
+            if in_doubt.any_above(zero) {
+                self.panels.push((run, number, lane));
+            } else {
+                passed = passed + below;
+            }
+        }
+        passed.sum() as usize
+    }
+
     /// Starts to fetch one eighth of the panels.
     #[inline]
     pub fn prefetch(&self, eighth: usize) {
@@ -100,50 +148,53 @@ impl<'a> Ranks<'a> {
         }
     }
 
-    pub fn evaluate(&mut self, fit: &Fit, tests: &Tests, shrunk: &mut [Line]) {
-        evaluate(self, fit, tests, shrunk);
-    }
-
-    /// How many rows of the runs are below the low label, and how many at most at the high one.
-    #[inline]
-    pub fn counted(&self, lane: usize) -> (usize, usize) {
-        let count = |at: usize| self.passed[lane] + self.counts[lane][at].0[0] as u32 as usize;
-        (count(0), count(1))
-    }
-
-    /// The counts, if they are for these labels.
+    /// After [`evaluate`]: the rows below `low` and those at most at `high`, if these are the labels
+    /// that were searched for.
     #[inline]
     pub fn get(&self, lane: usize, low: f64, high: f64) -> Option<(usize, usize)> {
-        ((self.lows.0[lane], self.highs.0[lane]) == (low, high)).then(|| self.counted(lane))
+        (self.labels[lane] == Some((low, high))).then_some(self.counts[lane])
     }
 }
 
 vectorized! {
-    /// [`Ranks::search`] for a whole block, among all runs.
-    pub fn search_block<'a>[_simd](ranks: &mut Ranks<'a>, fit: &'a Fit, tests: &Tests, labels: &[(f64, f64); LANES]) {
-        ranks.search(fit.runs().map(|run| fit.shortened(run)), fit, tests, 0, *labels);
+    /// Searches all runs for a whole block.
+    pub fn search_block<'a>[simd](ranks: &mut Ranks<'a>, fit: &'a Fit, tests: &Tests, labels: &[Option<(f64, f64)>; LANES]) {
+        ranks.search(simd, fit.runs().map(|run| fit.shortened(run)), (fit, tests), 0, *labels);
     }
 }
 
 vectorized! {
-    fn evaluate[simd](ranks: &mut Ranks<'_>, fit: &Fit, tests: &Tests, shrunk: &mut [Line]) {
+    /// Searches some runs for one object, and forgets the others.
+    pub fn search_one<'a>[simd](
+        ranks: &mut Ranks<'a>,
+        runs: &mut dyn Iterator<Item = &'a Run>,
+        context: (&Fit, &Tests),
+        lane: usize,
+        labels: (f64, f64),
+    ) {
+        ranks.search(simd, runs, context, lane, [Some(labels)]);
+    }
+}
+
+vectorized! {
+    /// Counts the rows of the panels in doubt.
+    pub fn evaluate[simd](ranks: &mut Ranks<'_>, fit: &Fit, tests: &Tests, shrunk: &mut [Line]) {
         let zero = splat(simd, 0.0);
-        ranks.counts = Default::default();
+        let mut sums = [(zero, zero); LANES];
         for &(run, panel, lane) in &ranks.panels {
-            let panel = run.rows.panels(panel..panel + 1);
-            let test = Test::new(fit, tests, lane);
-            let [below, at_most] = &mut ranks.counts[lane];
+            let (panel, test) = (run.rows.panels(panel..panel + 1), Test::new(fit, tests, lane));
+            let ((low, high), (below, at_most)) = (ranks.labels[lane].unwrap_or_default(), &mut sums[lane]);
             test.prepare(simd, panel, shrunk);
             for part in 0..parts(simd) {
                 let value = test.breakpoints(panel, shrunk, part, test.cross(simd, panel, part));
                 let count = panel[tests.rank + COUNT].load(simd, part);
-                let (low, high) = (splat(simd, ranks.lows.0[lane]), splat(simd, ranks.highs.0[lane]));
-                below.store(0, below.load(simd, 0) + value.if_less(low, count, zero));
-                at_most.store(0, at_most.load(simd, 0) + high.if_less(value, zero, count));
+                *below = *below + value.if_less(splat(simd, low), count, zero);
+                *at_most = *at_most + splat(simd, high).if_less(value, zero, count);
             }
         }
-        for line in ranks.counts.as_flattened_mut() {
-            line.0[0] = line.load(simd, 0).sum();
+        for (counts, (below, at_most)) in ranks.counts.iter_mut().zip(sums) {
+            counts.0 += below.sum() as u32 as usize;
+            counts.1 += at_most.sum() as u32 as usize;
         }
     }
 }

@@ -5,7 +5,7 @@ use super::batch::{
     PULL_CLASSES, Test, Tests, append_breakpoints, block_cross_leverages, cross_carefully,
 };
 use super::fit::Fit;
-use super::ranks::{Ranks, search_block};
+use super::ranks::{Ranks, evaluate, search_block, search_one};
 use super::shortlist::{Prunable, Shortlists, panels_of};
 use crate::distribution::{Even, Plan, Reader, Row, Steps, Uninformative, Visit};
 use crate::error::Result;
@@ -28,7 +28,8 @@ pub struct FitReader<'a> {
     lists_all: bool,
     is_blocked: bool,
     /// The objects being visited, and the next ones, whose rows are on their way from memory.
-    blocks: [Box<Block<'a>>; 2],
+    blocks: [Block<'a>; 2],
+    current: usize,
     /// The label that each object will be asked about, if known.
     labels: Vec<f64>,
     prunables: Vec<Prunable<'a>>,
@@ -47,8 +48,6 @@ struct Block<'a> {
 struct Scratch<'a> {
     crossings: Crossings,
     shortlists: Shortlists<'a>,
-    /// For labels that were not announced.
-    ranks: Option<Box<Ranks<'a>>>,
     shrunk: Vec<Line>,
     values: Vec<Line>,
     counts: Vec<Line>,
@@ -76,6 +75,7 @@ impl<'a> FitReader<'a> {
             lists_all,
             is_blocked,
             blocks: Default::default(),
+            current: 0,
             labels: Vec::new(),
             prunables: Vec::new(),
             places: [0; PULL_CLASSES],
@@ -83,7 +83,6 @@ impl<'a> FitReader<'a> {
             scratch: Scratch {
                 crossings: Crossings::new(fit.basis.design.settings.residual),
                 shortlists: Shortlists::new(plan.rows),
-                ranks: None,
                 shrunk: vec![
                     Line::default();
                     if fit.change.is_some() {
@@ -102,7 +101,7 @@ impl<'a> FitReader<'a> {
 
     /// Loads the next block from `start` on, and searches for its labels.
     fn prepare(&mut self, objects: Rows<'_>, start: usize) {
-        let (fit, Block { tests, ranks }) = (self.fit, &mut *self.blocks[1]);
+        let (fit, Block { tests, ranks }) = (self.fit, &mut self.blocks[1 - self.current]);
         let rows = start..objects.len().min(start + LANES);
         tests.load(fit, objects.slice(rows.clone()));
         ranks.clear();
@@ -111,11 +110,11 @@ impl<'a> FitReader<'a> {
         };
         let residual = fit.basis.design.settings.residual;
         let reach = fit.runs().map(|run| run.reach).fold(0.0, f64::max);
-        let mut ranges = [(f64::NAN, f64::NAN); LANES];
+        let mut ranges = [None; LANES];
         for (lane, label) in labels.iter().enumerate() {
             if tests.has_score(lane) && residual.is_bounded(reach * tests.pulls.0[lane]) {
                 let tolerance = tests.probe(fit, lane).tolerance(tests.growth(lane));
-                ranges[lane] = (label - tolerance, label + tolerance);
+                ranges[lane] = Some((label - tolerance, label + tolerance));
             }
         }
         search_block(ranks, fit, tests, &ranges);
@@ -124,7 +123,7 @@ impl<'a> FitReader<'a> {
     #[inline]
     fn row(&mut self, lane: usize) -> FitRow<'a, '_> {
         let (fit, scratch) = (self.fit, &mut self.scratch);
-        let Block { tests, ranks } = &mut *self.blocks[0];
+        let Block { tests, ranks } = &mut self.blocks[self.current];
         let (class, pull) = (tests.pull_class(lane), tests.pulls.0[lane]);
         if self.places[class] == 0 {
             self.prunables.push(Prunable::new(fit, pull));
@@ -177,14 +176,14 @@ impl Reader for FitReader<'_> {
             if start == 0 {
                 self.prepare(objects, 0);
             }
-            self.blocks.swap(0, 1);
+            self.current = 1 - self.current;
             let has_next = start + LANES < objects.len();
             if has_next {
                 self.prepare(objects, start + LANES);
             }
-            let Block { tests, ranks } = &mut *self.blocks[0];
+            let Block { tests, ranks } = &mut self.blocks[self.current];
             if !self.labels.is_empty() {
-                ranks.evaluate(fit, tests, &mut self.scratch.shrunk);
+                evaluate(ranks, fit, tests, &mut self.scratch.shrunk);
             }
             if self.is_blocked {
                 self.crosses.iter_mut().for_each(Vec::clear);
@@ -198,9 +197,9 @@ impl Reader for FitReader<'_> {
             }
             for lane in 0..LANES.min(objects.len() - start) {
                 if has_next && !self.labels.is_empty() && fit.rows > CACHED_ROWS {
-                    self.blocks[1].ranks.prefetch(lane);
+                    self.blocks[1 - self.current].ranks.prefetch(lane);
                 }
-                match self.blocks[0].tests.has_score(lane) {
+                match self.blocks[self.current].tests.has_score(lane) {
                     true => visit(start + lane, &mut self.row(lane))?,
                     false => visit(start + lane, &mut Uninformative)?,
                 }
@@ -215,7 +214,7 @@ struct FitRow<'a, 'b> {
     fit: &'a Fit,
     tests: &'b Tests,
     lane: usize,
-    ranks: &'b Ranks<'a>,
+    ranks: &'b mut Ranks<'a>,
     prunable: &'b Prunable<'a>,
     crosses: Option<&'b [Line]>,
     lists_all: bool,
@@ -274,12 +273,16 @@ impl Row for FitRow<'_, '_> {
             return bracket(self.sorted(), low, high);
         }
         let (below, at_most) = self.ranks.get(self.lane, low, high).unwrap_or_else(|| {
-            let Scratch { ranks, shrunk, .. } = self.scratch;
-            let ranks = ranks.get_or_insert_default();
-            let runs = self.prunable.runs.iter().map(|pair| pair.0);
-            ranks.search(runs, self.fit, self.tests, self.lane, [(low, high)]);
-            ranks.evaluate(self.fit, self.tests, shrunk);
-            ranks.counted(self.lane)
+            let runs = &mut self.prunable.runs.iter().map(|pair| pair.0);
+            search_one(
+                self.ranks,
+                runs,
+                (self.fit, self.tests),
+                self.lane,
+                (low, high),
+            );
+            evaluate(self.ranks, self.fit, self.tests, &mut self.scratch.shrunk);
+            self.ranks.counts[self.lane]
         });
         let others = self.scratch.crossings.locate(label);
         (below + others.0, at_most + others.1)

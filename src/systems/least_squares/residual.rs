@@ -51,12 +51,17 @@ impl Residual {
     /// A training row's *key* is e over this divisor, and its *reach* is ‖z‖ over it, for its
     /// whitened row z. With gᵢ = 0, its breakpoint would be ŷ + scale · key.
     #[inline(always)]
-    pub fn divisor(self, w: f64) -> f64 {
+    pub fn divisors<S: Simd>(self, w: Vector<S>) -> Vector<S> {
         match self {
             Self::Studentized => w.sqrt(),
-            Self::Ordinary => 1.0,
+            Self::Ordinary => splat(w.0, 1.0),
             Self::Deleted => w,
         }
+    }
+
+    #[inline(always)]
+    pub fn divisor(self, w: f64) -> f64 {
+        self.divisors(splat(pulp::Scalar, w)).1
     }
 
     /// A test row's *scale* and *pull*, where gᵢ = zᵢ · v and `length` = ‖v‖.

@@ -37,7 +37,9 @@ impl<'a> Prunable<'a> {
             .runs()
             .filter(|run| residual.is_bounded(run.reach * pull));
         let runs = runs.map(|run| (fit.shortened(run), run.doubt(residual, pull, drift)));
-        let runs: Vec<_> = runs.collect();
+        let mut listed = Vec::with_capacity(fit.runs().count());
+        listed.extend(runs);
+        let runs = listed;
         Self {
             total: runs.iter().map(|(run, _)| run.total()).sum(),
             is_whole: runs.len() == fit.runs().count(),
