@@ -1,0 +1,150 @@
+"""Every estimator by every public call: how many times faster than the peer, for m test rows.
+
+Arguments, if any, keep the cases whose names contain one of them. With --times, it prints times.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import pandas as pd
+import peers
+from cps_rs import LSPM, DempsterHill, KernelLSPM, SplitCPS, UniversalCPS
+from harness import LEVELS, Floats, duration, linear_data, row, seconds, table
+from sklearn.linear_model import LinearRegression
+
+TEST_ROWS = (1, 100, 100_000)
+#: A batch that would take longer is cut short, and its time scaled up.
+BUDGET = 0.15
+QUERIES: dict[str, Callable[[Any, Floats], object]] = {
+    "interval": lambda dist, y: dist.interval(0.9),
+    "99 quantiles": lambda dist, y: dist.quantile(LEVELS),
+    "cdf": lambda dist, y: dist.cdf(y),
+    "pit": lambda dist, y: dist.pit(y),
+    "sample": lambda dist, y: dist.sample(10),
+    "mean": lambda dist, y: dist.mean(),
+    "std": lambda dist, y: dist.std(),
+    "crps": lambda dist, y: dist.crps(y),
+    "expect": lambda dist, y: dist.expect(abs),
+    "breakpoints": lambda dist, y: dist.breakpoints(),
+}
+COLUMNS = ["predict", *QUERIES, "partial_fit", "predict_online"]
+
+
+class Case(NamedTuple):
+    model: Any
+    n: int
+    p: int
+    #: A kind of features, or "far", "frame", or the name of a residual.
+    twist: str = "gaussian"
+
+    @property
+    def name(self) -> str:
+        twist = "" if self.twist == "gaussian" else f", {self.twist}"
+        return f"{type(self.model).__name__}, {self.n:,} × {self.p}{twist}"
+
+
+def cases() -> Iterator[Case]:
+    for n, p in [(30, 1), (10**3, 10), (10**6, 10), (10**4, 100), (10**4, 500)]:
+        yield Case(LSPM(), n, p)
+    for twist in ("heavy-tailed", "duplicates", "far", "frame"):
+        yield Case(LSPM(), 10**4, 10, twist)
+    yield Case(LSPM(), 10**4, 300, "one-hot")
+    for residual in ("ordinary", "deleted"):
+        yield Case(LSPM(residual), 10**4, 10, residual)
+    for n, p in [(30, 1), (1000, 10), (3000, 500)]:
+        yield Case(KernelLSPM("rbf", 1 / p, 0.1, fit_intercept=False), n, p)
+    for n, p in [(30, 1), (10**4, 10), (10**6, 10), (10**4, 500)]:
+        yield Case(UniversalCPS(), n, p)
+    for twist in ("heavy-tailed", "duplicates", "frame"):
+        yield Case(UniversalCPS(), 10**4, 10, twist)
+    for n in (30, 10**4, 10**6):
+        yield Case(
+            SplitCPS(LinearRegression().fit(*linear_data(99, 10, seed=2)), prefit=True), n, 10
+        )
+    for n in (30, 10**4, 10**6):
+        yield Case(DempsterHill(), n, 1)
+
+
+def rows_of(case: Case, count: int, seed: int) -> tuple[Any, Floats]:
+    is_law = case.twist in ("heavy-tailed", "duplicates", "one-hot")
+    X, y = linear_data(count, case.p, case.twist if is_law else "gaussian", seed)
+    if case.twist == "frame":
+        return pd.DataFrame(X).add_prefix("x"), y
+    return X + 30 * (case.twist == "far" and seed > 0), y
+
+
+def peer_calls(model: Any, X: Any, y: Floats) -> peers.Calls:
+    if isinstance(model, LSPM):
+        return peers.lspm(X, y)
+    if isinstance(model, KernelLSPM):
+        return peers.kernel(X, y, model.gamma, model.alpha)
+    if isinstance(model, UniversalCPS):
+        return peers.universal(X, y, 2**model.depth_, len(model.tuning_indices_))
+    if isinstance(model, SplitCPS):
+        return peers.split(X, y, model.estimator)
+    return peers.dempster_hill(X, y)
+
+
+def our_calls(model: Any) -> peers.Calls:
+    def twin() -> Any:
+        """The same model, which can learn without changing it."""
+        other = object.__new__(type(model))
+        vars(other).update(vars(model))
+        return other
+
+    def query(ask: Callable[[Any, Floats], object]) -> Callable[[Any, Floats], object]:
+        return lambda X, y: ask(model.predict_distribution(X), y)
+
+    return {name: query(ask) for name, ask in QUERIES.items()} | {
+        "predict": lambda X, y: model.predict(X),
+        "partial_fit": lambda X, y: twin().partial_fit(X, y),
+        "predict_online": lambda X, y: twin().predict_online(X, y),
+    }
+
+
+def times(call: Callable[[Any, Floats], object], X: Any, y: Floats, most: int) -> list[float]:
+    """The time for each of `TEST_ROWS`, measured on at most `most` rows."""
+    found, rows, taken = [], 0, 0.0
+    for wanted in TEST_ROWS:
+        while rows < min(wanted, most) and (taken < BUDGET / 3 or rows < 2):
+            fits = int(rows * BUDGET / taken) if rows else 1
+            rows = min(wanted, most, max(rows + 1, min(fits, 30 * rows)))
+            batch = X[:rows], y[:rows]
+            call(*batch)
+            taken = seconds(lambda batch=batch: call(*batch), 0.02)
+        found.append(taken * wanted / rows)
+    return found
+
+
+def ratio(ours: float, peer: float) -> str:
+    if "--times" in sys.argv:
+        return f"{duration(ours)}:{duration(peer)}"
+    value = float(f"{peer / ours:.2g}")
+    text = f"{value / 1000:g}k" if value >= 1000 else f"{value:g}"
+    return text if value >= 2 else f"**{text}**"
+
+
+def measure(case: Case) -> list[str]:
+    (X, y), new = rows_of(case, case.n, 0), rows_of(case, TEST_ROWS[-1], 1)
+    model = case.model.fit(X, y)
+    ours, theirs = our_calls(model), peer_calls(model, X, y)
+    cells = [ratio(seconds(lambda: model.fit(X, y)), seconds(lambda: theirs["fit"](X, y)))]
+    for name in COLUMNS:
+        most = TEST_ROWS[-1]
+        if isinstance(model, KernelLSPM) and name in ("partial_fit", "predict_online"):
+            most = 100  # A step costs n², so a longer stream would be another size of problem.
+        pairs = zip(times(ours[name], *new, most), times(theirs[name], *new, most), strict=True)
+        cells.append(" / ".join(ratio(*pair) for pair in pairs))
+    return cells
+
+
+if __name__ == "__main__":
+    # crepes warns of every small bin, and resets the filters.
+    warnings.showwarning = lambda *args, **kwargs: None
+    wanted = [word for word in sys.argv[1:] if word != "--times"] or [""]
+    table("Times faster at 1 / 100 / 100,000 test rows", "n × p", "fit", *COLUMNS)
+    for case in cases():
+        if any(word in case.name for word in wanted):
+            row(case.name, *measure(case))
