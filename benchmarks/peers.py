@@ -132,15 +132,20 @@ def from_crepes(
         shortest = min(map(len, points))
         return np.array([row[:shortest] for row in points], dtype=float)
 
+    def quantiles(X: Any, y: Floats) -> object:
+        if groups is None:
+            return system.predict_percentiles(predict(X), higher_percentiles=percents)
+        # With small bins, predict_percentiles raises IndexError.
+        points = breakpoints(X, True)
+        return points[:, (np.array(LEVELS) * points.shape[1]).astype(int)]
+
     def recalibrate(X: Any, y: Floats) -> object:
         joined = None if groups is None else np.append(groups, bins(X))
         return ConformalPredictiveSystem().fit(np.append(residuals, y - predict(X)), bins=joined)
 
     return from_breakpoints(breakpoints) | {
         "interval": lambda X, y: system.predict_int(predict(X), bins=bins(X), confidence=0.9),
-        "99 quantiles": lambda X, y: system.predict_percentiles(
-            predict(X), bins=bins(X), higher_percentiles=percents
-        ),
+        "99 quantiles": quantiles,
         "cdf": lambda X, y: system.predict_p(predict(X), y, bins=bins(X), smoothing=False),
         "pit": lambda X, y: system.predict_p(predict(X), y, bins=bins(X)),
         "partial_fit": recalibrate,

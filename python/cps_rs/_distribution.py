@@ -110,14 +110,16 @@ class PredictiveDistribution:
         `f` is called with vectors of labels from several rows at once, and must act on each
         element alone, as NumPy's functions do. For a different function per row, index first.
         """
-        result = np.empty(len(self))
-        for rows, values, masses in self._source.atoms():
-            mapped = _numbers.within(f(values.flatten()), "f(y)", -np.inf, np.inf, "mend f")
-            if mapped.shape not in ((), (values.size,)):
-                raise ValueError(f"f gave shape {mapped.shape}; return one number for each label")
-            mapped = np.broadcast_to(mapped, values.size).reshape(values.shape)
-            result[rows] = np.einsum("ij,ij->i", np.where(masses > 0, mapped, 0.0), masses)
-        return result
+
+        def mapped(labels: Floats) -> Floats:
+            values = _numbers.floats(f(labels.reshape(-1)), "f(y)")
+            if values.shape not in ((), (labels.size,)):
+                raise ValueError(f"f gave shape {values.shape}; return one number for each label")
+            return values.reshape(labels.shape) if values.ndim else np.full(labels.shape, values)
+
+        mend = "make f return a number for every possible label"
+        with np.errstate(invalid="ignore"):
+            return _numbers.within(self._source.expect(mapped), "E f(y)", -np.inf, np.inf, mend)
 
     def sample(self, size: int, rng: Seed = None) -> Floats:
         """`size` independent draws from each row's crisp distribution, of shape (m, size)."""

@@ -51,7 +51,7 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
         # Encoding every row lets an error name the row as the user counts it.
         objects = self._encode(batch, tuned)
         if size:
-            objects, labels = np.delete(objects, tuning, axis=0), np.delete(labels, tuning)
+            objects, labels = _without(objects, tuning), _without(labels, tuning)
         machine = self._fit_ranked(machine, objects, labels, tuned)
         self._commit(Fitted(machine, columns, tuning, tuned))
         return self
@@ -60,7 +60,12 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
         """Adds rows. It works on an unfitted model, and a refused call changes nothing."""
         while True:
             before = self.__dict__.get("_fitted")
-            *_, after = self._learn(before, *self._read_training(X, y, before), None)
+            batch, labels, columns = self._read_training(X, y, before)
+            if before is not None and before.tuned is not None:
+                machine = before.machine.learned(self._encode(batch, before.tuned), labels)
+                after = Fitted(machine, *before[1:])
+            else:
+                *_, after = self._learn(before, batch, labels, columns, None)
             # If another thread has added rows meanwhile, add these again on top of them.
             if self.__dict__.get("_fitted") is before:
                 self._commit(after)
@@ -198,9 +203,9 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
         labels = _numbers.labels(y)
         if batch is None:
             batch = np.empty((len(labels), 0))
-            columns = Columns(None, None)
+            columns = Columns(None, None) if fitted is None else fitted.columns
         else:
-            columns = Columns.of(X, batch)
+            columns = Columns.of(X, batch) if fitted is None else fitted.columns
         if length(batch) != len(labels):
             raise ValueError(
                 f"X has {length(batch)} rows and y has {len(labels)}, which are inconsistent "
@@ -208,7 +213,7 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
             )
         if fitted is None and not len(labels):
             raise ValueError("X and y have 0 sample(s); give at least one row")
-        return batch, labels, columns if fitted is None else fitted.columns
+        return batch, labels, columns
 
     def _read_test(self, X: Table) -> tuple[_core.Machine, Floats, bool]:
         """The machine, its objects, and whether those may be the caller's own array."""
@@ -291,6 +296,20 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
 
 def length(batch: Table) -> int:
     return int(batch.shape[0]) if hasattr(batch, "shape") else len(batch)
+
+
+def _without(array: Floats, rows: Indices) -> Floats:
+    """`np.delete` for sorted rows, in pieces, so that Ctrl-C need not wait."""
+    _core.require_memory(array.size, "setting the tuning rows aside", "use fewer rows")
+    out = np.empty((len(array) - len(rows), *array.shape[1:]))
+    is_kept = np.ones(len(array), dtype=bool)
+    is_kept[rows] = False
+    step, filled = 1 + 10**6 * len(array) // max(1, array.size), 0
+    for start in range(0, len(array), step):
+        piece = array[start : start + step].compress(is_kept[start : start + step], axis=0)
+        out[filled : filled + len(piece)] = piece
+        filled += len(piece)
+    return out
 
 
 def _advance(

@@ -1,8 +1,10 @@
 """The Least Squares Predictive Machine."""
 
+import contextlib
+
 import numpy as np
 
-from . import _core, _parameters
+from . import _core, _numbers, _parameters
 from ._estimator import ConformalPredictiveSystem
 from ._types import Floats, Table, Tuned
 
@@ -43,6 +45,17 @@ class LSPM(ConformalPredictiveSystem):
         self.residual = residual
         self.alpha = alpha
         self.fit_intercept = fit_intercept
+
+    def predict(self, X: Table) -> Floats:
+        """The regression's predictions, of shape (m,)."""
+        machine, columns, *_ = self._require_fitted()
+        # A bad value spoils its prediction, so clean data need only be read once.
+        if type(X) is np.ndarray and X.shape[1:] == (machine.width,) and columns.names is None:
+            with contextlib.suppress(ValueError):
+                out = np.empty(len(X))
+                machine.predict(_numbers.floats(X, "X"), out)
+                return out
+        return super().predict(X)
 
     @property
     def coef_(self) -> Floats:

@@ -48,6 +48,9 @@ def _as_array(data: Any, name: str) -> np.ndarray[Any, Any]:
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, data.data)
     if hasattr(data, "iloc"):
+        # Listing the dtypes costs more than converting a few rows.
+        if len(data) <= 64 and (few := np.asarray(data.to_numpy())).dtype.kind in "biuf":
+            return few
         dtypes = data.dtypes.tolist() if data.ndim == 2 else [data.dtype]
         if all(dtype.kind in "biuf" for dtype in dtypes):
             is_plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)

@@ -1,5 +1,7 @@
 """Checks of estimators' settings, and random numbers that leave NumPy's global state alone."""
 
+import functools
+import os
 import sys
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -45,7 +47,15 @@ def count(value: Any, name: str, *, least: int = 0) -> int:
     return int(value)
 
 
+@functools.cache
+def _unseeded(process: int) -> np.random.Generator:
+    """Seeding costs more than a small prediction. A forked child must not repeat its parent."""
+    return np.random.default_rng()
+
+
 def generator(seed: Seed, name: str) -> np.random.Generator:
+    if seed is None:
+        return _unseeded(os.getpid())
     if isinstance(seed, np.random.RandomState):
         seed = int(seed.randint(2**31 - 1))
     try:

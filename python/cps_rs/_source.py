@@ -1,7 +1,7 @@
 """Where a distribution's answers come from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from ._types import Floats, Indices
 
 #: Atoms held at once when every atom of every row is needed.
 _ATOMS_PER_BLOCK = 1 << 19
+#: Fewer at a time stay in the cache.
+_CACHED_ATOMS = 1 << 15
 _TWO_PLANES = {"cdf_bounds", "interval_both", "interval_lower", "interval_upper", "atoms"}
 
 
@@ -43,6 +45,13 @@ class Source(ABC):
     @abstractmethod
     def atoms(self) -> Iterator[tuple[slice, Floats, Floats]]:
         """The values and masses of the crisp distributions, for a few rows at a time."""
+
+    def expect(self, f: Callable[[Floats], Floats]) -> Floats:
+        """The expectations of a function that maps a matrix of labels, which it may overwrite."""
+        result = np.empty(len(self))
+        for rows, values, masses in self.atoms():
+            result[rows] = np.einsum("ij,ij->i", np.where(masses > 0, f(values), 0.0), masses)
+        return result
 
     @abstractmethod
     def labels(self) -> Floats:
@@ -92,6 +101,24 @@ class MachineSource(Source):
             rows = slice(start, start + step)
             out = self.take(rows).ask("atoms", width=int(counts[rows].max()))
             yield rows, out[:, 0], out[:, 1]
+
+    def expect(self, f: Callable[[Floats], Floats]) -> Floats:
+        # Most rows have all the breakpoints there can be, at equal masses, and need no sorting.
+        result, width, block = (
+            np.empty(len(self)),
+            self._machine.most_breakpoints,
+            self._machine.block,
+        )
+        step = block * max(1, _CACHED_ATOMS // max(1, width * block))
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
+            part = self.take(rows) if step < len(self) else self
+            values = part.ask("even_atoms", width=width)[:, 0]
+            if not width or np.isnan(values[:, 0].sum()):
+                result[start:] = Source.expect(self.take(slice(start, None)), f)
+                break
+            result[rows] = f(values) @ np.full(width, 1 / width)
+        return result
 
     def labels(self) -> Floats:
         return self._machine.labels()

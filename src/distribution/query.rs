@@ -30,6 +30,9 @@ pub enum Question {
     Breakpoints,
     /// The crisp values and then their masses, padded with the last value at no mass.
     Atoms,
+    /// The crisp values in any order, if they have equal masses and fill the output. Otherwise
+    /// the output starts with NaN.
+    EvenAtoms,
     /// The number of crisp values.
     AtomCount,
     Informative,
@@ -71,11 +74,13 @@ impl Query<'_> {
     }
 
     pub fn plan(&self, rows: usize) -> Plan {
-        use Question::{Atoms, Breakpoints, Crps, Mean, Std};
+        use Question::{Atoms, Breakpoints, Crps, EvenAtoms, Mean, Std};
+        let sorted = matches!(self.question, Crps | Breakpoints | Atoms);
         Plan {
             rows,
             values: self.values.map_or(1, Rows::width),
-            dense: matches!(self.question, Mean | Std | Crps | Breakpoints | Atoms),
+            dense: sorted || matches!(self.question, Mean | Std | EvenAtoms),
+            sorted,
         }
     }
 }
@@ -148,10 +153,23 @@ impl<'a> Answerer<'a> {
             Question::Quantile => each(values, |at, probability| {
                 out[at] = limits.clip(quantile(row, probability, tau(at).unwrap_or(0.5)));
             }),
+            Question::EvenAtoms => {
+                match row.steps() {
+                    Steps::Even(even) if even.rising == out.len() => {
+                        out.copy_from_slice(row.unsorted());
+                        if limits != Limits::NONE {
+                            out.iter_mut()
+                                .for_each(|value| *value = limits.clip(*value));
+                        }
+                    }
+                    _ => out[0] = f64::NAN,
+                }
+                Ok(())
+            }
             question => {
                 if !self.crisp.answer(question, values, limits, row, out)? {
                     Err(refusal(NO_LABELS))
-                } else if out.iter().all(|value| value.is_finite()) {
+                } else if out.iter().fold(true, |all, value| all & value.is_finite()) {
                     Ok(())
                 } else {
                     Err(refusal(OVERFLOW))

@@ -86,6 +86,8 @@ pub struct Plan {
     pub values: usize,
     /// Whether every row will be asked for all its breakpoints.
     pub dense: bool,
+    /// Whether those will be wanted in order.
+    pub sorted: bool,
 }
 
 pub type Visit<'a> = dyn FnMut(usize, &mut dyn Row) -> Result<()> + 'a;

@@ -1,7 +1,7 @@
 //! Sorting and selection for values that are almost in order already.
 
 use super::search::gallop;
-use super::simd::{LANES, Line, flat, flat_mut, parts, splat, vectorized};
+use super::simd::{LANES, Line, flat, parts, splat, vectorized};
 use super::sort;
 
 /// A pass moves a value back by at most this many places, and forward by any number.
@@ -9,10 +9,10 @@ const WINDOW: usize = 8;
 const MOST_PASSES: usize = 48;
 
 /// Puts the values at the positions in `order` into `out`, sorted. Linear time if few of them are
-/// far from their places, and a general sort otherwise. The order comes from [`side_by_side`].
+/// far from their places, and a general sort otherwise.
 ///
-/// The sequence is cut into eight stretches that lie side by side in the lanes, so that a
-/// branch-free insertion network sorts all of them at once. Insertion then mends the seams.
+/// The sequence is cut into eight stretches that lie side by side in the lanes, so that
+/// [`sort_lanes`] does all of them at once. Insertion then mends the seams.
 pub fn sort_nearly_sorted(
     values: &[f64],
     order: &[u32],
@@ -20,44 +20,57 @@ pub fn sort_nearly_sorted(
     out: &mut Vec<f64>,
 ) {
     let stretch = order.len() / LANES;
-    lines.resize(stretch + WINDOW, Line::default());
-    lines[stretch..].fill(Line([f64::INFINITY; LANES]));
-    for (slot, &at) in flat_mut(&mut lines[..stretch]).iter_mut().zip(order) {
-        *slot = values[at as usize];
-    }
-    for _ in 0..MOST_PASSES {
-        if insertion_pass(lines) <= (order.len() / 256) as f64 {
-            break;
+    lines.resize(stretch, Line::default());
+    for (at, line) in lines.iter_mut().enumerate() {
+        for (lane, slot) in line.0.iter_mut().enumerate() {
+            *slot = values[order[lane * stretch + at] as usize];
         }
     }
-    out.resize(order.len(), 0.0);
-    let (sorted, rest) = out.split_at_mut(LANES * stretch);
-    if stretch > 0 {
-        let mut stretches = sorted.chunks_exact_mut(stretch);
-        let mut stretches = [(); LANES].map(|()| stretches.next().expect("there are eight"));
-        for (at, line) in lines[..stretch].iter().enumerate() {
-            for (stretch, value) in stretches.iter_mut().zip(line.0) {
-                stretch[at] = value;
-            }
-        }
+    sort_lanes(lines);
+    out.clear();
+    for lane in 0..LANES {
+        out.extend(lines.iter().map(|line| line.0[lane]));
     }
-    for (out, &at) in rest.iter_mut().zip(&order[LANES * stretch..]) {
-        *out = values[at as usize];
-    }
+    out.extend(
+        order[LANES * stretch..]
+            .iter()
+            .map(|&at| values[at as usize]),
+    );
     insert_strays(out);
 }
 
-/// An order, rearranged as `sort_nearly_sorted` reads it.
-pub fn side_by_side(order: &[u32]) -> Vec<u32> {
-    let stretch = order.len() / LANES;
-    let source = |at: usize| {
-        if at < LANES * stretch {
-            at % LANES * stretch + at / LANES
-        } else {
-            at
+/// Brings each lane of nearly sorted lines so close to order that [`insert_strays`] can finish.
+pub fn sort_lanes(lines: &mut Vec<Line>) {
+    let len = lines.len();
+    lines.reserve_exact(WINDOW);
+    lines.extend([Line([f64::INFINITY; LANES]); WINDOW]);
+    for _ in 0..MOST_PASSES {
+        if insertion_pass(lines) <= (len / 32) as f64 {
+            break;
         }
-    };
-    (0..order.len()).map(|at| order[source(at)]).collect()
+    }
+    lines.truncate(len);
+}
+
+vectorized! {
+    /// Copies each lane to its own list.
+    pub fn split_lanes[_simd](lines: &[Line], lists: &mut [Vec<f64>; LANES]) {
+        for list in lists.iter_mut() {
+            list.resize(lines.len(), 0.0);
+        }
+        let (squares, rest) = lines.as_chunks::<LANES>();
+        let mut lists = lists.each_mut().map(|list| list.as_chunks_mut::<LANES>());
+        for (at, square) in squares.iter().enumerate() {
+            for (lane, (list, _)) in lists.iter_mut().enumerate() {
+                for (slot, line) in list[at].iter_mut().zip(square) {
+                    *slot = line.0[lane];
+                }
+            }
+        }
+        for (lane, (_, list)) in lists.iter_mut().enumerate() {
+            list.iter_mut().zip(rest).for_each(|(slot, line)| *slot = line.0[lane]);
+        }
+    }
 }
 
 vectorized! {
@@ -87,7 +100,8 @@ vectorized! {
 }
 
 vectorized! {
-    fn insert_strays[_simd](values: &mut [f64]) {
+    /// Sorts values of which only a few are out of order, and falls back on a general sort.
+    pub fn insert_strays[_simd](values: &mut [f64]) {
         const BLOCK: usize = 32;
         let mut budget = 4 * values.len();
         for start in (1..values.len()).step_by(BLOCK) {
@@ -196,12 +210,7 @@ mod tests {
             for disorder in [0.0, 3.0, 100.0, 1e6] {
                 let noisy = |at| (f64::from(at) + disorder * rng.f64().powi(4)).round();
                 let mut values: Vec<f64> = (0..len).map(noisy).collect();
-                sort_nearly_sorted(
-                    &values,
-                    &side_by_side(&Vec::from_iter(0..len)),
-                    &mut lines,
-                    &mut out,
-                );
+                sort_nearly_sorted(&values, &Vec::from_iter(0..len), &mut lines, &mut out);
                 merge_into(&mut out, &[-1.0, 5.0, 5.0]);
                 values.extend([-1.0, 5.0, 5.0]);
                 values.sort_by(f64::total_cmp);

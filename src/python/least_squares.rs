@@ -44,5 +44,5 @@ pub fn coefficients(py: Python<'_>, machine: &Machine) -> PyResult<(f64, Vec<f64
     let system: &dyn Any = &*machine.0;
     let system: &LeastSquares = (system.downcast_ref())
         .ok_or_else(|| PyValueError::new_err("this machine has no coefficients"))?;
-    Ok(py.detach(|| system.coefficients())?)
+    Ok(py.detach(|| system.regression())?.coefficients())
 }

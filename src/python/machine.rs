@@ -51,6 +51,12 @@ impl Machine {
         self.0.width()
     }
 
+    /// Objects are best asked about in multiples of this many.
+    #[getter]
+    fn block(&self) -> usize {
+        self.0.block()
+    }
+
     #[getter]
     fn most_breakpoints(&self) -> usize {
         self.0.most_breakpoints()
@@ -192,6 +198,7 @@ fn parse_question(name: &str) -> PyResult<Question> {
         "sample" => Question::Sample,
         "breakpoints" => Question::Breakpoints,
         "atoms" => Question::Atoms,
+        "even_atoms" => Question::EvenAtoms,
         "atom_count" => Question::AtomCount,
         "informative" => Question::Informative,
         "monotone" => Question::Monotone,

@@ -60,6 +60,7 @@ fn predict(
         rows: 1,
         values: 1,
         dense: stream.crps,
+        sorted: true,
     };
     let mut answerer = Answerer::new(system);
     let object = stream.objects.slice(step..step + 1);

@@ -10,7 +10,7 @@ use super::design::Design;
 use super::{Rounding, Settings};
 use crate::error::Result;
 use crate::numeric::panels::{Panels, transform};
-use crate::numeric::simd::{Line, parts, splat};
+use crate::numeric::simd::{LANES, Line, parts, splat};
 use crate::numeric::{interrupt, largest_magnitude, qr};
 use crate::systems::ledger::Ledger;
 
@@ -101,34 +101,37 @@ impl Basis {
         })
     }
 
-    /// Lines of scratch space for `load`.
+    /// Lines of scratch space for `gather`.
     pub fn width(&self) -> usize {
         self.design.columns.len()
     }
 
-    /// Lays up to eight objects side by side as rows of the design. Returns their weights.
+    /// Lays up to eight objects side by side, in the design's order. Returns their noise scales.
     #[inline(always)]
-    pub fn load<S: Simd>(&self, simd: S, objects: &[&[f64]], panel: &mut [Line]) -> Line {
-        let mut weights = Line::default();
-        let mut rows = [objects[0]; 8];
-        for (lane, object) in objects.iter().enumerate() {
-            (rows[lane], weights.0[lane]) = (object, 1.0 / self.design.noise_scale(object));
-        }
-        for (line, column) in panel.iter_mut().zip(&self.design.columns) {
-            for (value, row) in line.0.iter_mut().zip(rows) {
-                *value = row[column.source];
+    pub fn gather(&self, objects: &[&[f64]], panel: &mut [Line]) -> Line {
+        let mut scales = Line([f64::INFINITY; LANES]);
+        for (lane, object) in objects.iter().enumerate().take(LANES) {
+            scales.0[lane] = self.design.noise_scale(object);
+            for (line, column) in panel.iter_mut().zip(&self.design.columns) {
+                line.0[lane] = object[column.source];
             }
         }
-        for (line, column) in panel.iter_mut().zip(&self.design.columns) {
-            for part in 0..parts(simd) {
+        for lane in objects.len()..LANES {
+            panel.iter_mut().for_each(|line| line.0[lane] = 0.0);
+        }
+        scales
+    }
+
+    /// Turns gathered objects into rows of the design. Unused lanes become 0.
+    #[inline(always)]
+    pub fn place<S: Simd>(&self, simd: S, noise_scales: &Line, panel: &mut [Line]) {
+        for part in 0..parts(simd) {
+            let weights = splat(simd, 1.0) / noise_scales.load(simd, part);
+            for (line, column) in panel.iter_mut().zip(&self.design.columns) {
                 let scaled = line.load(simd, part) * splat(simd, column.scale);
-                line.store(
-                    part,
-                    (scaled - splat(simd, column.centre)) * weights.load(simd, part),
-                );
+                line.store(part, (scaled - splat(simd, column.centre)) * weights);
             }
         }
-        weights
     }
 
     #[inline(always)]

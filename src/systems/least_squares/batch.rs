@@ -5,7 +5,7 @@ use pulp::Simd;
 use super::fit::{Change, Fit};
 use super::training::{COUNT, E, EXTRA, W};
 use super::{Probe, Residual};
-use crate::numeric::panels::{Panels, cross_products, dot, dot_with, row_products, transform};
+use crate::numeric::panels::{Panels, dot, dot_with, row_products, transform};
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line, Vector, parts, splat, vectorized};
 
@@ -22,7 +22,7 @@ pub struct Tests {
     pub rank: usize,
     pub noise_scales: Line,
     pub predictions: Line,
-    g: Line,
+    pub g: Line,
     strays: Line,
     pub scales: Line,
     pub pulls: Line,
@@ -90,10 +90,12 @@ vectorized! {
         let (z, rest) = rest.split_at_mut(basis.rank);
         let (design, scratch) = rest.split_at_mut(basis.width());
         let mut rows = [&[][..]; LANES];
-        for (lane, object) in objects.iter().enumerate() {
-            (rows[lane], tests.noise_scales.0[lane]) = (object, basis.design.noise_scale(object));
+        rows.iter_mut().zip(objects.iter()).for_each(|(row, object)| *row = object);
+        let noise_scales = basis.gather(&rows[..objects.len()], design);
+        basis.place(simd, &noise_scales, design);
+        for part in 0..parts(simd) {
+            tests.noise_scales.store(part, noise_scales.load(simd, part).min(splat(simd, f64::MAX)));
         }
-        basis.load(simd, &rows[..objects.len()], design);
         basis.whiten(simd, design, z);
         tests.strays = basis.strays(simd, design, z, scratch);
         if let Some(change) = &fit.change {
@@ -124,19 +126,6 @@ vectorized! {
             tests.scales.0[lane] = scale;
             tests.growths[0].0[lane] = (1.0 + g).sqrt();
             tests.growths[1].0[lane] = scale.max((1.0 + g / typical_leverage).sqrt());
-        }
-    }
-}
-
-vectorized! {
-    /// Appends gᵢ of every row for each of eight test objects, reading the rows once.
-    pub fn block_cross_leverages[simd](rows: &Panels, directions: &[Line], out: &mut [Vec<Line>; LANES]) {
-        let mut products = [Line::default(); LANES];
-        for panel in rows.lines().chunks_exact(rows.width()) {
-            cross_products(simd, panel, directions, &mut products);
-            for (out, line) in out.iter_mut().zip(products) {
-                out.push(line);
-            }
         }
     }
 }
@@ -240,28 +229,23 @@ vectorized! {
     pub fn append_breakpoints[simd](
         test: &Test<'_>,
         rows: &[Line],
-        crosses: Option<&[Line]>,
         shrunk: &mut [Line],
         values: &mut Vec<Line>,
         counts: Option<&mut Vec<Line>>,
     ) {
         let (test, width) = (*test, test.v.len() + EXTRA);
-        let (mut counts, mut rows, mut index) = (counts, rows, 0);
+        let (mut counts, mut rows) = (counts, rows);
         while let Some(panel) = rows.split_off(..width) {
             test.prepare(simd, panel, shrunk);
             values.push(Line::default());
             let line = values.last_mut().expect("one was just added");
             for part in 0..parts(simd) {
-                let cross = match crosses {
-                    Some(crosses) => crosses[index].load(simd, part),
-                    None => test.cross(simd, panel, part),
-                };
+                let cross = test.cross(simd, panel, part);
                 line.store(part, test.breakpoints(panel, shrunk, part, cross));
             }
             if let Some(counts) = &mut counts {
                 counts.push(panel[width - EXTRA + COUNT]);
             }
-            index += 1;
         }
     }
 }

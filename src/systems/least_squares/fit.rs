@@ -106,6 +106,10 @@ impl Fit {
         self.tiers[0].rows.end
     }
 
+    pub fn snapshot_runs(&self) -> &[Run] {
+        &self.tiers[0].runs
+    }
+
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         self.tiers.iter().flat_map(|tier| &tier.runs)
     }
@@ -132,7 +136,7 @@ impl Fit {
         let Some(drift) = self.drift() else {
             return 0.0;
         };
-        let in_doubt = self.tiers[0].runs.iter().map(|run| {
+        let in_doubt = self.snapshot_runs().iter().map(|run| {
             let stored = run.keys.len();
             let spread = run.keys[stored * 3 / 4] - run.keys[stored / 4];
             let share = if drift > 0.0 {

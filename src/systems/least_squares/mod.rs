@@ -7,11 +7,14 @@
 mod basis;
 mod batch;
 mod crossings;
+mod dense;
 mod design;
 mod fit;
 mod ranks;
 mod reader;
+mod regression;
 mod residual;
+mod row;
 mod run;
 mod shortlist;
 mod training;
@@ -26,10 +29,10 @@ use super::ledger::Ledger;
 use super::state::{State, damaged};
 use crate::distribution::{Plan, Predictor, Reader, Uninformative};
 use crate::error::{Error, Result};
+use crate::numeric::interrupt;
 use crate::numeric::rows::Rows;
-use crate::numeric::simd::{LANES, Vector, splat, vectorized};
-use crate::numeric::{interrupt, parallel};
 use fit::Fit;
+use regression::Regression;
 
 pub const KIND: &str = "least_squares";
 
@@ -59,14 +62,6 @@ pub struct LeastSquares {
 struct Derived {
     refit: OnceLock<Fit>,
     regression: OnceLock<Regression>,
-}
-
-/// The prediction is `offset + Σ (x · scale − centre) · slope`, which does not cancel.
-struct Regression {
-    offset: f64,
-    scales: Vec<f64>,
-    centres: Vec<f64>,
-    slopes: Vec<f64>,
 }
 
 impl LeastSquares {
@@ -135,75 +130,15 @@ impl LeastSquares {
         Ok(())
     }
 
-    /// The intercept, and the coefficient of each column.
-    pub fn coefficients(&self) -> Result<(f64, Vec<f64>)> {
-        let Regression {
-            offset,
-            scales,
-            centres,
-            slopes,
-        } = self.regression()?;
-        let coefficients = slopes
-            .iter()
-            .zip(scales)
-            .map(|(slope, scale)| slope * scale);
-        Ok((
-            offset - crate::numeric::dot(centres, slopes),
-            coefficients.collect(),
-        ))
-    }
-
-    fn regression(&self) -> Result<&Regression> {
+    pub fn regression(&self) -> Result<&Regression> {
         let fit = self
             .fit
             .as_ref()
             .ok_or_else(|| Error::Invalid("there are no training rows".into()))?;
-        Ok(self.derived.regression.get_or_init(|| {
-            let (basis, zeros) = (&fit.basis, vec![0.0; self.width()]);
-            let mut theta = basis.theta.clone();
-            let moved = fit.change.iter().flat_map(|change| &change.theta);
-            theta
-                .iter_mut()
-                .zip(moved)
-                .for_each(|(theta, moved)| *theta += moved);
-            let mut regression = Regression {
-                offset: basis.design.label_centre(),
-                scales: zeros.clone(),
-                centres: zeros.clone(),
-                slopes: zeros,
-            };
-            for (column, slope) in basis.design.columns.iter().zip(basis.coefficients(&theta)) {
-                if column.scale == 0.0 {
-                    regression.offset += slope;
-                } else {
-                    regression.scales[column.source] = column.scale;
-                    regression.centres[column.source] = column.centre;
-                    regression.slopes[column.source] = slope;
-                }
-            }
-            regression
-        }))
-    }
-}
-
-vectorized! {
-    fn regress[simd](regression: &Regression, objects: Rows<'_>, out: &mut [f64]) {
-        let (scales, last_scales) = S::as_simd_f64s(&regression.scales);
-        let (centres, last_centres) = S::as_simd_f64s(&regression.centres);
-        let (slopes, last_slopes) = S::as_simd_f64s(&regression.slopes);
-        let last_scales = Vector(simd, simd.partial_load_f64s(last_scales));
-        let last_centres = Vector(simd, simd.partial_load_f64s(last_centres));
-        let last_slopes = Vector(simd, simd.partial_load_f64s(last_slopes));
-        for (object, out) in objects.iter().zip(out) {
-            let (values, last) = S::as_simd_f64s(object);
-            let mut sum = splat(simd, 0.0);
-            for (((&value, &scale), &centre), &slope) in values.iter().zip(scales).zip(centres).zip(slopes) {
-                let placed = Vector(simd, value) * Vector(simd, scale) - Vector(simd, centre);
-                sum = placed.mul_add(Vector(simd, slope), sum);
-            }
-            let placed = Vector(simd, simd.partial_load_f64s(last)) * last_scales - last_centres;
-            *out = regression.offset + placed.mul_add(last_slopes, sum).sum();
-        }
+        Ok(self
+            .derived
+            .regression
+            .get_or_init(|| Regression::new(fit, self.width())))
     }
 }
 
@@ -230,26 +165,7 @@ impl System for LeastSquares {
     }
 
     fn predict(&self, objects: Rows<'_>, out: &mut [f64]) -> Result<()> {
-        let regression = self.regression()?;
-        let task = (1 << 16) / self.width() + 1;
-        parallel::for_each(
-            out.chunks_mut(task).enumerate(),
-            || (),
-            |(), (index, out)| {
-                regress(
-                    regression,
-                    objects.slice(index * task..index * task + out.len()),
-                    out,
-                );
-                match out.iter().position(|value| !value.is_finite()) {
-                    Some(at) => Err(Error::Row {
-                        row: index * task + at,
-                        reason: "of X is so far out that its prediction overflows float64; rescale it",
-                    }),
-                    None => Ok(()),
-                }
-            },
-        )
+        self.regression()?.predict(objects, out)
     }
 
     fn state(&self) -> State {
@@ -298,6 +214,6 @@ impl Predictor for LeastSquares {
     }
 
     fn block(&self) -> usize {
-        LANES
+        self.fit.as_ref().map_or(1, dense::block_rows)
     }
 }

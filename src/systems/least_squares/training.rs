@@ -42,30 +42,43 @@ pub fn whitened(basis: &Basis, ledger: &Ledger, positions: &[u32]) -> Result<Pan
 
 vectorized! {
     pub fn whiten_into[simd](basis: &Basis, ledger: &Ledger, positions: &[u32], out: &mut [Line]) {
-        let mut design = vec![Line::default(); basis.width()];
-        let centre = basis.design.label_centre();
-        let panels = out.chunks_exact_mut(basis.rank + EXTRA);
-        for (index, (own, panel)) in positions.chunks(LANES).zip(panels).enumerate() {
-            for &position in positions.iter().skip((index + 2) * LANES).take(LANES) {
-                ledger.prefetch(position as usize);
+        // Scalar stores need time to reach the cache before they can be read back as vectors, and
+        // scattered rows time to arrive, so the work goes in stages over a few panels.
+        const STAGE: usize = 4 * LANES;
+        let (width, rank) = (basis.width(), basis.rank);
+        let mut staged = vec![Line::default(); positions.len().min(STAGE).div_ceil(LANES) * (width + 2)];
+        let is_scattered = positions.len() > 4 * STAGE && positions[0] + STAGE as u32 != positions[STAGE];
+        let mut panels = out.chunks_exact_mut(rank + EXTRA);
+        for (index, own) in positions.chunks(STAGE).enumerate() {
+            if is_scattered {
+                for &position in positions.iter().skip((index + 1) * STAGE).take(STAGE) {
+                    ledger.prefetch(position as usize);
+                }
             }
-            let (z, extra) = panel.split_at_mut(basis.rank);
-            let (mut objects, mut labels, mut counts) = ([&[][..]; LANES], Line::default(), Line::default());
-            for (lane, &position) in own.iter().enumerate() {
-                let (object, label) = ledger.row(position as usize);
-                (objects[lane], labels.0[lane], counts.0[lane]) = (object, label - centre, 1.0);
+            for (own, staged) in own.chunks(LANES).zip(staged.chunks_exact_mut(width + 2)) {
+                let mut objects = [&[][..]; LANES];
+                for (lane, &position) in own.iter().enumerate() {
+                    (objects[lane], staged[width].0[lane]) = ledger.row(position as usize);
+                }
+                staged[width + 1] = basis.gather(&objects[..own.len()], &mut staged[..width]);
             }
-            let weights = basis.load(simd, &objects[..own.len()], &mut design);
-            basis.whiten(simd, &design, z);
-            extra[COUNT] = counts;
-            for part in 0..parts(simd) {
-                let label = labels.load(simd, part) * weights.load(simd, part);
-                let e = label - dot(simd, z, part, &basis.theta);
-                let w = splat(simd, 1.0) - row_products(simd, z, z, part);
-                let zero = splat(simd, 0.0);
-                let noise = splat(simd, basis.rounding.labels + basis.rounding.fit) * w.max(zero).sqrt();
-                extra[E].store(part, e.abs().if_less(noise, zero, e));
-                extra[W].store(part, w);
+            let stage = staged.chunks_exact_mut(width + 2).take(own.len().div_ceil(LANES));
+            for (staged, panel) in stage.zip(&mut panels) {
+                let (labels, noise_scales) = (staged[width], staged[width + 1]);
+                let (z, extra) = panel.split_at_mut(rank);
+                basis.place(simd, &noise_scales, &mut staged[..width]);
+                basis.whiten(simd, &staged[..width], z);
+                let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
+                for part in 0..parts(simd) {
+                    let weight = one / noise_scales.load(simd, part);
+                    let label = labels.load(simd, part) - splat(simd, basis.design.label_centre());
+                    let e = label * weight - dot(simd, z, part, &basis.theta);
+                    let w = one - row_products(simd, z, z, part);
+                    let noise = splat(simd, basis.rounding.labels + basis.rounding.fit) * w.max(zero).sqrt();
+                    extra[E].store(part, e.abs().if_less(noise, zero, e));
+                    extra[W].store(part, w);
+                    extra[COUNT].store(part, zero.if_less(weight, one, zero));
+                }
             }
         }
     }

@@ -1,0 +1,231 @@
+//! The LSPM's rows: pruned ranks and order statistics, and the list of all breakpoints.
+
+use super::Crossings;
+use super::batch::{Test, Tests, append_breakpoints};
+use super::dense;
+use super::fit::Fit;
+use super::ranks::{Ranks, evaluate, search_one};
+use super::shortlist::{Prunable, Shortlists, panels_of};
+use crate::distribution::{Even, Row, Steps};
+use crate::numeric::bag::bracket;
+use crate::numeric::order::{insert_strays, merge_into, select, sort_nearly_sorted};
+use crate::numeric::simd::{LANES, Line, flat, flat_mut};
+use crate::numeric::sort;
+
+/// What one row leaves for the next to reuse.
+pub struct Scratch<'a> {
+    pub crossings: Crossings,
+    pub shortlists: Shortlists<'a>,
+    pub shrunk: Vec<Line>,
+    pub values: Vec<Line>,
+    pub counts: Vec<Line>,
+    pub pairs: Vec<(f64, f64)>,
+    pub listed: Vec<f64>,
+}
+
+/// The breakpoints of the prunable runs, together with the crossings of all other rows.
+pub struct FitRow<'a, 'b> {
+    pub fit: &'a Fit,
+    pub tests: &'b Tests,
+    pub lane: usize,
+    pub ranks: &'b mut Ranks<'a>,
+    pub prunable: &'b Prunable<'a>,
+    /// Whether `scratch.listed` holds the runs' breakpoints, but no others, roughly in order.
+    pub is_gathered: bool,
+    pub lists_all: bool,
+    /// Whether `scratch.listed` holds the sorted breakpoints.
+    pub is_listed: bool,
+    pub scratch: &'b mut Scratch<'a>,
+}
+
+impl FitRow<'_, '_> {
+    /// Fills `scratch.values` with a line for each panel of each run.
+    fn evaluate_runs(&mut self) {
+        let Scratch { shrunk, values, .. } = self.scratch;
+        values.clear();
+        for (run, _) in &self.prunable.runs {
+            append_breakpoints(
+                &Test::new(self.fit, self.tests, self.lane),
+                run.rows.lines(),
+                shrunk,
+                values,
+                None,
+            );
+        }
+    }
+}
+
+impl Row for FitRow<'_, '_> {
+    fn steps(&self) -> Steps<'_> {
+        let counts = self.scratch.crossings.counts();
+        Steps::Even(Even {
+            rising: counts.rising + self.prunable.total,
+            ..counts
+        })
+    }
+
+    fn locate(&mut self, label: f64) -> (usize, usize) {
+        let tolerance = self.tolerance(label);
+        let (low, high) = (label - tolerance, label + tolerance);
+        if self.lists_all || self.is_listed {
+            return bracket(self.sorted(), low, high);
+        }
+        let (below, at_most) = self.ranks.get(self.lane, low, high).unwrap_or_else(|| {
+            let runs = &mut self.prunable.runs.iter().map(|pair| pair.0);
+            search_one(
+                self.ranks,
+                runs,
+                (self.fit, self.tests),
+                self.lane,
+                (low, high),
+            );
+            evaluate(self.ranks, self.fit, self.tests, &mut self.scratch.shrunk);
+            self.ranks.counts[self.lane]
+        });
+        let others = self.scratch.crossings.locate(label);
+        (below + others.0, at_most + others.1)
+    }
+
+    fn breakpoint(&mut self, index: usize) -> f64 {
+        if self.lists_all || self.is_listed || self.prunable.total == 0 {
+            return self.sorted()[index];
+        }
+        let Scratch {
+            crossings,
+            shortlists,
+            shrunk,
+            values,
+            counts,
+            pairs,
+            ..
+        } = self.scratch;
+        let others = crossings.unsorted();
+        let last = self.prunable.total - 1;
+        let shortlist = shortlists.get(
+            self.prunable,
+            index.saturating_sub(others.len()).min(last),
+            index.min(last),
+        );
+        values.clear();
+        counts.clear();
+        for rows in shortlist.pieces() {
+            append_breakpoints(
+                &Test::new(self.fit, self.tests, self.lane),
+                rows,
+                shrunk,
+                values,
+                Some(counts),
+            );
+        }
+        if !others.is_empty() {
+            let (start, lines) = (
+                values.len() * LANES,
+                values.len() + others.len().div_ceil(LANES),
+            );
+            values.resize(lines, Line::default());
+            counts.resize(lines, Line::default());
+            flat_mut(values)[start..][..others.len()].copy_from_slice(others);
+            flat_mut(counts)[start..][..others.len()].fill(1.0);
+        }
+        select(values, counts, (index - shortlist.before) as f64, pairs)
+    }
+
+    fn sorted(&mut self) -> &[f64] {
+        if self.is_listed {
+            return &self.scratch.listed;
+        }
+        if self.fit.change.is_some() || !self.prunable.is_whole {
+            self.unsorted();
+            sort(&mut self.scratch.listed);
+        } else {
+            if self.is_gathered {
+                self.scratch.listed.truncate(self.prunable.total);
+                insert_strays(&mut self.scratch.listed);
+            } else {
+                self.evaluate_runs();
+                let Scratch {
+                    values,
+                    counts,
+                    listed,
+                    ..
+                } = self.scratch;
+                sort_nearly_sorted(flat(values), dense::merged_order(self.fit), counts, listed);
+            }
+            merge_into(&mut self.scratch.listed, self.scratch.crossings.sorted());
+        }
+        self.is_listed = true;
+        &self.scratch.listed
+    }
+
+    fn unsorted(&mut self) -> &[f64] {
+        let Scratch {
+            crossings, listed, ..
+        } = self.scratch;
+        if self.is_gathered && !self.is_listed {
+            listed.truncate(self.prunable.total);
+            listed.extend_from_slice(crossings.unsorted());
+        }
+        if self.is_gathered || self.is_listed {
+            return &self.scratch.listed;
+        }
+        self.evaluate_runs();
+        let Scratch {
+            crossings,
+            values,
+            listed,
+            ..
+        } = self.scratch;
+        listed.clear();
+        listed.extend_from_slice(crossings.unsorted());
+        let mut start = 0;
+        for (run, _) in &self.prunable.runs {
+            let stored = &flat(values)[start..][..run.keys.len()];
+            if run.has_repeats() {
+                for (at, &value) in stored.iter().enumerate() {
+                    listed.resize(
+                        listed.len() + run.count_before(at + 1) - run.count_before(at),
+                        value,
+                    );
+                }
+            } else {
+                listed.extend_from_slice(stored);
+            }
+            start += run.rows.all().len() * LANES;
+        }
+        listed
+    }
+
+    fn any_breakpoint(&mut self, mut index: usize) -> f64 {
+        let Scratch {
+            crossings,
+            shrunk,
+            values,
+            ..
+        } = self.scratch;
+        for (run, _) in &self.prunable.runs {
+            if index < run.total() {
+                let stored = run.stored_at(index);
+                let panel = run.rows.panels(panels_of(&(stored..stored + 1)));
+                values.clear();
+                append_breakpoints(
+                    &Test::new(self.fit, self.tests, self.lane),
+                    panel,
+                    shrunk,
+                    values,
+                    None,
+                );
+                return values[0].0[stored % LANES];
+            }
+            index -= run.total();
+        }
+        crossings.any_breakpoint(index)
+    }
+
+    fn tolerance(&self, breakpoint: f64) -> f64 {
+        self.scratch.crossings.tolerance(breakpoint)
+    }
+
+    fn falling(&self) -> &[f64] {
+        self.scratch.crossings.falling()
+    }
+}
