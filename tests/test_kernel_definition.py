@@ -1,5 +1,7 @@
 """The kernel machine against its definition and against other implementations."""
 
+import itertools
+
 import numpy as np
 import pytest
 from cps_rs import LSPM, KernelLSPM
@@ -114,8 +116,12 @@ def test_a_large_offset_in_x_costs_nothing():
     assert_allclose(found, expected, atol=1e-12)
 
 
-@pytest.mark.parametrize("alpha", [1e-7, 1.0])
-@every_residual
+# Ordinary and deleted scores can differ by as little as alpha, and are rounded by 1e-16 / alpha, so
+# float64 can order them only down to an alpha of about 1e-5.
+@pytest.mark.parametrize(
+    ("residual", "alpha"),
+    [("studentized", 1e-7), *itertools.product(RESIDUAL_POWERS, [1e-5, 1.0])],
+)
 @given(bag=bags(max_rows=8))
 def test_ties_keep_q_exactly_uniform(alpha, residual, bag):
     check_r2(KernelLSPM("rbf", 0.5, alpha, residual), *bag)

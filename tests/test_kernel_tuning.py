@@ -39,6 +39,11 @@ def test_validity_is_exact_with_ties_and_skewed_labels(name):
         check(MODELS[name], *bag)
 
 
+def test_ties_survive_a_nearly_perfect_fit():
+    y = np.array([5, 1, -4, 4, 5, 0, -1, 2, -1, 1, 0]) / 100
+    check_r2(KernelLSPM(), np.column_stack([y, y]), y)
+
+
 @pytest.mark.parametrize("n_components", ["auto", 20])
 def test_choices_depend_on_the_tuning_rows_alone(n_components):
     (X, y), (other_X, other_y) = wavy(100), wavy(100, seed=1)
@@ -125,6 +130,15 @@ def test_it_matches_the_family_to_the_roughness(rough, expected):
 def test_it_is_not_much_worse_than_the_lspm_on_near_linear_data(n):
     X, y = load_diabetes(return_X_y=True)
     assert mean_crps(KernelLSPM(), X, y, n) < 1.1 * mean_crps(LSPM(), X, y, n)
+
+
+def test_repeated_rows_and_labels_that_are_mostly_zero_do_not_mislead_it():
+    rng = np.random.default_rng(0)
+    X = rng.integers(3, size=(900, 6)).astype(float)
+    y = rng.poisson(5, size=900) * (rng.random(900) < 0.1 + 0.1 * X[:, 0])
+    model = KernelLSPM()
+    assert mean_crps(model, X, y, 600) < mean_crps(LSPM(), X, y, 600)
+    assert model.alpha_ > 0.1
 
 
 def test_a_low_rank_fit_is_nearly_as_sharp():

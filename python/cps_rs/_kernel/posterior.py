@@ -11,11 +11,13 @@ import numpy as np
 
 from .. import _core
 from .._types import Floats, Indices
-from .embedding import BEND, CENTRE, SPREAD, fit_warps, noise_basis
+from .embedding import BEND, SPREAD, fit_warps, noise_basis
 from .settings import RADIAL, KernelFunction, Settings
 
 #: The step of the finite differences through the warps.
 _STEP = 1e-5
+#: Keeps the cells of nearly equal labels wider than their rounding.
+_LEAST_CELL = 1e-6
 
 
 class Parameters(NamedTuple):
@@ -56,14 +58,17 @@ class Choice(NamedTuple):
 class Posterior:
     def __init__(self, settings: Settings, X: Floats, labels: Floats) -> None:
         self._settings, self._X, self._labels = settings, X, labels[:, None]
+        self._cells = _cells(labels)
         width = X.shape[1]
         scaled, noisy = float(settings.gamma is None), float(settings.alpha is None)
         self._has_linear_term = bool(scaled) and settings.kernel in (None, *RADIAL)
+        # A few labels can suggest a strong bend, whose inverse then extrapolates wildly.
+        trust = len(X) / (len(X) + 20)
         priors = [  # size, mean and standard deviation, in the order of `Parameters`
             (1, -1.0, 2.0),
             (1, -1.0 - np.log(width), 2.0 * self._has_linear_term),
             (1, -2.0, 3.0 * noisy),
-            (1, 0.0, 2.0 * noisy * settings.intercept),
+            (1, 0.0, trust * 2.0 * noisy * settings.intercept),
             (1, -0.5 - np.log(width) / 2, 1.5 * scaled),
             (width, 0.0, 0.8 * scaled),
             (width, 0.0, 1.2 * scaled * (settings.kernel != "linear")),
@@ -150,8 +155,19 @@ class Posterior:
             size = np.abs(self._labels).max(initial=0.0) or 1.0
             return np.array([0.0, size, 0.0, 0.0, 1.0]), self._labels[:, 0] / size, 0.0
         (warp,), warped = fit_warps(self._labels, bend)
-        centre, spread, growth = warp[CENTRE], warp[SPREAD], np.sinh(bend.item() / 2)
-        # The slope at a label is proportional to exp(−bend × its place in [0, 1] after bending).
-        middle_slope = 2 * growth / bend.item() if growth else 1.0
-        log_slope = np.log(middle_slope / spread) - bend.item() * (centre - 0.5)
-        return warp, warped[:, 0], len(warped) * log_slope
+        ends = _core.warp(self._cells, np.tile([0.0, 1.0, bend.item(), 0.0, 1.0], (2, 1)))
+        return warp, warped[:, 0], float(np.log((ends[:, 1] - ends[:, 0]) / warp[SPREAD]).sum())
+
+
+def _cells(labels: Floats) -> Floats:
+    """Each label's stretch of the range, halfway to its distinct neighbours, on a scale of 0 to 1.
+
+    The Jacobian is taken across these. Taken at the labels, it would grow without bound as the warp
+    bends around the lowest one, above all where many labels equal it.
+    """
+    distinct, inverse = np.unique(labels, return_inverse=True)
+    if len(distinct) < 2:
+        return np.tile([0.0, 1.0], (len(labels), 1))
+    places = (distinct - distinct[0]) / np.ptp(distinct)
+    edges = np.concatenate([[0.0], (places[1:] + places[:-1]) / 2, [1.0]])
+    return np.column_stack([edges[inverse] - _LEAST_CELL, edges[inverse + 1] + _LEAST_CELL])

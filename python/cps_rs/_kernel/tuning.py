@@ -33,9 +33,11 @@ def choose(settings: Settings, X: Floats, labels: Floats, rng: np.random.Generat
         assert settings.alpha is not None
         weights = settings.given_weights(families[0], X.shape[1])
         return Choice(families[0], weights, 0.0, settings.alpha, np.zeros(len(weights)), None, None)
+    # A repeated row would be explained ever better by ever less noise, as would equal labels.
+    distinct = np.sort(np.unique(np.column_stack([X, labels]), axis=0, return_index=True)[1])
+    X, labels = X[distinct], labels[distinct]
     posterior = Posterior(settings, X, labels)
     best = _Candidate(np.inf, families[0], np.zeros(posterior.size))
-    # Equal labels would be explained ever better by ever less noise.
     if len(np.unique(labels)) > 1:
         best = _search(posterior, best, families, rng.permutation(len(X)))
     return posterior.unfold(best.position, best.family)[0]

@@ -54,6 +54,7 @@ struct Fit {
     slacks: Vec<f64>,
     deviations: Vec<f64>,
     coefficients: Vec<f64>,
+    /// Less `offset`, like the labels.
     intercept: f64,
     /// 1 / 1ᵀG1 for a free intercept, and otherwise 0.
     intercept_variance: f64,
@@ -123,7 +124,7 @@ impl Exact {
                 .collect(),
             deviations,
             coefficients: rows.clone().map(coefficient).collect(),
-            intercept: self.offset + intercept,
+            intercept,
             intercept_variance: variance,
             sensitivity: Col::from_fn(rows.len(), pull).norm_l2(),
             label_spread: largest_magnitude(&self.labels),
@@ -144,15 +145,8 @@ impl Exact {
         out: &mut [f64],
     ) -> Result<()> {
         let mut values = kernel_columns(setup, ledger, ledger.len(), objects)?;
-        self.predict_from(values.as_mut(), out)
-    }
-
-    fn predict_from(&self, values: MatMut<f64>, out: &mut [f64]) -> Result<()> {
-        for (column, out) in columns(values).zip(out) {
-            *out = self.fit.intercept + dot(column, &self.fit.coefficients);
-            if !out.is_finite() {
-                return Err(Error::Invalid(TOO_LARGE.into()));
-            }
+        for (column, out) in columns(values.as_mut()).zip(out) {
+            *out = self.offset + (self.fit.intercept + dot(column, &self.fit.coefficients));
         }
         Ok(())
     }
@@ -167,12 +161,10 @@ impl Exact {
         visit: &mut Visit<'_>,
     ) -> Result<()> {
         let (fit, ones) = (&self.fit, &self.sums.ones);
-        // Errors add up like a random walk. Those of repeated rows stay some ten times below this.
-        let error = 8.0 * f64::EPSILON * (8.0 + (ledger.len() as f64).sqrt());
+        // Errors add up like a random walk. The factor leaves a margin over measured ones.
+        let error = f64::EPSILON * (24.0 + 2.0 * (ledger.len() as f64).sqrt());
         let own_values = setup.kernel.diagonal(points(objects))?;
         let mut values = kernel_columns(setup, ledger, ledger.len(), objects)?;
-        let mut predictions = vec![0.0; objects.len()];
-        self.predict_from(values.as_mut(), &mut predictions)?;
         self.factor.solve(values.as_mut())?;
         let explained: Vec<f64> = columns(values.as_mut())
             .map(|column| dot(column, column))
@@ -184,7 +176,13 @@ impl Exact {
             let makeup = shortfall * fit.intercept_variance;
             let variance = (own_values[at] - explained[at]).max(0.0) + shortfall * makeup;
             let (scale, leverage) = (noise.sqrt(), variance / noise);
-            if !(leverage.is_finite() && noise.is_finite() && explained[at].is_finite()) {
+            // Unlike the coefficients, these weights on the labels come from a stable solve.
+            let prediction =
+                self.offset + (dot(influences, &self.labels) + shortfall * fit.intercept);
+            if ![prediction, leverage, noise, explained[at]]
+                .iter()
+                .all(|value| value.is_finite())
+            {
                 return Err(Error::Invalid(TOO_LARGE.into()));
             }
             let factor = scale.recip();
@@ -195,13 +193,13 @@ impl Exact {
             }
             let disturbance = fit.label_spread + fit.sensitivity * own_values[at].abs().sqrt();
             let rounding = Rounding {
-                labels: (error * disturbance + 4.0 * f64::EPSILON * self.offset.abs()) * factor,
-                fit: 0.0,
+                labels: 4.0 * f64::EPSILON * self.offset.abs() * factor,
+                fit: error * disturbance * factor,
                 leverages: (error * (1.0 + own_values[at].abs() / noise)).min(WORST_ROUNDING),
             };
             crossings.start(Probe {
                 residual: setup.residual,
-                prediction: predictions[at],
+                prediction,
                 noise_scale: scale,
                 g: leverage,
                 rounding,
@@ -212,7 +210,7 @@ impl Exact {
                 &fit.slacks[first..],
                 &influences[first..],
             );
-            crossings.finish(0.0);
+            crossings.finish((1.0 + leverage).sqrt());
             visit(at, crossings)?;
         }
         Ok(())
