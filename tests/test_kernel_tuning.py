@@ -91,7 +91,7 @@ def test_units_do_not_matter(power):
 )
 def test_the_gradient_equals_finite_differences(name, family):
     X, y = wavy(50)
-    posterior = Posterior(Settings.of(MODELS[name]), X, np.exp(y))
+    posterior = Posterior(Settings.of(MODELS[name]), X, np.round(np.exp(y), 1))
     blocks = np.array_split(np.arange(50)[::-1], 2)
     position = 0.3 * np.random.default_rng(0).normal(size=posterior.size)
 
@@ -134,11 +134,21 @@ def test_it_is_not_much_worse_than_the_lspm_on_near_linear_data(n):
 
 def test_repeated_rows_and_labels_that_are_mostly_zero_do_not_mislead_it():
     rng = np.random.default_rng(0)
-    X = rng.integers(3, size=(900, 6)).astype(float)
-    y = rng.poisson(5, size=900) * (rng.random(900) < 0.1 + 0.1 * X[:, 0])
+    X = rng.integers(3, size=(5000, 6)).astype(float)
+    y = rng.poisson(5, size=5000) * (rng.random(5000) < 0.1 + 0.1 * X[:, 0])
     model = KernelLSPM()
     assert mean_crps(model, X, y, 600) < mean_crps(LSPM(), X, y, 600)
     assert model.alpha_ > 0.1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_region_where_every_label_is_zero_does_not_pass_for_noiseless_data(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.integers(-5, 4, size=800).clip(0), rng.lognormal(size=(800, 4))])
+    y = np.floor(rng.lognormal(0.7, 1.0, size=800)) * (X[:, 0] > 0)
+    model = KernelLSPM()
+    assert mean_crps(model, X, y, 500) < mean_crps(LSPM(), X, y, 500)
+    assert model.alpha_ > 1e-3
 
 
 def test_a_low_rank_fit_is_nearly_as_sharp():

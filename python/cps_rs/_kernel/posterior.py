@@ -11,13 +11,12 @@ import numpy as np
 
 from .. import _core
 from .._types import Floats, Indices
-from .embedding import BEND, SPREAD, fit_warps, noise_basis
+from .embedding import BEND, fit_warps, noise_basis
+from .labels import Labels
 from .settings import RADIAL, KernelFunction, Settings
 
 #: The step of the finite differences through the warps.
 _STEP = 1e-5
-#: Keeps the cells of nearly equal labels wider than their rounding.
-_LEAST_CELL = 1e-6
 
 
 class Parameters(NamedTuple):
@@ -57,8 +56,7 @@ class Choice(NamedTuple):
 
 class Posterior:
     def __init__(self, settings: Settings, X: Floats, labels: Floats) -> None:
-        self._settings, self._X, self._labels = settings, X, labels[:, None]
-        self._cells = _cells(labels)
+        self._settings, self._X, self._labels = settings, X, Labels(labels, settings.intercept)
         width = X.shape[1]
         scaled, noisy = float(settings.gamma is None), float(settings.alpha is None)
         self._has_linear_term = bool(scaled) and settings.kernel in (None, *RADIAL)
@@ -103,11 +101,11 @@ class Posterior:
         else:
             points, weights = self._X, settings.given_weights(family, self._X.shape[1])
         linear = np.exp(given.log_linear - given.log_signal).item() * self._has_linear_term
-        alpha = settings.alpha
+        labels, alpha = self._labels.warped(given.label_bend), settings.alpha
         if alpha is None:
-            alpha = np.exp(given.log_noise - given.log_signal).item() * self._unit
-        label_warp = self._warp_labels(given.label_bend)[0]
-        choice = Choice(family, weights, linear, alpha, given.noise_slopes, warps, label_warp)
+            noise = np.exp(given.log_noise) + labels.least_noise
+            alpha = (noise / np.exp(given.log_signal)).item() * self._unit
+        choice = Choice(family, weights, linear, alpha, given.noise_slopes, warps, labels.warp)
         return choice, points, standardised, given
 
     def loss(
@@ -115,7 +113,7 @@ class Posterior:
     ) -> tuple[float, Floats]:
         """Minus the log posterior and its gradient. The blocks are taken to be independent."""
         choice, points, standardised, given = self.unfold(position, family)
-        _, labels, log_stretch = self._warp_labels(given.label_bend)
+        _, labels, log_stretch, least_noise = self._labels.warped(given.label_bend)
         amplitude = np.exp(given.log_signal / 2).item() / np.sqrt(self._unit)
         basis = noise_basis(standardised)
         noises = choice.alpha * np.exp(2 * basis @ choice.noise_slopes)
@@ -127,16 +125,18 @@ class Posterior:
         loss += freedom * np.log(amplitude) - log_stretch
 
         by_labels, by_log_noises = by_labels / amplitude, by_noises * noises
-        by_log_noise = by_log_noises.sum() * (self._settings.alpha is None)
-        _, nudged_labels, nudged_stretch = self._warp_labels(given.label_bend + _STEP)
-        by_label_bend = by_labels @ (nudged_labels - labels) - (nudged_stretch - log_stretch)
+        by_log_alpha = by_log_noises.sum() * (self._settings.alpha is None)
+        by_noise = by_log_alpha / (np.exp(given.log_noise) + least_noise)
+        bent = self._labels.warped(given.label_bend + _STEP)
+        by_label_bend = by_labels @ (bent.values - labels) - (bent.log_stretch - log_stretch)
+        by_label_bend += by_noise.item() * (bent.least_noise - least_noise)
         nudged = fit_warps(self._X, given.column_bends + _STEP)[1]
         by_column_bends = (by_points * (nudged - standardised)).sum(axis=0)
         by_column_bends += 2 * choice.noise_slopes * (by_log_noises @ (noise_basis(nudged) - basis))
         gradient = Parameters(
-            log_signal=(freedom - by_labels @ labels) / 2 - by_log_linear - by_log_noise,
+            log_signal=(freedom - by_labels @ labels) / 2 - by_log_linear - by_log_alpha,
             log_linear=np.array(by_log_linear),
-            log_noise=by_log_noise,
+            log_noise=by_noise * np.exp(given.log_noise),
             label_bend=by_label_bend / _STEP,
             log_common_scale=2 * by_log_weights.sum(),
             log_column_scales=2 * by_log_weights,
@@ -147,27 +147,3 @@ class Posterior:
 
     def _kernel(self, choice: Choice) -> _core.Kernel:
         return self._settings.build(choice.family, choice.weights, choice.linear)
-
-    def _warp_labels(self, bend: Floats) -> tuple[Floats, Floats, float]:
-        """The warp, the warped labels, and the log Jacobian up to a constant."""
-        if not self._settings.intercept:
-            # With no intercept, zero must stay where it is.
-            size = np.abs(self._labels).max(initial=0.0) or 1.0
-            return np.array([0.0, size, 0.0, 0.0, 1.0]), self._labels[:, 0] / size, 0.0
-        (warp,), warped = fit_warps(self._labels, bend)
-        ends = _core.warp(self._cells, np.tile([0.0, 1.0, bend.item(), 0.0, 1.0], (2, 1)))
-        return warp, warped[:, 0], float(np.log((ends[:, 1] - ends[:, 0]) / warp[SPREAD]).sum())
-
-
-def _cells(labels: Floats) -> Floats:
-    """Each label's stretch of the range, halfway to its distinct neighbours, on a scale of 0 to 1.
-
-    The Jacobian is taken across these. Taken at the labels, it would grow without bound as the warp
-    bends around the lowest one, above all where many labels equal it.
-    """
-    distinct, inverse = np.unique(labels, return_inverse=True)
-    if len(distinct) < 2:
-        return np.tile([0.0, 1.0], (len(labels), 1))
-    places = (distinct - distinct[0]) / np.ptp(distinct)
-    edges = np.concatenate([[0.0], (places[1:] + places[:-1]) / 2, [1.0]])
-    return np.column_stack([edges[inverse] - _LEAST_CELL, edges[inverse + 1] + _LEAST_CELL])

@@ -1,0 +1,49 @@
+"""The tuning labels under a warp.
+
+A density can be made as high as one likes at a label that is repeated, or at the lowest label, by
+bending the warp around it or by shrinking the noise. So each label stands for its cell: the stretch
+of the range that reaches halfway to its distinct neighbours.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._types import Floats
+from .embedding import SPREAD, fit_warps
+
+#: Keeps the cells of nearly equal labels wider than their rounding.
+_LEAST_CELL = 1e-6
+
+
+class Warped(NamedTuple):
+    warp: Floats
+    values: Floats
+    #: The log Jacobian across the cells, up to a constant.
+    log_stretch: float
+    #: The variance of rounding the repeated labels to their cells.
+    least_noise: float
+
+
+class Labels:
+    def __init__(self, labels: Floats, intercept: bool) -> None:
+        self._labels, self._intercept = labels[:, None], intercept
+        distinct, self._counts = np.unique(labels, return_counts=True)
+        places = (distinct - distinct[:1]) / (np.ptp(distinct) if len(distinct) > 1 else 1.0)
+        edges = np.concatenate([places[:1], (places[1:] + places[:-1]) / 2, places[-1:]])
+        self._cells = np.column_stack([edges[:-1] - _LEAST_CELL, edges[1:] + _LEAST_CELL])
+
+    def warped(self, bend: Floats) -> Warped:
+        if self._intercept:
+            (warp,), values = fit_warps(self._labels, bend)
+            unit = warp[SPREAD]
+        else:
+            # With no intercept, zero must stay where it is.
+            size = np.abs(self._labels).max(initial=0.0) or 1.0
+            warp, values = np.array([0.0, size, 0.0, 0.0, 1.0]), self._labels / size
+            unit = 1 / ((np.ptp(values) if len(values) else 0.0) or 1.0)
+        ends = _core.warp(self._cells, np.tile([0.0, 1.0, bend.item(), 0.0, unit], (2, 1)))
+        widths, counts = ends[:, 1] - ends[:, 0], self._counts
+        least_noise = (counts - 1) @ widths**2 / 12 / max(1, len(values))
+        return Warped(warp, values[:, 0], float(counts @ np.log(widths)), float(least_noise))
