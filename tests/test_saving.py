@@ -11,7 +11,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from cps_rs import _core, _saving
+from cps_rs import KernelLSPM, UniversalCPS, _core, _saving
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -73,6 +73,16 @@ def test_newer_and_damaged_state_is_refused(name):
 
 
 @every_system
+@pytest.mark.parametrize("field", ["tuning_indices", "width", "names", "tuned", "waiting"])
+def test_a_changed_field_is_refused(name, field):
+    model, _, _ = fitted(name)
+    state = model.__getstate__()
+    state["fitted"][field] = [7]
+    with pytest.raises(ValueError, match=r"damaged .*checksum"):
+        load(type(model), state)
+
+
+@every_system
 @given(choices=st.data())
 def test_damage_behind_a_right_checksum_never_panics(name, choices):
     model, X, y = fitted(name, rows=60)
@@ -120,12 +130,16 @@ def test_the_core_refuses_a_kind_it_does_not_know():
         _core.restore("oracle", {})
 
 
+def write_fixture(path, model):
+    if not path.exists():
+        dist = model.predict_distribution(data(20, seed=2)[0])
+        path.write_bytes(pickle.dumps((model, dist), protocol=4))
+        np.savetxt(path.with_suffix(".txt"), story(model), fmt="%.12g")
+
+
 if __name__ == "__main__":
     folder = FIXTURES / f"v{_saving.FORMAT_VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
-    for name in SYSTEMS:
-        if not (path := folder / f"{name}.pickle").exists():
-            model = make(name).fit(*data(60)).partial_fit(*data(3, seed=1))
-            dist = model.predict_distribution(data(20, seed=2)[0])
-            path.write_bytes(pickle.dumps((model, dist), protocol=4))
-            np.savetxt(path.with_suffix(".txt"), story(model), fmt="%.12g")
+    for name, model in {**SYSTEMS, "low_rank": KernelLSPM(n_components=8)}.items():
+        write_fixture(folder / f"{name}.pickle", model.fit(*data(60)).partial_fit(*data(3, seed=1)))
+    write_fixture(folder / "warming_up.pickle", UniversalCPS().partial_fit(*data(120)))

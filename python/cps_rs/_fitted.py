@@ -31,31 +31,29 @@ class Fitted(NamedTuple):
         return found
 
     def state(self) -> dict[str, Any]:
-        return {
-            "machine": _saving.pack_machine(self.machine),
-            "tuning": _saving.pack("tuning", {"indices": self.tuning_indices.astype(np.float64)}),
+        fields = {
+            "tuning_indices": self.tuning_indices,
             "width": self.columns.width,
             "names": self.columns.names,
             "tuned": self.tuned,
             "waiting": self.waiting,
         }
+        machine = _saving.pack_machine(self.machine)
+        return {"machine": machine, **fields, "checksum": _checksum(machine, fields)}
 
     @staticmethod
     def restore(state: dict[str, Any]) -> "Fitted":
-        width, names, tuned = state["width"], state["names"], state["tuned"]
-        fitted = Fitted(
+        if _checksum(state["machine"], state) != state["checksum"]:
+            raise ValueError("its columns and tuning do not match their checksum")
+        return Fitted(
             _saving.unpack_machine(state["machine"]),
-            Columns(width, names),
-            _saving.unpack(state["tuning"])[1]["indices"].astype(np.intp),
-            tuned,
-            tuple((batch, labels) for batch, labels in state["waiting"]),
+            Columns(state["width"], state["names"]),
+            np.array(state["tuning_indices"], dtype=np.intp),
+            state["tuned"],
+            state["waiting"],
         )
-        if not (width is None or (type(width) is int and width >= 0)):
-            raise ValueError(f"its number of columns is {width!r}")
-        if not (names is None or (isinstance(names, list) and width in (None, len(names)))):
-            raise ValueError("its column names do not match its columns")
-        waiting = sum(len(labels) for _, labels in fitted.waiting)
-        is_warming_up = state["machine"]["kind"] == "warm_up"
-        if not (waiting == fitted.machine.seen if is_warming_up else isinstance(tuned, dict)):
-            raise ValueError("its tuning is incomplete")
-        return fitted
+
+
+def _checksum(machine: dict[str, Any], fields: dict[str, Any]) -> int:
+    names = ("tuning_indices", "width", "names", "tuned", "waiting")
+    return _saving.checksum([machine["kind"], *(fields[name] for name in names)])

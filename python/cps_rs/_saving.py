@@ -37,11 +37,22 @@ def unpack_machine(packed: dict[str, Any]) -> _core.Machine:
 
 
 def _checksum(kind: str, arrays: dict[str, Floats]) -> int:
-    checksum = zlib.crc32(kind.encode())
-    for name, array in sorted(arrays.items()):
-        checksum = zlib.crc32(f"{name}{array.shape}".encode(), checksum)
-        checksum = zlib.crc32(np.ravel(array.astype("<f8", copy=False)).data, checksum)
-    return checksum
+    return checksum([kind, sorted(arrays.items())])
+
+
+def checksum(value: Any, start: int = 0) -> int:
+    """Covers text, numbers and arrays in any nesting, but not other libraries' objects."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        start = zlib.crc32(str(value.shape).encode(), start)
+        return zlib.crc32(np.ravel(value.astype("<f8", copy=False)).data, start)
+    if isinstance(value, dict | list | tuple):
+        for part in value.items() if isinstance(value, dict) else value:
+            start = checksum(part, start)
+        return start
+    text = value if isinstance(value, str) else ""
+    if isinstance(value, int | float):
+        text = float(value).hex() if isinstance(value, float) else hex(value)
+    return zlib.crc32(f"{text};".encode(errors="surrogatepass"), start)
 
 
 @contextmanager

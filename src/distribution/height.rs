@@ -69,12 +69,17 @@ pub fn start_of(row: &mut dyn Row, level: usize, breakpoints: usize) -> f64 {
     }
 }
 
+/// The level at whose start Q(·, τ) first reaches a probability.
+#[inline]
+pub fn level_of(steps: Steps<'_>, probability: f64, tau: f64) -> usize {
+    let height = probability * steps.total();
+    steps.first_reaching(Target::at_least(height, height), tau)
+}
+
 /// inf {y : Q(y, τ) ≥ probability}
 #[inline]
 pub fn quantile(row: &mut dyn Row, probability: f64, tau: f64) -> f64 {
     let steps = row.steps();
-    let height = probability * steps.total();
-    let level = steps.first_reaching(Target::at_least(height, height), tau);
-    let breakpoints = steps.breakpoints();
+    let (level, breakpoints) = (level_of(steps, probability, tau), steps.breakpoints());
     start_of(row, level, breakpoints)
 }

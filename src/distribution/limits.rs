@@ -17,6 +17,15 @@ impl Limits {
     }
 
     #[inline]
+    pub fn clip_all(self, labels: &mut [f64]) {
+        if self != Self::NONE {
+            labels
+                .iter_mut()
+                .for_each(|label| *label = self.clip(*label));
+        }
+    }
+
+    #[inline]
     pub fn clip_interval(self, (low, high): (f64, f64)) -> (f64, f64) {
         if low > high {
             (low, high)

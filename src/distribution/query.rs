@@ -4,6 +4,7 @@ use super::functionals::CrispAnswerer;
 use super::height::{Standing, quantile};
 use super::interval::interval;
 use super::limits::Limits;
+use super::quantiles::SharedQuantiles;
 use super::{Even, Plan, Predictor, Row, Side, Steps};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
@@ -73,6 +74,12 @@ impl Query<'_> {
         self.values.filter(|labels| locates && labels.width() == 1)
     }
 
+    /// Whether all rows are asked for the same levels, and for enough to be worth remembering.
+    fn has_shared_levels(&self) -> bool {
+        let is_shared = |rows: Rows<'_>| rows.len() == 1 && rows.width() > 2;
+        self.values.is_some_and(is_shared) && self.taus.is_none_or(|taus| taus.values().len() == 1)
+    }
+
     pub fn plan(&self, rows: usize) -> Plan {
         use Question::{Atoms, Breakpoints, Crps, EvenAtoms, Mean, Std};
         let sorted = matches!(self.question, Crps | Breakpoints | Atoms);
@@ -88,12 +95,14 @@ impl Query<'_> {
 /// Answers queries for one system, keeping what can be reused from row to row.
 pub struct Answerer<'a> {
     crisp: CrispAnswerer<'a>,
+    quantiles: SharedQuantiles,
 }
 
 impl<'a> Answerer<'a> {
     pub fn new(predictor: &'a dyn Predictor) -> Self {
         Self {
             crisp: CrispAnswerer::new(predictor),
+            quantiles: SharedQuantiles::default(),
         }
     }
 
@@ -150,6 +159,15 @@ impl<'a> Answerer<'a> {
                 Ok(())
             }
             _ if !row.falling().is_empty() => Err(refusal(NOT_MONOTONE)),
+            Question::Quantile
+                if query.has_shared_levels()
+                    && self
+                        .quantiles
+                        .write(row, values, tau(0).unwrap_or(0.5), out) =>
+            {
+                limits.clip_all(out);
+                Ok(())
+            }
             Question::Quantile => each(values, |at, probability| {
                 out[at] = limits.clip(quantile(row, probability, tau(at).unwrap_or(0.5)));
             }),
@@ -157,10 +175,7 @@ impl<'a> Answerer<'a> {
                 match row.steps() {
                     Steps::Even(even) if even.rising == out.len() => {
                         out.copy_from_slice(row.unsorted());
-                        if limits != Limits::NONE {
-                            out.iter_mut()
-                                .for_each(|value| *value = limits.clip(*value));
-                        }
+                        limits.clip_all(out);
                     }
                     _ => out[0] = f64::NAN,
                 }

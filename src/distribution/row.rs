@@ -43,9 +43,37 @@ pub trait Row {
         0.0
     }
 
+    /// Present where many rows are the same staircase, moved and stretched.
+    fn pattern(&self) -> Option<Pattern> {
+        None
+    }
+
+    /// A breakpoint before it was moved and stretched.
+    fn pattern_breakpoint(&mut self, index: usize) -> f64 {
+        self.breakpoint(index)
+    }
+
     /// A shortcut for systems whose rows share a few distributions.
     fn summary(&mut self) -> Option<Placed<'_>> {
         None
+    }
+}
+
+/// Rows with the same `name` have the same steps, and breakpoints `location + scale * v` for the
+/// same values `v`.
+pub struct Pattern {
+    pub name: u64,
+    pub location: f64,
+    pub scale: f64,
+}
+
+impl Pattern {
+    pub fn unmoved(name: u64) -> Self {
+        Self {
+            name,
+            location: 0.0,
+            scale: 1.0,
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Refuses work that would not fit, because a failed allocation aborts the process.
 
+use super::interrupt;
 use crate::error::{Error, Result};
 
 /// Smaller requests are not worth a system call.
@@ -58,6 +59,36 @@ pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
         }
     }
     vector
+}
+
+/// Touching this many new bytes takes a small part of a second.
+const BYTES_PER_POLL: usize = 32 << 20;
+
+/// A copy that polls for interrupts as it goes.
+pub fn copied(values: &[f64]) -> Result<Vec<f64>> {
+    let mut vector = with_capacity(values.len());
+    for piece in values.chunks(BYTES_PER_POLL / size_of::<f64>()) {
+        if !vector.is_empty() {
+            interrupt::check()?;
+        }
+        vector.extend_from_slice(piece);
+    }
+    Ok(vector)
+}
+
+/// As `filled`, polling for interrupts.
+pub fn filled_interruptibly<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
+    let mut vector = with_capacity(len);
+    while vector.len() < len {
+        if !vector.is_empty() {
+            interrupt::check()?;
+        }
+        vector.resize(
+            len.min(vector.len() + BYTES_PER_POLL / size_of::<T>()),
+            value.clone(),
+        );
+    }
+    Ok(vector)
 }
 
 pub fn filled<T: Clone>(value: T, len: usize) -> Vec<T> {

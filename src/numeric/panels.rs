@@ -9,6 +9,7 @@ use pulp::Simd;
 
 use super::memory;
 use super::simd::{LANES, Line, Vector, parts, splat};
+use crate::error::Result;
 
 /// Unused lanes of the last panel are zero.
 #[derive(Clone, Debug)]
@@ -22,6 +23,12 @@ impl Panels {
     pub fn zeros(len: usize, width: usize) -> Self {
         let lines = memory::filled(Line::default(), len.div_ceil(LANES) * width);
         Self { lines, width, len }
+    }
+
+    /// As `zeros`, for sizes that take a while to fill.
+    pub fn many_zeros(len: usize, width: usize) -> Result<Self> {
+        let lines = memory::filled_interruptibly(Line::default(), len.div_ceil(LANES) * width)?;
+        Ok(Self { lines, width, len })
     }
 
     pub fn len(&self) -> usize {
@@ -98,11 +105,11 @@ pub fn dot_with<S: Simd, T>(
                 .mul_add(splat(simd, number(&factors[at])), sums[at]);
         }
     }
-    for at in 0..3 {
+    for (at, sum) in sums.iter_mut().enumerate().take(3) {
         if let (Some(line), Some(factor)) = (last_lines.get(at), last_factors.get(at)) {
-            sums[at] = line
+            *sum = line
                 .load(simd, part)
-                .mul_add(splat(simd, number(factor)), sums[at]);
+                .mul_add(splat(simd, number(factor)), *sum);
         }
     }
     (sums[0] + sums[1]) + (sums[2] + sums[3])

@@ -69,11 +69,10 @@ impl Ledger {
             }
             _ => {
                 self.merge_pages();
-                let mut page = Page {
-                    objects: memory::with_capacity(objects.values().len()),
-                    labels: memory::with_capacity(labels.len()),
+                let page = Page {
+                    objects: memory::copied(objects.values())?,
+                    labels: memory::copied(labels)?,
                 };
-                page.extend(objects.values(), labels);
                 self.pages.push((self.len, Arc::new(page)));
             }
         }

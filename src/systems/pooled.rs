@@ -11,12 +11,12 @@ use super::System;
 use super::ledger::Ledger;
 use super::state::{State, damaged};
 use crate::distribution::{
-    Even, Placed, Plan, Predictor, Reader, Row, Steps, Summary, Uninformative, Visit,
+    Even, Pattern, Placed, Plan, Predictor, Reader, Row, Steps, Summary, Uninformative, Visit,
 };
 use crate::error::{Error, Result};
 use crate::numeric::bag::Bag;
-use crate::numeric::memory;
 use crate::numeric::rows::Rows;
+use crate::numeric::{interrupt, memory};
 
 pub const KIND: &str = "pooled";
 const SPLIT_WIDTH: usize = 3;
@@ -72,6 +72,15 @@ impl Pooled {
         }
     }
 
+    fn add(&mut self, group: u64, residuals: &[f64], magnitude: f64) {
+        if !residuals.is_empty() {
+            let pool = self.pools.entry(group).or_default();
+            pool.residuals.extend(residuals);
+            pool.magnitude = pool.magnitude.max(magnitude);
+            pool.summary = Arc::default();
+        }
+    }
+
     pub fn restore(state: &State) -> Result<Self> {
         let (objects, labels) = Ledger::saved_rows(state)?;
         if ![0, SPLIT_WIDTH].contains(&objects.width()) {
@@ -99,27 +108,30 @@ impl System for Pooled {
             "sorting the labels",
             "use fewer rows",
         )?;
+        if objects.width() == 0 {
+            self.add(Object::new(&[]).group, labels, 0.0);
+            return Ok(());
+        }
         let mut added = BTreeMap::<u64, (Vec<f64>, f64)>::new();
-        for (numbers, label) in objects.iter().zip(labels) {
-            let object = Object::new(numbers);
-            let residual = (label - object.prediction) / object.scale;
-            let size = object.prediction.abs() / object.scale;
-            if !(object.scale > 0.0 && residual.is_finite() && size.is_finite()) {
-                return Err(Error::Invalid(format!(
-                    "the label {label:e}, prediction {:e} and scale {:e} give a scaled residual \
-                     that float64 cannot hold; rescale them",
-                    object.prediction, object.scale
-                )));
+        let (rows, mut labels) = (objects.values().as_chunks::<SPLIT_WIDTH>().0, labels.iter());
+        for stretch in rows.chunk_by(|one, other| one[2] == other[2]) {
+            let (residuals, magnitude) = added.entry(Object::new(&stretch[0]).group).or_default();
+            residuals.reserve(stretch.len());
+            for (&[prediction, scale, _], label) in stretch.iter().zip(&mut labels) {
+                let (residual, size) = ((label - prediction) / scale, prediction.abs() / scale);
+                if !(scale > 0.0 && residual.is_finite() && size.is_finite()) {
+                    return Err(Error::Invalid(format!(
+                        "the label {label:e}, prediction {prediction:e} and scale {scale:e} give a \
+                         scaled residual that float64 cannot hold; rescale them"
+                    )));
+                }
+                residuals.push(residual);
+                *magnitude = magnitude.max(size);
             }
-            let (residuals, magnitude) = added.entry(object.group).or_default();
-            residuals.push(residual);
-            *magnitude = magnitude.max(size);
         }
         for (group, (residuals, magnitude)) in added {
-            let pool = self.pools.entry(group).or_default();
-            pool.residuals.extend(&residuals);
-            pool.magnitude = pool.magnitude.max(magnitude);
-            pool.summary = Arc::default();
+            self.add(group, &residuals, magnitude);
+            interrupt::check()?;
         }
         Ok(())
     }
@@ -245,6 +257,18 @@ impl Row for PoolRow<'_> {
             .map(|size| self.rounding * size.abs())
             .iter()
             .sum()
+    }
+
+    fn pattern(&self) -> Option<Pattern> {
+        Some(Pattern {
+            name: self.object.group,
+            location: self.object.prediction,
+            scale: self.object.scale,
+        })
+    }
+
+    fn pattern_breakpoint(&mut self, index: usize) -> f64 {
+        self.pool.residuals.nth(index)
     }
 
     fn pool(&self) -> f64 {

@@ -4,8 +4,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._tables import tables, words
 from .._types import Floats, Table
-from .._universal import tables, words
 
 #: The `kinds` of the columns, and for each the `numbers` of its words.
 Layout: TypeAlias = dict[str, Any]

@@ -6,6 +6,7 @@
 use super::batch::Tests;
 use super::fit::Fit;
 use super::training::{E, W};
+use crate::error::Result;
 use crate::numeric::memory;
 use crate::numeric::order::{sort_lanes, split_lanes};
 use crate::numeric::panels::cross_products;
@@ -46,7 +47,7 @@ pub struct Dense {
 
 impl Dense {
     /// The fit must have no change since its snapshot.
-    pub fn compute(&mut self, fit: &Fit, objects: Rows<'_>) {
+    pub fn compute(&mut self, fit: &Fit, objects: Rows<'_>) -> Result<()> {
         self.groups
             .resize_with(objects.len().div_ceil(LANES), Default::default);
         let stored: usize = fit
@@ -59,10 +60,11 @@ impl Dense {
                 objects.slice(group * LANES..objects.len().min((group + 1) * LANES)),
             );
             if lines.len() != stored {
-                *lines = memory::filled(Line::default(), stored);
+                *lines = memory::filled_interruptibly(Line::default(), stored)?;
             }
         }
         compute(fit, &mut self.groups);
+        Ok(())
     }
 
     /// Fills `lists` for one group of eight. Only a list whose runs are all bounded means anything.

@@ -183,7 +183,7 @@ impl Reader for FitReader<'_> {
             if let Some(dense) = &mut self.dense {
                 let block = dense::block_rows(fit);
                 if start % block == 0 {
-                    dense.compute(fit, objects.slice(start..objects.len().min(start + block)));
+                    dense.compute(fit, objects.slice(start..objects.len().min(start + block)))?;
                 }
                 dense.unpack(fit, start % block / LANES, self.sorts);
             }

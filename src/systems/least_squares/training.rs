@@ -24,7 +24,7 @@ pub fn task_rows(basis: &Basis) -> usize {
 
 /// The ledger's rows at these positions.
 pub fn whitened(basis: &Basis, ledger: &Ledger, positions: &[u32]) -> Result<Panels> {
-    let mut rows = Panels::zeros(positions.len(), basis.rank + EXTRA);
+    let mut rows = Panels::many_zeros(positions.len(), basis.rank + EXTRA)?;
     let task = task_rows(basis);
     let outs = rows
         .lines_mut()

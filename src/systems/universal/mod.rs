@@ -31,8 +31,6 @@ const MOST_ROWS: usize = u32::MAX as usize - 1;
 const LEAST_AVERAGE_SIZE: f64 = 42.0;
 /// Objects that one thread codes at a time.
 const STRETCH: usize = 64 * BLOCK;
-/// Numbers that are copied between two checks for Ctrl-C.
-const PAGE_NUMBERS: usize = 1 << 23;
 
 #[derive(Clone)]
 pub struct Universal {
@@ -163,14 +161,7 @@ impl System for Universal {
             let message = format!("UniversalCPS ranks at most {MOST_ROWS} rows; use a sample");
             return Err(Error::Invalid(message));
         }
-        let page = PAGE_NUMBERS.div_ceil(self.width());
-        for (labels, start) in labels.chunks(page).zip((0..).step_by(page)) {
-            if start > 0 {
-                interrupt::check()?;
-            }
-            self.ledger
-                .extend(objects.slice(start..start + labels.len()), labels)?;
-        }
+        self.ledger.extend(objects, labels)?;
         let automatic = || automatic_depth(self.ledger.len(), self.width());
         let depth = self.fixed_depth.unwrap_or_else(automatic);
         // The rows double between one depth and the next, so starting over is cheap on average.

@@ -8,7 +8,7 @@ use super::code::BLOCK;
 use super::memo::{Remembered, Tables};
 use super::scores::{Counts, FEWEST_OTHERS, Scores, on_grid};
 use crate::distribution::{
-    Even, Heights, Placed, Reader, Row, Steps, Summary, Uninformative, Visit,
+    Even, Heights, Pattern, Placed, Reader, Row, Steps, Summary, Uninformative, Visit,
 };
 use crate::error::Result;
 use crate::numeric::rows::Rows;
@@ -173,6 +173,10 @@ impl Row for CellRow<'_> {
         self.sorted.get_or_insert_with(|| self.cell.labels.sorted())
     }
 
+    fn pattern(&self) -> Option<Pattern> {
+        Some(Pattern::unmoved(self.cell.serial as u64))
+    }
+
     fn pool(&self) -> f64 {
         match self.ladder {
             Some(_) => 0.0,
@@ -208,6 +212,10 @@ impl Row for SparseRow<'_> {
 
     fn sorted(&mut self) -> &[f64] {
         self.ladder.scores.references()
+    }
+
+    fn pattern(&self) -> Option<Pattern> {
+        Some(Pattern::unmoved(u64::MAX))
     }
 
     fn summary(&mut self) -> Option<Placed<'_>> {

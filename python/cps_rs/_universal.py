@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from .. import _core, _numbers, _parameters
-from .._columns import Columns
-from .._estimator import ConformalPredictiveSystem, length
-from .._types import Floats, Indices, Seed, Table, Tuned
-from . import tables, words
+from . import _core, _numbers, _parameters
+from ._columns import Columns
+from ._estimator import ConformalPredictiveSystem, length
+from ._tables import tables, words
+from ._types import Floats, Indices, Seed, Table, Tuned
 
 _DEEPEST = 62
 _TUNING_SHARE = 4

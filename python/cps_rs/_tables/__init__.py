@@ -1,0 +1,1 @@
+"""Tables that mix numbers, dates, text and missing values."""
