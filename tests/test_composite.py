@@ -15,6 +15,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
+    MinMaxScaler,
     OneHotEncoder,
     PowerTransformer,
     QuantileTransformer,
@@ -79,6 +80,26 @@ def test_transformations_whose_inverse_misbehaves_keep_coverage_and_order(inner,
     quantiles = dist.quantile(np.linspace(0, 1, 41))
     assert np.all(quantiles[:, 1:] >= quantiles[:, :-1])
     assert np.isfinite([dist.mean(), dist.crps(y_new), dist.sample(1, rng=0)[:, 0]]).all()
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("values", [[20, 20, 21, 22, 30], [0.1, 0.3, 0.3, 0.3, 4.9]])
+@pytest.mark.parametrize(
+    "transformer",
+    [FunctionTransformer(np.log, np.exp), StandardScaler(), MinMaxScaler(), PowerTransformer()],
+)
+@pytest.mark.filterwarnings("ignore:The provided functions or transformer are not strictly")
+def test_tied_labels_survive_the_round_trip(transformer, values, dtype):
+    X, y = np.zeros((200, 1)), np.tile(values, 40).astype(dtype)
+    model = TransformedTargetRegressor(DempsterHill(), transformer=transformer).fit(X, y)
+    images = model.transformer_.transform(y[:, None])
+    if len(np.unique(images)) < len(np.unique(y)):
+        pytest.skip("the transformer itself merges these labels")
+    dist, plain = predict_distribution(model, X), DempsterHill().fit(X, y).predict_distribution(X)
+    np.testing.assert_array_equal(dist.cdf_bounds(y), plain.cdf_bounds(y))
+    np.testing.assert_array_equal(dist.quantile([0.1, 0.5, 0.9]), plain.quantile([0.1, 0.5, 0.9]))
+    low, high = dist.interval(0.9)
+    assert np.all((low <= y) & (y <= high))
 
 
 def test_a_decreasing_transformation_is_refused():

@@ -1,6 +1,7 @@
 """Pickling, and the promise that a released pickle opens in every later release.
 
 Run this file as a script to write the fixtures of a new format version. Old ones are never redone.
+Use the oldest supported NumPy for that, since it cannot read the arrays that later ones pickle.
 """
 
 import copy
@@ -11,7 +12,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from cps_rs import KernelLSPM, UniversalCPS, _core, _saving
+from cps_rs import UniversalCPS, _core, _saving
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -140,6 +141,6 @@ def write_fixture(path, model):
 if __name__ == "__main__":
     folder = FIXTURES / f"v{_saving.FORMAT_VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
-    for name, model in {**SYSTEMS, "low_rank": KernelLSPM(n_components=8)}.items():
+    for name, model in SYSTEMS.items():
         write_fixture(folder / f"{name}.pickle", model.fit(*data(60)).partial_fit(*data(3, seed=1)))
     write_fixture(folder / "warming_up.pickle", UniversalCPS().partial_fit(*data(120)))

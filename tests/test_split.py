@@ -14,6 +14,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegresso
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
@@ -218,3 +219,42 @@ def test_objects_need_not_be_a_table():
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         SplitCPS(**settings).fit(*data(9))
+
+
+@pytest.mark.parametrize("model", [SplitCPS(), SplitCPS(make_pipeline(SimpleImputer(), Ridge()))])
+@pytest.mark.filterwarnings("ignore:Skipping features")
+def test_a_column_may_be_all_but_empty(model):
+    X, y = data(200)
+    X[1:, 2] = np.nan
+    assert np.isfinite(answers(model.fit(X, y), X)).all()
+
+
+@pytest.mark.parametrize("model", [SplitCPS(), SplitCPS(Ridge()), given_model(bins=2)])
+def test_a_bad_chunk_of_a_warm_up_is_refused_at_once(model):
+    X, y = data(150)
+    frame = pd.DataFrame(X)
+    model.partial_fit(frame[:10], y[:10])
+    infinite = frame[10:20].copy()
+    infinite.iloc[3, 0] = np.inf
+    for bad in (infinite, infinite.astype(object).replace(np.inf, "n/a"), X[10:20]):
+        with pytest.raises(ValueError, match=r"infinity|n/a|same kind of table"):
+            model.partial_fit(bad, y[10:20])
+    assert model.partial_fit(frame[10:], y[10:]).n_samples_seen_ == 150
+
+
+@pytest.mark.parametrize("wild", [[1e22, 1.0], [100.0, 1e-15]])
+def test_one_wild_calibration_row_does_not_blur_the_rest(wild):
+    X, y = np.tile([100.0, 1.0], (99, 1)), 100 + np.linspace(-1, 1, 99)
+    X[0] = wild
+    dist = given_model(scale=lambda X: X[:, 1]).fit(X, y).predict_distribution(X[1:2])
+    np.testing.assert_allclose(np.ravel(dist.interval(0.9)), y[[4, 94]], rtol=1e-9)
+
+
+def test_ties_survive_a_float32_regressor_asked_row_by_row():
+    rng = np.random.default_rng(1)
+    groups = rng.integers(4, size=700)
+    X, y = rng.normal(size=(4, 12)).astype("f4")[groups], groups + (rng.random(700) < 0.03)
+    model = SplitCPS(LinearRegression(), scale=None).fit(X[:600], y[:600])
+    singly = [model.predict_distribution(X[[row]]).cdf_bounds(y[row]) for row in range(600, 700)]
+    together = model.predict_distribution(X[600:]).cdf_bounds(y[600:])
+    np.testing.assert_array_equal(np.hstack(singly), together)

@@ -81,4 +81,4 @@ def _describe_mismatch(given: list[Any], fitted: list[Any]) -> str:
             if found != expected:
                 message += f"X has column {found!r} where {expected!r} belongs.\n"
                 break
-    return message + "Select the columns of X with the model's feature_names_in_."
+    return message + "Select the columns that the model was fitted on, in that order."

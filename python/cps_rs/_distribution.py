@@ -177,6 +177,12 @@ class PredictiveDistribution:
             rows = np.asarray(rows)
             if rows.ndim > 1 or (rows.size and rows.dtype.kind not in "biu"):
                 raise IndexError("index a distribution with a position, a slice, a list or a mask")
+            if (
+                rows.size
+                and rows.dtype != bool
+                and not -len(self) <= rows.min() <= rows.max() < len(self)
+            ):
+                raise IndexError(f"a position is out of range for {len(self)} rows")
             rows = np.atleast_1d(rows if rows.size else rows.astype(np.intp))
         return PredictiveDistribution(self._source.take(rows))
 

@@ -156,6 +156,9 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
     def _join(self, batches: Sequence[Table]) -> Table:
         return np.concatenate(batches)
 
+    def _check_waiting(self, batches: Sequence[Table], labels: Floats) -> None:
+        """Refuses the last chunk of an unfinished warm-up if `_tune` would later fail on it."""
+
     def _tuning_size(self, n_rows: int) -> int:
         """How many of the rows given to `fit` are tuning rows."""
         return 0
@@ -241,8 +244,10 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
             chunk = copy.deepcopy(self._take(batch, np.arange(used))), labels[:used].copy()
             waiting = (*fitted.waiting, chunk) if used or not fitted.waiting else fitted.waiting
             fitted = Fitted(machine, columns, np.arange(machine.seen), None, waiting)
-            if machine.seen >= self._warm_up_size():
-                batches, label_chunks = zip(*waiting, strict=True)
+            batches, label_chunks = zip(*waiting, strict=True)
+            if machine.seen < self._warm_up_size():
+                self._check_waiting(batches, np.concatenate(label_chunks))
+            else:
                 machine, tuned = self._tune(self._join(batches), np.concatenate(label_chunks), None)
                 fitted = Fitted(machine, columns, fitted.tuning_indices, tuned)
         if fitted.tuned is None or used == len(labels):

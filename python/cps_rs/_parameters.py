@@ -36,7 +36,7 @@ def number(value: Any, name: str, *, positive: bool = False) -> float:
 def open_probability(value: Any, name: str) -> float:
     if not (isinstance(value, Real) and 0 < float(value) < 1):
         raise ValueError(
-            f"{name} is {value!r}; use one number strictly between 0 and 1, such as 0.05 for 5%"
+            f"{name} is {value!r}; use one number strictly between 0 and 1, not a percentage"
         )
     return float(value)
 

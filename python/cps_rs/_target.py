@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._numbers import LARGEST_LABEL
 from ._types import Floats
@@ -24,35 +25,86 @@ class Target(NamedTuple):
     images: Floats
     #: The bounds of possible labels: the domain's closure, or infinite.
     limits: Floats
+    #: The size of the smaller training labels.
+    unit: float
+    #: Whether the training labels were float32, which scikit-learn transforms as such.
+    is_single: bool
 
     @classmethod
-    def of(cls, transformer: Any, transformed_labels: Floats) -> "Target":
-        knots = np.unique(np.quantile(transformed_labels, np.linspace(0, 1, 33), method="nearest"))
+    def of(cls, transformer: Any, images: Floats) -> "Target":
+        """`images` are the transformed training labels."""
+        knots = np.unique(np.quantile(images, np.linspace(0, 1, 33), method="nearest"))
         labels = _apply(transformer.inverse_transform, knots)
-        if not (np.isfinite(labels).all() and np.all(np.diff(labels) >= 0)):
+        labels = labels[np.isfinite(labels)]
+        if not len(labels) or np.any(np.diff(labels) < 0):
             raise ValueError(
                 "the target transformation is not increasing, so it does not keep the order of "
                 "quantiles; negate it, or use one such as the logarithm"
             )
         step = float(np.ptp(labels) or np.abs(labels).max() or 1.0)
         ends = [_edge(transformer, labels[0], -step), _edge(transformer, labels[-1], step)]
-        return cls(transformer, *np.array(ends).T)
+        domain, edges, limits = np.array(ends).T
+        # Results that fill 24 bits and no more were rounded to them.
+        is_single = _fit_in(knots, 24) and not _fit_in(knots, 14) and bool(np.any(knots % 1))
+        unit = float(np.abs(labels).min(where=np.abs(labels) > 1e-9 * step, initial=step))
+        return cls(transformer, domain, edges, limits, unit, is_single)
 
     def forward(self, labels: Floats) -> Floats:
         """Labels outside the domain go to ±∞."""
-        images = _apply(self.transformer.transform, np.clip(labels, *self.domain))
+        inside = np.clip(labels, *self.domain)
+        images = _apply(self.transformer.transform, inside)
+        if self.is_single:
+            # Only the very same arithmetic makes a label tie with its like.
+            is_held = (np.abs(inside) < 1e37) & (np.abs(inside) > 1e-37) | (inside == 0)
+            single = _apply(self.transformer.transform, inside[is_held].astype(np.float32))
+            images[is_held] = np.where(np.isfinite(single), single, images[is_held])
         images[labels < self.domain[0]] = -np.inf
         images[labels > self.domain[1]] = np.inf
         return images
 
     def inverse(self, images: Floats) -> Floats:
-        """Numbers that no label is sent to go to the limits."""
+        """Right up to the transformer's rounding. Images of no label go to the limits."""
         labels = _apply(self.transformer.inverse_transform, np.clip(images, *self.images))
         for end, is_beyond in enumerate([images < self.images[0], images > self.images[1]]):
             is_closed = np.isfinite(self.limits[end]) | ~np.isfinite(labels)
             is_beyond |= (images == self.images[end]) & is_closed
             labels[is_beyond] = self.limits[end]
+        is_lost = np.isnan(labels)
+        labels[is_lost] = np.where(images[is_lost] > self.images.mean(), *self.limits[::-1])
         return labels
+
+    def exact_inverse(self, images: Floats) -> Floats:
+        """As `inverse`, but the image of a round label gives that very label."""
+        labels = self.inverse(images)
+        is_open = (self.domain[0] < labels) & (labels < self.domain[1])
+        for digits in (3, 6, 9, 12):
+            near = labels[is_open]
+            exponent = digits - np.floor(np.log10(np.maximum(np.abs(near), self.unit)))
+            up, down = 10.0 ** np.clip([exponent, -exponent], 0, 300)
+            near = np.round(near * up / down) * down / up
+            if self.is_single:
+                near = np.clip(near, -1e37, 1e37).astype(np.float32).astype(float)
+            is_hit = self.forward(near) == images[is_open]
+            labels[is_open] = np.where(is_hit, near, labels[is_open])
+            is_open[is_open] = ~is_hit
+        # Any other must at least reach its image, so that cdf(quantile(q)) is at least q.
+        labels[is_open] = self._step(labels[is_open], images[is_open], np.less, 1)
+        return labels
+
+    def bound(self, images: Floats, direction: int) -> Floats:
+        """Labels just past all those with these images, downwards for −1 and upwards for 1."""
+        is_short = np.less_equal if direction > 0 else np.greater_equal
+        return self._step(self.inverse(images), images, is_short, direction)
+
+    def _step(self, labels: Floats, images: Floats, is_short: Any, direction: int) -> Floats:
+        """Moves labels by growing steps for as long as their images fall short."""
+        is_open = (self.domain[0] <= labels) & (labels <= self.domain[1])
+        for step in direction * np.finfo(float).eps * 4.0 ** np.arange(28):
+            is_open[is_open] = is_short(self.forward(labels[is_open]), images[is_open])
+            if not is_open.any():
+                return labels
+            labels[is_open] += step * np.maximum(np.abs(labels[is_open]), self.unit)
+        return np.where(is_open, self.limits[max(direction, 0)], labels)
 
     def atoms(self, images: Floats) -> Floats:
         """As `inverse`, but finite where the transformation levels off at a finite label."""
@@ -65,9 +117,13 @@ class Target(NamedTuple):
         return labels
 
 
-def _apply(method: Callable[[Floats], Any], values: Floats) -> Floats:
+def _fit_in(values: Floats, bits: int) -> bool:
+    return not np.any(np.ldexp(np.frexp(values)[0], bits) % 1)
+
+
+def _apply(method: Callable[[Any], Any], values: NDArray[Any]) -> Floats:
     if not values.size:
-        return values.copy()
+        return np.empty(values.shape)
     with np.errstate(all="ignore"):
         return np.array(method(values.reshape(-1, 1).copy()), dtype=float).reshape(values.shape)
 

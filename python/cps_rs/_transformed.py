@@ -11,9 +11,6 @@ from ._source import MachineSource, Source, allocate, intersect, of
 from ._target import Target
 from ._types import Floats, Indices
 
-_ROUNDING = 16 * np.finfo(float).eps
-_OUTWARD = np.array([[-1.0], [1.0]])
-
 
 @dataclass(frozen=True)
 class TransformedSource(Source):
@@ -49,17 +46,17 @@ class TransformedSource(Source):
         answers = self.inner.ask(question, values, taus, width)
         if question.startswith("interval"):
             is_empty = answers[:, :1] > answers[:, 1:]
-            # Both maps round, and a label that ties with an end must stay inside.
-            ends = self._clip(_widen(self.target.inverse(_widen(answers))))
+            low, high = self.target.bound(answers[:, 0], -1), self.target.bound(answers[:, 1], 1)
+            ends = self._clip(np.stack([low, high], axis=1))
             return np.where(is_empty, answers, ends)
         if question == "quantile":
-            return self._clip(self.target.inverse(answers))
+            return self._clip(self.target.exact_inverse(answers))
         if question == "sample":
-            draws = self._clip(self.target.atoms(answers))
+            draws = self._clip(self.target.exact_inverse(answers))
             return draws if np.isfinite(draws).all() else self._ask_atoms(question, values)
         if question == "breakpoints":
             is_listed = ~np.isnan(answers)
-            answers[is_listed] = self.target.inverse(answers[is_listed])
+            answers[is_listed] = self.target.exact_inverse(answers[is_listed])
         return answers
 
     def take(self, rows: slice | Indices) -> "TransformedSource":
@@ -83,8 +80,9 @@ class TransformedSource(Source):
         return self.target.atoms(self.inner.labels())
 
     def state(self) -> dict[str, Any]:
-        transformer, *ends = self.target
-        arrays = {"ends": np.array(ends), "limits": self.limits}
+        transformer, *ends, unit, is_single = self.target
+        rounding = np.array([unit, is_single], dtype=float)
+        arrays = {"ends": np.array(ends), "rounding": rounding, "limits": self.limits}
         return {
             "inner": self.inner.state(),
             "transformer": transformer,
@@ -115,15 +113,11 @@ class TransformedSource(Source):
         return np.clip(values, least, most), kept / kept.sum(axis=1, keepdims=True)
 
 
-def _widen(ends: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        return np.asarray(ends * (1 + _ROUNDING * _OUTWARD * np.sign(ends)))
-
-
 def restore(state: dict[str, Any]) -> Source:
     """The inverse of any source's `state`."""
     if "inner" not in state:
         return MachineSource.restore(state)
     _, arrays = _saving.unpack(state["target"])
-    target = Target(state["transformer"], *arrays["ends"])
+    (domain, images, limits), (unit, is_single) = arrays["ends"], arrays["rounding"]
+    target = Target(state["transformer"], domain, images, limits, unit, bool(is_single))
     return TransformedSource(restore(state["inner"]), target, arrays["limits"])

@@ -1,7 +1,7 @@
 //! Systems that rank a label's residual within a pool of earlier residuals.
 //!
-//! The split system's objects are a prediction, a positive scale and the number of a group, and
-//! each group has its pool of (label − prediction) / scale. Dempster–Hill is the case of objects
+//! The split system's objects are a prediction, a positive scale, the number of a group, and the
+//! relative rounding of the first two. Each group has its pool of (label − prediction) / scale. Dempster–Hill is the case of objects
 //! with no columns: one pool, of the labels themselves, compared with no tolerance.
 
 use std::collections::BTreeMap;
@@ -19,7 +19,7 @@ use crate::numeric::rows::Rows;
 use crate::numeric::{interrupt, memory};
 
 pub const KIND: &str = "pooled";
-const SPLIT_WIDTH: usize = 3;
+const SPLIT_WIDTH: usize = 4;
 
 #[derive(Clone)]
 pub struct Pooled {
@@ -32,25 +32,54 @@ pub struct Pooled {
 #[derive(Clone, Default)]
 struct Pool {
     residuals: Bag,
-    /// The largest |prediction| / scale, which bounds the rounding in the residuals.
-    magnitude: f64,
+    sizes: Sizes,
+    typical: f64,
     summary: Arc<OnceLock<Summary>>,
+}
+
+/// How large the numbers behind a pool's residuals are, in units of their scales.
+#[derive(Clone, Copy, Default)]
+struct Sizes {
+    largest_prediction: f64,
+    /// The sum of the binary exponents of the labels that are not 0, and their number.
+    exponents: (u64, u64),
+    rounding: f64,
+}
+
+impl Sizes {
+    fn include(&mut self, other: Self) {
+        self.largest_prediction = self.largest_prediction.max(other.largest_prediction);
+        self.exponents.0 += other.exponents.0;
+        self.exponents.1 += other.exponents.1;
+        self.rounding = self.rounding.max(other.rounding);
+    }
+
+    /// About twice the labels' geometric mean, which a few wild rows hardly move.
+    fn typical(self) -> f64 {
+        let mean = self.exponents.0.checked_div(self.exponents.1);
+        mean.map_or(0.0, |exponent| {
+            f64::from_bits((exponent + 2).min(2046) << 52)
+        })
+    }
 }
 
 struct Object {
     prediction: f64,
     scale: f64,
     group: u64,
+    rounding: f64,
 }
 
 impl Object {
     #[inline]
     fn new(numbers: &[f64]) -> Self {
-        let [prediction, scale, group] = numbers.try_into().unwrap_or([0.0, 1.0, 0.0]);
+        let [prediction, scale, group, rounding] =
+            numbers.try_into().unwrap_or([0.0, 1.0, 0.0, 0.0]);
         Self {
             prediction,
             scale,
             group: (group + 0.0).to_bits(),
+            rounding,
         }
     }
 }
@@ -72,11 +101,12 @@ impl Pooled {
         }
     }
 
-    fn add(&mut self, group: u64, residuals: &[f64], magnitude: f64) {
+    fn add(&mut self, group: u64, residuals: &[f64], sizes: Sizes) {
         if !residuals.is_empty() {
             let pool = self.pools.entry(group).or_default();
             pool.residuals.extend(residuals);
-            pool.magnitude = pool.magnitude.max(magnitude);
+            pool.sizes.include(sizes);
+            pool.typical = pool.sizes.typical();
             pool.summary = Arc::default();
         }
     }
@@ -109,28 +139,37 @@ impl System for Pooled {
             "use fewer rows",
         )?;
         if objects.width() == 0 {
-            self.add(Object::new(&[]).group, labels, 0.0);
+            self.add(Object::new(&[]).group, labels, Sizes::default());
             return Ok(());
         }
-        let mut added = BTreeMap::<u64, (Vec<f64>, f64)>::new();
+        let mut added = BTreeMap::<u64, (Vec<f64>, Sizes)>::new();
         let (rows, mut labels) = (objects.values().as_chunks::<SPLIT_WIDTH>().0, labels.iter());
         for stretch in rows.chunk_by(|one, other| one[2] == other[2]) {
-            let (residuals, magnitude) = added.entry(Object::new(&stretch[0]).group).or_default();
+            let (residuals, sizes) = added.entry(Object::new(&stretch[0]).group).or_default();
             residuals.reserve(stretch.len());
-            for (&[prediction, scale, _], label) in stretch.iter().zip(&mut labels) {
+            for (&[prediction, scale, _, rounding], label) in stretch.iter().zip(&mut labels) {
                 let (residual, size) = ((label - prediction) / scale, prediction.abs() / scale);
-                if !(scale > 0.0 && residual.is_finite() && size.is_finite()) {
+                if !(scale > 0.0
+                    && residual.is_finite()
+                    && size.is_finite()
+                    && (0.0..1.0).contains(&rounding))
+                {
                     return Err(Error::Invalid(format!(
                         "the label {label:e}, prediction {prediction:e} and scale {scale:e} give a \
                          scaled residual that float64 cannot hold; rescale them"
                     )));
                 }
                 residuals.push(residual);
-                *magnitude = magnitude.max(size);
+                let exponent = (label / scale).abs().to_bits() >> 52;
+                sizes.include(Sizes {
+                    largest_prediction: size,
+                    exponents: (exponent, u64::from(exponent > 0)),
+                    rounding,
+                });
             }
         }
-        for (group, (residuals, magnitude)) in added {
-            self.add(group, &residuals, magnitude);
+        for (group, (residuals, sizes)) in added {
+            self.add(group, &residuals, sizes);
             interrupt::check()?;
         }
         Ok(())
@@ -188,11 +227,6 @@ struct PoolReader<'a> {
 
 impl Reader for PoolReader<'_> {
     fn read(&mut self, objects: Rows<'_>, visit: &mut Visit<'_>) -> Result<()> {
-        let rounding = if objects.width() == 0 {
-            0.0
-        } else {
-            4.0 * f64::EPSILON
-        };
         objects.iter().enumerate().try_for_each(|(at, numbers)| {
             let object = Object::new(numbers);
             let Some(pool) = self.system.pools.get(&object.group) else {
@@ -204,7 +238,6 @@ impl Reader for PoolReader<'_> {
                 &mut PoolRow {
                     pool,
                     object,
-                    rounding,
                     breakpoints,
                 },
             )
@@ -215,7 +248,6 @@ impl Reader for PoolReader<'_> {
 struct PoolRow<'a> {
     pool: &'a Pool,
     object: Object,
-    rounding: f64,
     breakpoints: &'a mut Vec<f64>,
 }
 
@@ -252,11 +284,18 @@ impl Row for PoolRow<'_> {
     }
 
     fn tolerance(&self, breakpoint: f64) -> f64 {
-        let calibration = self.object.scale * self.pool.magnitude;
-        [calibration, self.object.prediction, breakpoint]
-            .map(|size| self.rounding * size.abs())
-            .iter()
-            .sum()
+        let (Pool { sizes, typical, .. }, object) = (self.pool, &self.object);
+        let rounding = sizes.rounding.max(object.rounding);
+        if rounding == 0.0 {
+            return 0.0;
+        }
+        let rounded = |size: f64| rounding * size.abs();
+        let typical = rounded(object.scale) * typical;
+        // A wild prediction's residual lies far away, so its rounding must not reach this label.
+        let reach = rounded(breakpoint - object.prediction) + typical;
+        let most = reach * if rounding < 1e-12 { 1e4 } else { 16.0 };
+        let calibration = (rounded(object.scale) * sizes.largest_prediction).min(most);
+        rounded(object.prediction) + rounded(breakpoint) + calibration.max(typical)
     }
 
     fn pattern(&self) -> Option<Pattern> {

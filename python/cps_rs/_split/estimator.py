@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
-from .. import _core, _numbers, _parameters
+from .. import _core, _parameters
 from .._estimator import ConformalPredictiveSystem, length
 from .._types import Floats, Indices, Seed, Table, Tuned
-from . import learning, rows
+from . import learning, outputs, rows
 from .features import features, learn_layout
 
 WARM_UP_ROWS = 100
@@ -92,7 +91,11 @@ class SplitCPS(ConformalPredictiveSystem):
         if fitted.tuned is None:
             return super().predict(X)
         batch = self._read_like(X, fitted.columns)
-        return _predictions(batch, fitted.tuned)[0].copy() if length(batch) else np.empty(0)
+        return (
+            outputs.predictions(batch, fitted.tuned)[0].values.copy()
+            if length(batch)
+            else np.empty(0)
+        )
 
     @property
     def _is_prefit(self) -> bool:
@@ -112,9 +115,12 @@ class SplitCPS(ConformalPredictiveSystem):
         _parameters.flag(self.prefit, "prefit")
         needed = ["predict"] if self._is_prefit else ["fit", "predict"]
         is_default = self.estimator is None and not self.prefit
-        if not (is_default or all(hasattr(self.estimator, name) for name in needed)):
+        is_instance = not isinstance(self.estimator, type)
+        if not (
+            is_default or (is_instance and all(hasattr(self.estimator, name) for name in needed))
+        ):
             raise ValueError(
-                f"estimator is {self.estimator!r}; pass a regressor with {' and '.join(needed)}"
+                f"estimator is {self.estimator!r}; pass an instance with {' and '.join(needed)}"
             )
         if not (self.scale is None or callable(self.scale) or hasattr(self.scale, "predict")):
             _parameters.choice(self.scale, "scale, which is no regressor or function,", ["auto"])
@@ -130,6 +136,15 @@ class SplitCPS(ConformalPredictiveSystem):
         if getattr(X, "shape", None) == ():
             raise ValueError(f"X is {X!s:.60}; pass a table with one row per object")
         return X
+
+    def _check_waiting(self, batches: Sequence[Table], labels: Floats) -> None:
+        joined = rows.join(batches)
+        if self._is_prefit:
+            outputs.predict(self.estimator, batches[-1])
+        elif self.estimator is None:
+            learn_layout(joined, labels)
+        else:
+            learning.check_learnable(self.estimator, joined, labels)
 
     def _take(self, batch: Table, positions: Indices) -> Table:
         return rows.take(batch, positions)
@@ -177,10 +192,12 @@ class SplitCPS(ConformalPredictiveSystem):
         learns_scale = self._learns_scale and len(labels) >= _LEAST_SCALE_ROWS
         if learns_scale and not self._is_prefit:
             predictions = learning.out_of_fold(
-                len(labels), lambda fit, held: _predict(trained(fit), rows.take(inputs, held)), rng
+                len(labels),
+                lambda fit, held: outputs.predict(trained(fit), rows.take(inputs, held)).values,
+                rng,
             )
         elif learns_scale or self._bin_count > 1:
-            predictions = _predict(model, inputs)
+            predictions = outputs.predict(model, inputs).values
         if learns_scale:
             tuned.update(self._learn_scale(batch, labels, predictions, tuned, rng))
         elif not (self._learns_scale or isinstance(self.scale, str)):
@@ -212,18 +229,20 @@ class SplitCPS(ConformalPredictiveSystem):
                     layout = None  # The objects are not a table.
             table = None if layout is None else features(batch, layout)
             model = learning.seeded(learning.default_scale(len(labels)), rng)
-            model.fit(_beside(predictions, table), errors / size + learning.LEAST_SCALE)
+            model.fit(outputs.beside(predictions, table), errors / size + learning.LEAST_SCALE)
         return {"scale_": model, "error_size": size, "layout": layout, "is_automatic": is_automatic}
 
     def _encode(self, batch: Table, tuned: Tuned) -> Floats:
-        objects = np.zeros((length(batch), 3))
+        objects = np.zeros((length(batch), 4))
         if len(objects):
-            predictions, table = _predictions(batch, tuned)
-            objects[:, 0], objects[:, 1] = predictions, _scales(batch, predictions, table, tuned)
+            predictions, table = outputs.predictions(batch, tuned)
+            scales = outputs.scales(batch, predictions.values, table, tuned)
+            objects[:, 0], objects[:, 1] = predictions.values, scales.values
+            objects[:, 3] = max(predictions.rounding, scales.rounding)
             if tuned["groups"] is not None:
                 objects[:, 2] = rows.group_numbers(tuned["groups"](batch), len(objects))
             elif tuned["bin_edges_"] is not None:
-                objects[:, 2] = np.searchsorted(tuned["bin_edges_"], predictions)
+                objects[:, 2] = np.searchsorted(tuned["bin_edges_"], predictions.values)
         return objects
 
     def __sklearn_tags__(self) -> Tags:
@@ -232,52 +251,3 @@ class SplitCPS(ConformalPredictiveSystem):
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
-
-
-def _predictions(batch: Table, tuned: Tuned) -> tuple[Floats, Floats | None]:
-    """The regressor's predictions, and the table of numbers if it needed one."""
-    table = features(batch, tuned["layout"]) if tuned["is_default"] else None
-    return _predict(tuned["estimator_"], batch if table is None else table), table
-
-
-def _predict(model: Any, inputs: Table) -> Floats:
-    try:
-        predictions = model.predict(inputs)
-    except NotFittedError as error:
-        raise NotFittedError(
-            "prefit=True needs a fitted estimator, and clone, as in a search, forgets the fit; "
-            "fit it and wrap it in sklearn.frozen.FrozenEstimator"
-        ) from error
-    name = "the estimator's prediction"
-    return _one_per_row(_numbers.observed(predictions, name), length(inputs), name)
-
-
-def _scales(
-    batch: Table, predictions: Floats, table: Floats | None, tuned: Tuned
-) -> Floats | float:
-    model, size = tuned["scale_"], tuned["error_size"]
-    if model is None:
-        return 1.0
-    if size is not None and tuned["is_automatic"]:
-        if table is None and tuned["layout"] is not None:
-            table = features(batch, tuned["layout"])
-        scales = size * model.predict(_beside(predictions, table))
-    else:
-        scales = model.predict(batch) if hasattr(model, "predict") else model(batch)
-    if size is not None:
-        scales = np.maximum(scales, learning.LEAST_SCALE * size)
-    mend = "a scale must be positive and finite, so add a small constant to it"
-    scales = _numbers.within(scales, "the scale", math.ulp(0.0), _numbers.LARGEST_LABEL, mend)
-    return _one_per_row(scales, len(predictions), "the scale")
-
-
-def _beside(predictions: Floats, table: Floats | None) -> Floats:
-    return np.column_stack([predictions] if table is None else [predictions, table])
-
-
-def _one_per_row(values: Floats, count: int, name: str) -> Floats:
-    if values.shape not in ((count,), (count, 1)):
-        raise ValueError(
-            f"{name} has shape {values.shape}; give one number for each of {count} rows"
-        )
-    return values.reshape(count)

@@ -10,6 +10,9 @@ from .._types import Floats, Table
 #: The `kinds` of the columns, and for each the `numbers` of its words.
 Layout: TypeAlias = dict[str, Any]
 
+#: Not NaN, because scikit-learn's trees fail on a column that is all NaN in the rows they get.
+_MISSING = -1e299
+
 
 def learn_layout(X: Table, labels: Floats) -> Layout:
     table = tables.as_mixed(tables.read(X))
@@ -21,7 +24,7 @@ def learn_layout(X: Table, labels: Floats) -> Layout:
 
 
 def features(X: Table, layout: Layout) -> Floats:
-    """Missing values and words never seen are NaN, which boosted trees take."""
+    """Missing values and words never seen come before all numbers."""
     table = tables.as_mixed(tables.read(X))
     if len(table.kinds) != len(layout["kinds"]):
         raise ValueError(f"X has {len(table.kinds)} columns, not {len(layout['kinds'])} as in fit")
@@ -30,4 +33,4 @@ def features(X: Table, layout: Layout) -> Floats:
         if listed:
             known = np.array([*(numbers.get(word, np.nan) for word in listed), np.nan])
             column[:] = known[np.fmin(column, len(listed)).astype(np.intp)]
-    return table.values
+    return np.fmax(table.values, _MISSING)

@@ -1,5 +1,8 @@
 """The models that SplitCPS learns from its tuning rows."""
 
+import contextlib
+import re
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +10,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from .._types import Floats, Indices
+from .. import _numbers
+from .._types import Floats, Indices, Table
 
 FOLDS = 3
 #: A learned scale is at least this share of the mean absolute error.
@@ -22,6 +26,21 @@ def seeded(estimator: Any, rng: np.random.Generator) -> Any:
         if name.split("__")[-1] == "random_state" and value is None:
             copy.set_params(**{name: int(rng.integers(2**31))})
     return copy
+
+
+def check_learnable(estimator: Any, X: Table, labels: Floats) -> None:
+    """Refuses the first rows of a stream if their values will keep the estimator from fitting."""
+    with contextlib.suppress(ValueError, MemoryError):
+        _numbers.matrix(X)
+        return
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            seeded(estimator, np.random.default_rng(0)).fit(X, labels)
+    except Exception as error:
+        # Any other failure may only mean that there are too few rows as yet.
+        if re.search(r"NaN|infinity|convert string|2D array|inhomogeneous", str(error)):
+            raise
 
 
 def default_regressor(rows: int) -> Any:

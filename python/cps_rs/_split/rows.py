@@ -19,6 +19,16 @@ def take(X: Table, rows: Indices) -> Table:
 
 
 def join(batches: Sequence[Table]) -> Table:
+    try:
+        return _join(batches)
+    except Exception as error:  # Each kind of table has exceptions of its own.
+        raise ValueError(
+            f"X cannot be joined to the earlier rows of the warm-up ({error}); pass the same kind "
+            "of table, with the same columns"
+        ) from error
+
+
+def _join(batches: Sequence[Table]) -> Table:
     first = batches[0]
     if len(batches) == 1:
         return first
