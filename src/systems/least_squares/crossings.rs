@@ -68,6 +68,8 @@ pub struct Crossings {
     rising: Vec<f64>,
     falling: Vec<f64>,
     is_sorted: bool,
+    /// Breakpoints found so far without sorting.
+    selections: u8,
     /// Breakpoints with a small Dᵢ, and their own wider tolerances.
     blurred: Vec<(f64, f64)>,
     tolerance: f64,
@@ -88,6 +90,7 @@ impl Crossings {
             rising: Vec::with_capacity(64),
             falling: Vec::new(),
             is_sorted: true,
+            selections: 0,
             blurred: Vec::new(),
             tolerance: 0.0,
             stretches: Vec::new(),
@@ -97,7 +100,7 @@ impl Crossings {
     /// Starts on a new test object.
     #[inline]
     pub fn start(&mut self, probe: Probe) {
-        (self.probe, self.counts) = (probe, Even::default());
+        (self.probe, self.counts, self.selections) = (probe, Even::default(), 0);
         self.blurred.clear();
         self.rising.clear();
         self.falling.clear();
@@ -210,6 +213,11 @@ impl Row for Crossings {
     }
 
     fn breakpoint(&mut self, index: usize) -> f64 {
+        // The two ends of an interval are found several times faster than everything is sorted.
+        if !self.is_sorted && self.selections < 2 {
+            self.selections += 1;
+            return *self.rising.select_nth_unstable_by(index, f64::total_cmp).1;
+        }
         self.sorted()[index]
     }
 
