@@ -67,6 +67,6 @@ bench-breadth: build $(VENV)/group-bench
 
 # DATA is a folder of regression sets; see docs/performance.md.
 bench-quality: build $(VENV)/group-bench
-	for name in split universal_quality sharpness drift; do \
+	for name in split universal_quality sharpness kernel_small drift; do \
 		$(BENCHMARK) OMP_NUM_THREADS=1 $(BIN)/python benchmarks/$$name.py $(DATA) || exit; \
 	done

@@ -1,7 +1,6 @@
 """The kernel machine's speed and memory: `python benchmarks/kernel.py`."""
 
 import resource
-import time
 
 import numpy as np
 from cps_rs import KernelLSPM
@@ -42,25 +41,23 @@ def against_online_cp(n: int = 3_000, m: int = 2_048) -> None:
     compare("the batch, against NumPy's bare n × n × m product", batch, product, 1 / 1.5)
 
 
-def a_million_rows(n: int = 1_000_000) -> None:
+def at_the_defaults(n: int, steps: int = 100) -> None:
     (X, y), (X_new, y_new) = nonlinear_data(n), nonlinear_data(2_000, seed=1)
-    started = time.perf_counter()
-    model = KernelLSPM().fit(X, y)
-    fitted = time.perf_counter()
-    low, high = model.predict_interval(X_new).T
-    per_row = (time.perf_counter() - fitted) / len(X_new)
+    model = KernelLSPM()
+    fit = seconds(lambda: model.fit(X, y))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    table(f"Defaults, n = {n:,}", "rank", "`fit`", "interval, per row", "peak memory", "coverage")
+    rank, (low, high) = model.n_components_ or "exact", model.predict_interval(X_new).T
+    interval = seconds(lambda: model.predict_interval(X_new)) / len(X_new)
+    step = seconds(lambda: model.predict_online(X_new[:steps], y_new[:steps]), 0) / steps
     coverage = np.mean((low <= y_new) & (y_new <= high))
-    row(
-        model.n_components_,
-        duration(fitted - started),
-        duration(per_row),
-        f"{peak:.1f} GB",
-        f"{coverage:.3f}",
-    )
+    times = map(duration, [fit, interval, step])
+    row(f"{n:,}", rank, *times, f"{peak:.1f} GB", f"{coverage:.3f}")
 
 
 if __name__ == "__main__":
+    # Peak memory never falls, so sizes grow and the peer comes last.
+    columns = ["`fit`", "interval, per row", "online step", "peak memory", "90% coverage"]
+    table("Defaults, p = 10", "n", "rank", *columns)
+    for n in [500, 4_000, 20_000, 1_000_000]:
+        at_the_defaults(n)
     against_online_cp()
-    a_million_rows()
