@@ -63,6 +63,7 @@ bench: build $(VENV)/group-bench
 
 bench-breadth: build $(VENV)/group-bench
 	$(BENCHMARK) OMP_NUM_THREADS=1 $(BIN)/python benchmarks/breadth.py
+	$(BENCHMARK) OMP_NUM_THREADS=1 $(BIN)/python benchmarks/floors.py
 	$(BENCHMARK) $(BIN)/python benchmarks/scale.py
 
 # DATA is a folder of regression sets; see docs/performance.md.

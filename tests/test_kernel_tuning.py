@@ -187,3 +187,13 @@ def test_small_tables_keep_enough_ranked_rows_for_90_percent(n, tuning):
     model = KernelLSPM().fit(X, y)
     assert len(model.tuning_indices_) == tuning
     assert np.isfinite(model.predict_interval(X)).all() == (n >= 24)
+
+
+def test_the_unit_of_a_column_that_was_constant_does_not_matter():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 2))
+    X[:150, 1], y = 0, np.sin(X[:, 0]) + 0.1 * rng.normal(size=200)
+    plain, stretched = (
+        KernelLSPM().predict_online(X * [1, unit], y, confidence=0.8, tau=0.5) for unit in (1, 1e6)
+    )
+    np.testing.assert_allclose(stretched.interval, plain.interval)

@@ -141,11 +141,15 @@ pub fn cross_products<S: Simd>(simd: S, panel: &[Line], factors: &[Line], out: &
                 *sum = line.mul_add(splat(simd, factor), *sum);
             }
         }
-        for (at, sum) in sums.into_iter().enumerate() {
-            if let Some(line) = out.get_mut(at) {
-                line.store(part, sum);
-            }
+        // Unrolled, so that the sums stay in registers.
+        macro_rules! store {
+            ($($at:literal)*) => {$(
+                if let Some(line) = out.get_mut($at) {
+                    line.store(part, sums[$at]);
+                }
+            )*};
         }
+        store!(0 1 2 3 4 5 6 7);
     }
 }
 

@@ -1,6 +1,6 @@
-//! Searches in sorted values.
+//! Searches.
 
-use super::simd::{LANES, Line};
+use super::simd::{LANES, Line, vectorized};
 
 /// A static search tree with one cache line to a node, for many searches at once.
 #[derive(Debug, Default)]
@@ -62,6 +62,25 @@ pub fn gallop(len: usize, guess: usize, mut holds: impl FnMut(usize) -> bool) ->
         step *= 2;
     }
     low
+}
+
+vectorized! {
+    /// The position of the first value that is NaN or outside the bounds.
+    pub fn first_outside[_simd](values: &[f64], low: f64, high: f64) -> Option<usize> {
+        const BLOCK: usize = 256;
+        for (index, block) in values.chunks(BLOCK).enumerate() {
+            // Testing a whole block with no early exit lets the loop be vectorised.
+            let mut inside = 0_u64;
+            for &value in block {
+                inside += u64::from((value >= low) & (value <= high));
+            }
+            if inside < block.len() as u64 {
+                let at = block.iter().position(|value| !(low..=high).contains(value));
+                return at.map(|at| index * BLOCK + at);
+            }
+        }
+        None
+    }
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::numeric::rows::Rows;
+use crate::numeric::search;
 
 pub fn rows<'a>(array: &'a PyReadonlyArray2<'_, f64>) -> PyResult<Rows<'a>> {
     // `as_slice` also accepts Fortran order, which would scramble the rows.
@@ -29,15 +30,5 @@ pub fn first_outside(
     low: f64,
     high: f64,
 ) -> PyResult<Option<usize>> {
-    const BLOCK: usize = 256;
-    let is_inside = |value: &f64| (*value >= low) & (*value <= high);
-    let values = array.as_slice()?;
-    // Testing whole blocks with no early exit lets the loop be vectorised.
-    let is_clean = |block: &[f64]| block.iter().fold(true, |all, value| all & is_inside(value));
-    let start = values
-        .chunks(BLOCK)
-        .take_while(|block| is_clean(block))
-        .count()
-        * BLOCK;
-    Ok((start..values.len()).find(|&at| !is_inside(&values[at])))
+    Ok(search::first_outside(array.as_slice()?, low, high))
 }

@@ -40,6 +40,10 @@ def embed(X: Floats, warps: Floats | None, is_scaled: bool, noise_slopes: Floats
     objects[:, :-1] = X
     if warps is not None:
         standardised = np.clip(_core.warp(X, warps), -_FARTHEST, _FARTHEST)
+        # A column that was constant in the tuning rows has no unit, so only its sign can count.
+        was_constant = warps[:, CENTRE] == 0
+        if was_constant.any() and not was_constant.all():
+            standardised[:, was_constant] = np.sign(standardised[:, was_constant])
         # Unlike a matrix product, this sum is rounded alike for equal rows wherever they stand.
         log_scale = (noise_basis(standardised) * noise_slopes).sum(axis=1)
         objects[:, -1] = np.exp(np.clip(log_scale, -20.0, 20.0))

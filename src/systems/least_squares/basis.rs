@@ -109,15 +109,18 @@ impl Basis {
     /// Lays up to eight objects side by side, in the design's order. Returns their noise scales.
     #[inline(always)]
     pub fn gather(&self, objects: &[&[f64]], panel: &mut [Line]) -> Line {
-        let mut scales = Line([f64::INFINITY; LANES]);
-        for (lane, object) in objects.iter().enumerate().take(LANES) {
-            scales.0[lane] = self.design.noise_scale(object);
-            for (line, column) in panel.iter_mut().zip(&self.design.columns) {
-                line.0[lane] = object[column.source];
+        let (mut scales, width) = (Line([f64::INFINITY; LANES]), objects[0].len());
+        let mut rows = [objects[0]; LANES];
+        for (lane, row) in rows.iter_mut().enumerate() {
+            if let Some(object) = objects.get(lane) {
+                (*row, scales.0[lane]) = (object, self.design.noise_scale(object));
             }
+            *row = &row[..width];
         }
-        for lane in objects.len()..LANES {
-            panel.iter_mut().for_each(|line| line.0[lane] = 0.0);
+        for (line, column) in panel.iter_mut().zip(&self.design.columns) {
+            for (slot, row) in line.0.iter_mut().zip(rows) {
+                *slot = row[column.source];
+            }
         }
         scales
     }

@@ -4,6 +4,8 @@ use faer::MatMut;
 
 use super::Settings;
 use crate::error::Result;
+use crate::numeric::rows::Rows;
+use crate::numeric::simd::{Vector, splat, vectorized};
 use crate::numeric::{parallel, unit_scale};
 use crate::systems::ledger::Ledger;
 
@@ -39,29 +41,59 @@ pub struct Design {
 }
 
 /// The least, greatest and mean values of the columns and then of the label.
-struct Extent(Vec<f64>, Vec<f64>, Vec<f64>);
+struct Extent {
+    least: Vec<f64>,
+    most: Vec<f64>,
+    mean: Vec<f64>,
+}
 
 impl Extent {
     fn new(width: usize) -> Self {
-        Self(
-            vec![f64::INFINITY; width],
-            vec![f64::NEG_INFINITY; width],
-            vec![0.0; width],
-        )
+        Self {
+            least: vec![f64::INFINITY; width],
+            most: vec![f64::NEG_INFINITY; width],
+            mean: vec![0.0; width],
+        }
     }
 
-    #[inline(always)]
-    fn include(&mut self, start: usize, least: &[f64], most: &[f64], mean: &[f64], share: f64) {
-        let own = self.0[start..]
-            .iter_mut()
-            .zip(&mut self.1[start..])
-            .zip(&mut self.2[start..]);
-        for (((low, high), sum), ((&least, &most), mean)) in
-            own.zip(least.iter().zip(most).zip(mean))
-        {
-            *low = if least < *low { least } else { *low };
-            *high = if most > *high { most } else { *high };
-            *sum += mean * share;
+    fn include(&mut self, part: &Self) {
+        for at in 0..self.mean.len() {
+            self.least[at] = self.least[at].min(part.least[at]);
+            self.most[at] = self.most[at].max(part.most[at]);
+            self.mean[at] += part.mean[at];
+        }
+    }
+}
+
+vectorized! {
+    fn measure[simd](extent: &mut Extent, objects: Rows<'_>, labels: &[f64], share: f64) {
+        let (lanes, width, share) = (S::F64_LANES, objects.width(), splat(simd, share));
+        // A few columns at a time stay in registers, while a few rows stay in the cache.
+        for (objects, labels) in objects.chunks(64).zip(labels.chunks(64)) {
+            let columns = (0..width).step_by(lanes).map(|start| (objects, start..width.min(start + lanes), start));
+            for (rows, columns, start) in columns.chain([(Rows::new(labels, labels.len(), 1), 0..1, width)]) {
+                let own = start..start + columns.len();
+                let mut least = Vector(simd, simd.partial_load_f64s(&extent.least[own.clone()]));
+                let mut most = Vector(simd, simd.partial_load_f64s(&extent.most[own.clone()]));
+                let mut mean = Vector(simd, simd.partial_load_f64s(&extent.mean[own.clone()]));
+                for row in rows.iter() {
+                    let values = Vector(simd, simd.partial_load_f64s(&row[columns.clone()]));
+                    (least, most, mean) = (least.min(values), most.max(values), mean + values * share);
+                }
+                simd.partial_store_f64s(&mut extent.least[own.clone()], least.1);
+                simd.partial_store_f64s(&mut extent.most[own.clone()], most.1);
+                simd.partial_store_f64s(&mut extent.mean[own], mean.1);
+            }
+        }
+    }
+}
+
+vectorized! {
+    fn place_column[_simd](column: Column, values: &[f64], step: usize, out: &mut [f64]) {
+        let Some((last, others)) = out.split_last_mut() else { return };
+        *last = column.place(values[others.len() * step]);
+        for (out, row) in others.iter_mut().zip(values.chunks_exact(step)) {
+            *out = column.place(row[0]);
         }
     }
 }
@@ -71,34 +103,31 @@ impl Design {
         let width = ledger.width();
         let mut whole = Extent::new(width + 1);
         for part in parallel::map(rows.div_ceil(ROWS_PER_TASK), |task| {
-            let (mut part, share) = (Extent::new(width + 1), 1.0 / rows as f64);
+            let mut part = Extent::new(width + 1);
             for (objects, labels) in
                 ledger.pieces(task * ROWS_PER_TASK..rows.min((task + 1) * ROWS_PER_TASK))
             {
-                for (object, &label) in objects.iter().zip(labels) {
-                    part.include(0, object, object, object, share);
-                    part.include(width, &[label], &[label], &[label], share);
-                }
+                measure(&mut part, objects, labels, 1.0 / rows as f64);
             }
             Ok(part)
         })? {
-            whole.include(0, &part.0, &part.1, &part.2, 1.0);
+            whole.include(&part);
         }
         let features = width - usize::from(settings.weighted);
         let heaviest = if settings.weighted {
-            1.0 / whole.0[features]
+            1.0 / whole.least[features]
         } else {
             1.0
         };
         let column = |source: usize, penalty: f64| {
-            let (least, most) = (whole.0[source], whole.1[source]);
+            let (least, most) = (whole.least[source], whole.most[source]);
             let size = most.max(-least);
             let scale = if size + penalty > 0.0 {
                 unit_scale(size.max(penalty))
             } else {
                 1.0
             };
-            let mean = whole.2[source].clamp(least, most);
+            let mean = whole.mean[source].clamp(least, most);
             let centre = if settings.intercept {
                 mean * scale
             } else {
@@ -176,9 +205,7 @@ impl Design {
                     true => (&objects.values()[column.source..], objects.width()),
                     false => (labels, 1),
                 };
-                for (row, target) in target.iter_mut().enumerate() {
-                    *target = column.place(values[row * step]);
-                }
+                place_column(*column, values, step, target);
                 if self.settings.weighted {
                     for (target, object) in target.iter_mut().zip(objects.iter()) {
                         *target /= self.noise_scale(object);

@@ -19,6 +19,7 @@ mod run;
 mod shortlist;
 mod training;
 
+use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
 
 pub use crossings::{Crossings, Probe, Rounding};
@@ -114,7 +115,11 @@ impl LeastSquares {
 
     /// Brings the fit up to the end of the ledger, row by row until a snapshot is due.
     fn catch_up(&mut self) -> Result<()> {
-        let mut tests = batch::Tests::default();
+        thread_local! {
+            /// Allocating this anew would be a tenth of a step.
+            static SCRATCH: Cell<batch::Tests> = Cell::default();
+        }
+        let mut tests = SCRATCH.take();
         while let Some(fit) = &mut self.fit
             && fit.rows < self.ledger.len()
         {
@@ -124,6 +129,7 @@ impl LeastSquares {
                 interrupt::check()?;
             }
         }
+        SCRATCH.set(tests);
         if self.fit.is_none() && !self.ledger.is_empty() {
             self.fit = Some(Fit::new(self.settings, &self.ledger, self.ledger.len())?);
         }
@@ -156,7 +162,10 @@ impl System for LeastSquares {
             return Ok(());
         }
         self.ledger.extend(objects, labels)?;
-        self.derived = Arc::default();
+        match Arc::get_mut(&mut self.derived) {
+            Some(derived) => *derived = Derived::default(),
+            None => self.derived = Arc::default(),
+        }
         // Updating costs some eight times as much per row as refitting.
         if labels.len() > 1 && 8 * labels.len() > self.ledger.len() {
             self.fit = None;

@@ -15,6 +15,8 @@ use crate::numeric::simd::{LANES, Line};
 
 /// A pruned query costs as much as listing this many breakpoints.
 const QUERY_COST: usize = 24;
+/// Past this, a block's breakpoints would take too much memory, and too long between polls.
+const MOST_BLOCKED_ROWS: usize = 1 << 21;
 /// A training set of this size stays in the cache, so prefetching is wasted on it.
 const CACHED_ROWS: usize = 5000;
 
@@ -48,7 +50,8 @@ impl<'a> FitReader<'a> {
         let query_cost = QUERY_COST.max(fit.basis.rank);
         let lists_all = (plan.values - plan.values.min(1)) * query_cost > fit.rows;
         let is_dense = plan.dense || lists_all;
-        let is_blocked = is_dense && plan.rows > 2 && fit.change.is_none();
+        let is_blocked =
+            is_dense && plan.rows > 2 && fit.change.is_none() && fit.rows <= MOST_BLOCKED_ROWS;
         if is_dense {
             let copies = if is_blocked {
                 dense::block_rows(fit) + 2 * LANES + 4

@@ -149,15 +149,12 @@ impl Run {
             .for_each(|&class| sizes[usize::from(class)] += 1);
         let pull = (basis.rank as f64 / range.end as f64).sqrt();
         let homes = group_classes(&sizes, pull);
-        let mut groups: Vec<Vec<u64>> = (0..sizes.len())
-            .map(|home| {
-                (0..sizes.len())
-                    .filter(|&class| homes[class] == home)
-                    .map(|class| sizes[class])
-                    .sum()
-            })
-            .map(memory::with_capacity)
-            .collect();
+        let mut totals = [0; LEFT_OUT + 1];
+        homes
+            .iter()
+            .zip(sizes)
+            .for_each(|(&home, size)| totals[home] += size);
+        let mut groups: [Vec<u64>; LEFT_OUT + 1] = totals.map(memory::with_capacity);
         for (entry, class) in entries.into_iter().zip(classes) {
             groups[homes[usize::from(class)]].push(entry);
         }
