@@ -16,7 +16,7 @@ from sklearn.linear_model import LinearRegression
 
 TEST_ROWS = (1, 100, 100_000)
 #: A batch that would take longer is cut short, and its time scaled up.
-BUDGET = 0.15
+BUDGET = 0.06
 QUERIES: dict[str, Callable[[Any, Floats], object]] = {
     "interval": lambda dist, y: dist.interval(0.9),
     "99 quantiles": lambda dist, y: dist.quantile(LEVELS),
@@ -106,15 +106,20 @@ def our_calls(model: Any) -> peers.Calls:
 
 def times(call: Callable[[Any, Floats], object], X: Any, y: Floats, most: int) -> list[float]:
     """The time for each of `TEST_ROWS`, measured on at most `most` rows."""
-    found, rows, taken = [], 0, 0.0
-    for wanted in TEST_ROWS:
-        while rows < min(wanted, most) and (taken < BUDGET / 3 or rows < 2):
-            fits = int(rows * BUDGET / taken) if rows else 1
-            rows = min(wanted, most, max(rows + 1, min(fits, 30 * rows)))
-            batch = X[:rows], y[:rows]
-            call(*batch)
-            taken = seconds(lambda batch=batch: call(*batch), 0.02)
-        found.append(taken * wanted / rows)
+
+    def measured(rows: int) -> float:
+        batch = X[:rows], y[:rows]
+        first = seconds(lambda: call(*batch), 0)
+        return first if first > 1 else seconds(lambda: call(*batch), 0.02)
+
+    single = measured(1)
+    found, rows, taken, enough = [single], 1, single, max(BUDGET, single)
+    for wanted in TEST_ROWS[1:]:
+        while rows < min(wanted, most) and taken - single < enough:
+            rows = min(wanted, most, rows * (8 if taken - single < enough / 3 else 3))
+            taken = measured(rows)
+        # Only the part that grows with the rows is scaled up, not the cost of a call.
+        found.append(taken + (wanted - rows) * max(0.0, taken - single) / (rows - 1))
     return found
 
 

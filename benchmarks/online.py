@@ -10,9 +10,9 @@ from online_cp import RidgePredictionMachine
 
 
 def per_step(start: Callable[[], LSPM], run: Callable[[LSPM], object], steps: int) -> float:
-    """The best of a few runs, each from a new model, so that n stays as stated."""
+    """The best of several runs, each from a new model, so that n stays as stated."""
     times = []
-    for _ in range(3):
+    for _ in range(30 if steps < 1000 else 3):
         model, started = start(), time.perf_counter()
         run(model)
         times.append(time.perf_counter() - started)

@@ -120,3 +120,5 @@ def test_a_category_never_seen_gets_the_whole_band_and_the_training_labels():
     assert np.ravel(dist[2].interval(0.5)).tolist() == [-np.inf, np.inf]
     assert dist.mean()[2] == pytest.approx(y.mean())
     assert np.isnan(dist.breakpoints()[2]).all()
+    mixed = dist[[0, 2, 1] * 10]
+    np.testing.assert_allclose(mixed.expect(lambda label: label), mixed.mean())

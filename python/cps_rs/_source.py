@@ -103,21 +103,24 @@ class MachineSource(Source):
             yield rows, out[:, 0], out[:, 1]
 
     def expect(self, f: Callable[[Floats], Floats]) -> Floats:
-        # Most rows have all the breakpoints there can be, at equal masses, and need no sorting.
-        result, width, block = (
-            np.empty(len(self)),
-            self._machine.most_breakpoints,
-            self._machine.block,
-        )
+        # Most rows have as many atoms as the first, at equal masses, and need no sorting.
+        if not len(self):
+            return np.empty(0)
+        width, block = self._machine.most_breakpoints, self._machine.block
+        if len(self) > block:
+            width = int(self.take(slice(1)).ask("atom_count")[0, 0, 0])
+        result, is_odd = np.empty(len(self)), np.ones(len(self), dtype=bool)
         step = block * max(1, _CACHED_ATOMS // max(1, width * block))
-        for start in range(0, len(self), step):
+        for start in range(0, len(self) if width else 0, step):
             rows = slice(start, start + step)
-            part = self.take(rows) if step < len(self) else self
-            values = part.ask("even_atoms", width=width)[:, 0]
-            if not width or np.isnan(values[:, 0].sum()):
-                result[start:] = Source.expect(self.take(slice(start, None)), f)
+            values = (self.take(rows) if step < len(self) else self).ask("even_atoms", width=width)
+            is_odd[rows] = odd = np.isnan(values[:, 0, 0])
+            if odd.all():
                 break
-            result[rows] = f(values) @ np.full(width, 1 / width)
+            plain = values[~odd, 0] if odd.any() else values[:, 0]
+            result[rows][~odd] = f(plain) @ np.full(width, 1 / width)
+        if is_odd.any():
+            result[is_odd] = Source.expect(self.take(np.flatnonzero(is_odd)), f)
         return result
 
     def labels(self) -> Floats:

@@ -16,6 +16,8 @@ pub struct Stream<'a> {
     pub crps: bool,
 }
 
+const SHORT_STEP: Duration = Duration::from_micros(10);
+
 /// A step's record is its Q, whether R1a held, its CRPS, the lower ends, and the upper ends.
 pub const FIXED_FIELDS: usize = 3;
 
@@ -26,15 +28,24 @@ pub fn run(
     time: Duration,
     records: &mut [f64],
 ) -> Result<()> {
-    let started = Instant::now();
+    let (started, mut next_reading) = (Instant::now(), 0);
     let records = records.chunks_exact_mut(FIXED_FIELDS + 2 * stream.confidences.len());
     for (step, record) in records.enumerate() {
         let object = stream.objects.slice(step..step + 1);
         let label = &stream.labels[step..=step];
         predict(system, stream, step, record)?;
         system.learn(object, label)?;
-        if started.elapsed() > time {
-            break;
+        if step == next_reading {
+            let elapsed = started.elapsed();
+            if elapsed > time {
+                break;
+            }
+            // Reading the clock would be a good part of a short step.
+            next_reading += if elapsed < SHORT_STEP * step as u32 {
+                16
+            } else {
+                1
+            };
         }
     }
     Ok(())

@@ -1,5 +1,7 @@
 //! The vector kernels of a query: eight test objects at once, or eight training rows at once.
 
+use std::cell::Cell;
+
 use pulp::Simd;
 
 use super::fit::{Change, Fit};
@@ -30,10 +32,26 @@ pub struct Tests {
     growths: [Line; 2],
 }
 
+thread_local! {
+    /// Allocating the lines anew would be a large part of a stream's step.
+    static SPARE_LINES: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
+}
+
+impl Drop for Tests {
+    fn drop(&mut self) {
+        if !self.lines.is_empty() {
+            SPARE_LINES.set(std::mem::take(&mut self.lines));
+        }
+    }
+}
+
 impl Tests {
     #[inline]
     pub fn load(&mut self, fit: &Fit, objects: Rows<'_>) {
         self.rank = fit.basis.rank;
+        if self.lines.is_empty() {
+            self.lines = SPARE_LINES.take();
+        }
         self.lines
             .resize(2 * fit.basis.width() + 2 * self.rank, Line::default());
         load_tests(self, fit, objects);

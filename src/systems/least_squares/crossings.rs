@@ -24,7 +24,9 @@ impl Rounding {
     /// The residual, or 0 if it may be no more than rounding.
     #[inline]
     pub fn snap(&self, e: f64, w: f64) -> f64 {
-        if e.abs() <= (self.labels + self.fit) * w.sqrt() {
+        let error = self.labels + self.fit;
+        // The first test spares nearly every row the square root.
+        if e.abs() <= error * w.max(1.0) && e.abs() <= error * w.sqrt() {
             0.0
         } else {
             e
@@ -87,7 +89,7 @@ impl Crossings {
                 rounding: Rounding::default(),
             },
             counts: Even::default(),
-            rising: Vec::with_capacity(64),
+            rising: Vec::with_capacity(48),
             falling: Vec::new(),
             is_sorted: true,
             selections: 0,

@@ -25,7 +25,7 @@ const LOOSE_W: f64 = 0.5;
 /// New rows are loose until there are this many.
 const NEWEST_ROWS: usize = 32;
 /// Refitting a row costs as much as examining this many.
-const REFIT_COST: f64 = 40.0;
+const REFIT_COST: f64 = 50.0;
 
 #[derive(Clone, Debug)]
 pub struct Fit {

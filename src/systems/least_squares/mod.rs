@@ -1,8 +1,9 @@
 //! The Least Squares Predictive Machine.
 //!
 //! `residual` and `crossings` turn leverages and residuals into breakpoints, for this machine and
-//! the kernel machine. `basis` solves the least-squares problem, `run` sorts the training rows so
-//! that queries can prune them, `fit` follows a stream, and `reader` answers.
+//! the kernel machine. `basis` solves the least-squares problem, `run` holds the training rows in
+//! an order that lets queries prune them, and `fit` follows a stream. `row` answers, through `ranks`
+//! for probabilities, `shortlist` for quantiles, and `dense` for everything else.
 
 mod basis;
 mod batch;
@@ -17,9 +18,9 @@ mod residual;
 mod row;
 mod run;
 mod shortlist;
+mod sorting;
 mod training;
 
-use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
 
 pub use crossings::{Crossings, Probe, Rounding};
@@ -115,11 +116,7 @@ impl LeastSquares {
 
     /// Brings the fit up to the end of the ledger, row by row until a snapshot is due.
     fn catch_up(&mut self) -> Result<()> {
-        thread_local! {
-            /// Allocating this anew would be a tenth of a step.
-            static SCRATCH: Cell<batch::Tests> = Cell::default();
-        }
-        let mut tests = SCRATCH.take();
+        let mut tests = batch::Tests::default();
         while let Some(fit) = &mut self.fit
             && fit.rows < self.ledger.len()
         {
@@ -129,7 +126,6 @@ impl LeastSquares {
                 interrupt::check()?;
             }
         }
-        SCRATCH.set(tests);
         if self.fit.is_none() && !self.ledger.is_empty() {
             self.fit = Some(Fit::new(self.settings, &self.ledger, self.ledger.len())?);
         }
@@ -211,7 +207,7 @@ impl Predictor for LeastSquares {
                 }
             };
         }
-        Ok(Box::new(reader::FitReader::new(fit, plan)?))
+        Ok(reader::FitReader::boxed(fit, plan)?)
     }
 
     fn labels(&self) -> Vec<f64> {

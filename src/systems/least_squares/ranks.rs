@@ -192,9 +192,11 @@ vectorized! {
                 *at_most = *at_most + splat(simd, high).if_less(value, zero, count);
             }
         }
-        for (counts, (below, at_most)) in ranks.counts.iter_mut().zip(sums) {
-            counts.0 += below.sum() as u32 as usize;
-            counts.1 += at_most.sum() as u32 as usize;
+        for ((counts, (below, at_most)), labels) in ranks.counts.iter_mut().zip(&sums).zip(&ranks.labels) {
+            if labels.is_some() {
+                counts.0 += below.sum() as u32 as usize;
+                counts.1 += at_most.sum() as u32 as usize;
+            }
         }
     }
 }

@@ -9,9 +9,9 @@ use super::row::{FitRow, Scratch};
 use super::shortlist::{Prunable, Shortlists};
 use crate::distribution::{Plan, Reader, Uninformative, Visit};
 use crate::error::Result;
-use crate::numeric::memory;
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line};
+use crate::numeric::{interrupt, memory};
 
 /// A pruned query costs as much as listing this many breakpoints.
 const QUERY_COST: usize = 24;
@@ -27,6 +27,7 @@ pub struct FitReader<'a> {
     /// Present if every row will list its breakpoints, which are then wanted sorted or not.
     dense: Option<Box<Dense>>,
     sorts: bool,
+    is_dense: bool,
     /// The objects being visited, and the next ones, whose rows are on their way from memory.
     blocks: [Block<'a>; 2],
     current: usize,
@@ -45,7 +46,7 @@ struct Block<'a> {
 }
 
 impl<'a> FitReader<'a> {
-    pub fn new(fit: &'a Fit, plan: Plan) -> Result<Self> {
+    pub fn boxed(fit: &'a Fit, plan: Plan) -> Result<Box<Self>> {
         // A pruned query examines about as many rows as there are columns.
         let query_cost = QUERY_COST.max(fit.basis.rank);
         let lists_all = (plan.values - plan.values.min(1)) * query_cost > fit.rows;
@@ -64,15 +65,16 @@ impl<'a> FitReader<'a> {
                 "ask for quantiles",
             )?;
         }
-        Ok(Self {
+        Ok(Box::new(Self {
             fit,
             lists_all,
+            is_dense,
             dense: is_blocked.then(Box::default),
             sorts: plan.sorted || lists_all,
             blocks: Default::default(),
             current: 0,
             labels: Vec::new(),
-            prunables: Vec::new(),
+            prunables: Vec::with_capacity(1),
             places: [0; PULL_CLASSES],
             scratch: Scratch {
                 crossings: Crossings::new(fit.basis.design.settings.residual),
@@ -90,7 +92,7 @@ impl<'a> FitReader<'a> {
                 pairs: Vec::new(),
                 listed: Vec::new(),
             },
-        })
+        }))
     }
 
     /// Loads the next block from `start` on, and searches for its labels.
@@ -193,6 +195,9 @@ impl Reader for FitReader<'_> {
             for lane in 0..LANES.min(objects.len() - start) {
                 if has_next && !self.labels.is_empty() && fit.rows > CACHED_ROWS {
                     self.blocks[1 - self.current].ranks.prefetch(lane);
+                }
+                if fit.rows > MOST_BLOCKED_ROWS && self.is_dense {
+                    interrupt::check()?;
                 }
                 match self.blocks[self.current].tests.has_score(lane) {
                     true => visit(start + lane, &mut self.row(lane))?,

@@ -47,7 +47,7 @@ vectorized! {
         const STAGE: usize = 4 * LANES;
         let (width, rank) = (basis.width(), basis.rank);
         let mut staged = vec![Line::default(); positions.len().min(STAGE).div_ceil(LANES) * (width + 2)];
-        let is_scattered = positions.len() > 4 * STAGE && positions[0] + STAGE as u32 != positions[STAGE];
+        let is_scattered = ledger.len() > 5000 && positions.len() > STAGE && positions[0] + STAGE as u32 != positions[STAGE];
         let mut panels = out.chunks_exact_mut(rank + EXTRA);
         for (index, own) in positions.chunks(STAGE).enumerate() {
             if is_scattered {
