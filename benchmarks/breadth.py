@@ -109,8 +109,8 @@ def times(call: Callable[[Any, Floats], object], X: Any, y: Floats, most: int) -
 
     def measured(rows: int) -> float:
         batch = X[:rows], y[:rows]
-        first = seconds(lambda: call(*batch), 0)
-        return first if first > 1 else seconds(lambda: call(*batch), 0.02)
+        # Several tries, since the first to touch new memory can take ten times as long.
+        return min(seconds(lambda: call(*batch), 0.006) for _ in range(3))
 
     single = measured(1)
     found, rows, taken, enough = [single], 1, single, max(BUDGET, single)
