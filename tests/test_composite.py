@@ -92,14 +92,19 @@ def test_transformations_whose_inverse_misbehaves_keep_coverage_and_order(inner,
 def test_tied_labels_survive_the_round_trip(transformer, values, dtype):
     X, y = np.zeros((200, 1)), np.tile(values, 40).astype(dtype)
     model = TransformedTargetRegressor(DempsterHill(), transformer=transformer).fit(X, y)
-    images = model.transformer_.transform(y[:, None])
-    if len(np.unique(images)) < len(np.unique(y)):
-        pytest.skip("the transformer itself merges these labels")
     dist, plain = predict_distribution(model, X), DempsterHill().fit(X, y).predict_distribution(X)
-    np.testing.assert_array_equal(dist.cdf_bounds(y), plain.cdf_bounds(y))
-    np.testing.assert_array_equal(dist.quantile([0.1, 0.5, 0.9]), plain.quantile([0.1, 0.5, 0.9]))
     low, high = dist.interval(0.9)
     assert np.all((low <= y) & (y <= high))
+    found, expected = dist.quantile([0.1, 0.5, 0.9])[0], plain.quantile([0.1, 0.5, 0.9])[0]
+    if dtype == "f4" and isinstance(transformer, PowerTransformer):
+        # In float32 it sends whole ranges of labels to one image, so only that can be recovered.
+        image = model.transformer_.transform
+        found, expected = (
+            image(labels[:, None].clip(max=1e30).astype(dtype)) for labels in (found, expected)
+        )
+    else:
+        np.testing.assert_array_equal(dist.cdf_bounds(y), plain.cdf_bounds(y))
+    np.testing.assert_array_equal(found, expected)
 
 
 def test_a_decreasing_transformation_is_refused():

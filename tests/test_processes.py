@@ -41,7 +41,10 @@ def test_answers_do_not_depend_on_the_number_of_threads():
         dist = cps_rs.LSPM().fit(X + np.sin(X), y).predict_distribution(X[:20_000])
         print(json.dumps([dist.interval()[0].tolist(), dist[:40].crps(0.0).tolist()]))
     """
-    assert run(script, RAYON_NUM_THREADS="1") == run(script, RAYON_NUM_THREADS="4")
+    one, four = (run(script, RAYON_NUM_THREADS=threads) for threads in "14")
+    assert one[0] == four[0]
+    # With more threads, each lists breakpoints in smaller blocks, which round differently.
+    np.testing.assert_allclose(one[1], four[1], rtol=1e-13)
 
 
 @linux_only

@@ -118,7 +118,7 @@ class MachineSource(Source):
             if odd.all():
                 break
             plain = values[~odd, 0] if odd.any() else values[:, 0]
-            result[rows][~odd] = f(plain) @ np.full(width, 1 / width)
+            result[rows][~odd] = np.einsum("ij->i", f(plain)) / width
         if is_odd.any():
             result[is_odd] = Source.expect(self.take(np.flatnonzero(is_odd)), f)
         return result

@@ -92,6 +92,15 @@ fn helpers() -> Option<&'static ThreadPool> {
     pool.and_then(|(_, pool)| pool)
 }
 
+/// How many threads would share long work that started now.
+pub fn threads() -> usize {
+    // The pool is never replaced within a process, so a worker can ask its own.
+    match rayon::current_thread_index() {
+        Some(_) => 1 + rayon::current_num_threads(),
+        None => 1 + helpers().map_or(0, ThreadPool::current_num_threads),
+    }
+}
+
 /// joblib and Dask limit their workers through `OMP_NUM_THREADS`.
 fn thread_limit() -> usize {
     ["RAYON_NUM_THREADS", "OMP_NUM_THREADS"]

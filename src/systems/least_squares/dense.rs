@@ -7,11 +7,30 @@ use super::batch::Tests;
 use super::fit::Fit;
 use super::training::{E, W};
 use crate::error::Result;
-use crate::numeric::memory;
 use crate::numeric::order::{sort_lanes, split_lanes};
 use crate::numeric::panels::cross_products;
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
+use crate::numeric::{memory, parallel};
+
+/// Past this, a block's breakpoints would take too long between polls for interrupts.
+pub const MOST_ROWS: usize = 1 << 21;
+/// All threads together may always use this many numbers: 48 MB.
+const ALLOWANCE: usize = 6_000_000;
+
+/// The numbers that one thread's block takes for each training row.
+pub fn copies(fit: &Fit) -> usize {
+    block_rows(fit) + 2 * LANES
+}
+
+/// Whether blocks apply, and all threads' together stay small, or within twice the model's size.
+pub fn is_affordable(fit: &Fit) -> bool {
+    let own = copies(fit) * fit.rows;
+    let budget = ALLOWANCE.max(2 * (2 * fit.basis.rank + 6) * fit.rows);
+    // Small calls must not start the threads just to count them.
+    let fits = own <= ALLOWANCE / 64 || own * parallel::threads() <= budget;
+    fit.change.is_none() && fit.rows <= MOST_ROWS && fits
+}
 
 /// How many objects should share a pass: more for longer rows, within a few megabytes.
 pub fn block_rows(fit: &Fit) -> usize {

@@ -15,8 +15,6 @@ use crate::numeric::{interrupt, memory};
 
 /// A pruned query costs as much as listing this many breakpoints.
 const QUERY_COST: usize = 24;
-/// Past this, a block's breakpoints would take too much memory, and too long between polls.
-const MOST_BLOCKED_ROWS: usize = 1 << 21;
 /// A training set of this size stays in the cache, so prefetching is wasted on it.
 const CACHED_ROWS: usize = 5000;
 
@@ -51,11 +49,10 @@ impl<'a> FitReader<'a> {
         let query_cost = QUERY_COST.max(fit.basis.rank);
         let lists_all = (plan.values - plan.values.min(1)) * query_cost > fit.rows;
         let is_dense = plan.dense || lists_all;
-        let is_blocked =
-            is_dense && plan.rows > 2 && fit.change.is_none() && fit.rows <= MOST_BLOCKED_ROWS;
+        let is_blocked = is_dense && plan.rows > 2 && dense::is_affordable(fit);
         if is_dense {
             let copies = if is_blocked {
-                dense::block_rows(fit) + 2 * LANES + 4
+                dense::copies(fit) + 4
             } else {
                 6
             };
@@ -196,7 +193,7 @@ impl Reader for FitReader<'_> {
                 if has_next && !self.labels.is_empty() && fit.rows > CACHED_ROWS {
                     self.blocks[1 - self.current].ranks.prefetch(lane);
                 }
-                if fit.rows > MOST_BLOCKED_ROWS && self.is_dense {
+                if fit.rows > dense::MOST_ROWS && self.is_dense {
                     interrupt::check()?;
                 }
                 match self.blocks[self.current].tests.has_score(lane) {
