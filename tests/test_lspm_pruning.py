@@ -76,10 +76,15 @@ def test_pruned_equals_dense(problem, residual, late):
             expected = points[rows, rank - 1]
             found = dist[rows].quantile(rank / (n + 1), tau=0.0)
             assert np.all(np.abs(found - expected) <= slack[rows] + 1e-8 * np.abs(expected))
-            for label in (expected - 10 * slack[rows], expected + 10 * slack[rows]):
+            # A breakpoint with a tiny denominator lies far out, and ties within 1e-7 of that.
+            gap = slack[rows] + 2e-7 * np.abs(expected - np.median(points[rows], axis=1))
+            for label in (expected - 10 * gap, expected + 10 * gap):
                 bounds = np.rint(np.array(dist[rows].cdf_bounds(label)) * (n + 1))
-                assert np.all((label - slack[rows] > points[rows].T).sum(axis=0) <= bounds[0])
-                assert np.all((label + slack[rows] > points[rows].T).sum(axis=0) >= bounds[1] - 1)
+                assert np.all((label - gap > points[rows].T).sum(axis=0) <= bounds[0])
+                assert np.all((label + gap > points[rows].T).sum(axis=0) >= bounds[1] - 1)
+            # Many labels at once are ranked in the sorted list, with the very same tolerance.
+            listed = dist[rows].cdf_bounds(np.repeat(label[:, None], n // 20 + 2, axis=1))
+            np.testing.assert_array_equal(dist[rows].cdf_bounds(label), np.array(listed)[..., 0])
 
 
 @pytest.mark.usefixtures("simd_back_end")
