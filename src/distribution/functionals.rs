@@ -52,11 +52,7 @@ impl<'a> CrispAnswerer<'a> {
             let Some(summary) = self.labels.get_or_init(|| summarise_labels(self.predictor)) else {
                 return Ok(false);
             };
-            Some(Placed {
-                summary,
-                location: 0.0,
-                scale: 1.0,
-            })
+            Some(Placed::unmoved(summary))
         };
         if let Some(placed) = placed {
             if !answer_from_summary(question, values, limits, &placed, out)? {

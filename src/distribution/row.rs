@@ -84,6 +84,16 @@ pub struct Placed<'a> {
     pub scale: f64,
 }
 
+impl<'a> Placed<'a> {
+    pub fn unmoved(summary: &'a Summary) -> Self {
+        Self {
+            summary,
+            location: 0.0,
+            scale: 1.0,
+        }
+    }
+}
+
 /// Q(y, τ) = τ.
 pub struct Uninformative;
 

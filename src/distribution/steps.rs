@@ -1,5 +1,7 @@
 //! The heights of a staircase, and the one routine that turns probabilities into levels.
 
+use crate::numeric::search::gallop;
+
 /// Heights are counts of scores, so they are exact. Dividing by the total gives Q.
 #[derive(Clone, Copy)]
 pub enum Steps<'a> {
@@ -102,20 +104,10 @@ impl Steps<'_> {
             return (whole + usize::from((whole as f64) < missing)).min(levels);
         }
         // Scores are nearly uniform, so start where even steps would end, and gallop from there.
-        let (mut low, mut high) = (0, levels);
         let even = target.0 / self.total() * (levels - 1) as f64;
-        let (mut probe, mut stride) = ((even as usize).min(levels - 1), 1);
-        while low < high {
-            if target.is_reached_by(self.height(probe, tau)) {
-                high = probe;
-                probe = probe.saturating_sub(stride).max(low.midpoint(high));
-            } else {
-                low = probe + 1;
-                probe = (probe + stride).min(low.midpoint(high));
-            }
-            stride *= 2;
-        }
-        low
+        gallop(levels, (even as usize).min(levels - 1), |level| {
+            !target.is_reached_by(self.height(level, tau))
+        })
     }
 
     /// False where Q is the whole band [0, 1] for every label.

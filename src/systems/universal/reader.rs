@@ -186,7 +186,9 @@ impl Row for CellRow<'_> {
 
     fn summary(&mut self) -> Option<Placed<'_>> {
         let make = || Summary::new(self.cell.labels.sorted().to_vec(), self.steps());
-        Some(unmoved(self.tables?.summary(Some(self.cell.serial), make)))
+        Some(Placed::unmoved(
+            self.tables?.summary(Some(self.cell.serial), make),
+        ))
     }
 }
 
@@ -220,14 +222,6 @@ impl Row for SparseRow<'_> {
 
     fn summary(&mut self) -> Option<Placed<'_>> {
         let make = || Summary::new(self.ladder.scores.references().to_vec(), self.steps());
-        Some(unmoved(self.tables?.summary(None, make)))
-    }
-}
-
-fn unmoved(summary: &Summary) -> Placed<'_> {
-    Placed {
-        summary,
-        location: 0.0,
-        scale: 1.0,
+        Some(Placed::unmoved(self.tables?.summary(None, make)))
     }
 }
