@@ -1,0 +1,114 @@
+"""The objects behind the fixtures in `saved/*/other`, and what each must say once it is loaded.
+
+Run this file as a script to write the fixtures of the installed format version, with the oldest
+supported libraries: they cannot read what later ones pickle. Old fixtures are never redone.
+"""
+
+import pickle
+import sys
+from pathlib import Path
+
+import cps_rs
+import numpy as np
+import pandas as pd
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import Ridge
+
+CENTRAL = [0.25, 0.5, 0.75]
+
+
+def laplacian(left, right):
+    return np.exp(-np.abs(left[:, None] - right).sum(axis=2) / 4)
+
+
+def frame(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    x, kind = rng.normal(size=rows).round(2), rng.choice(["ash", "elm", "oak"], rows)
+    X = pd.DataFrame({"x": x, "kind": kind.astype(object), "gaps": np.where(x > 1, np.nan, -x)})
+    return X, np.exp(x / 2 + (kind == "elm") + rng.normal(size=rows) / 4).round(3)
+
+
+def numbers(rows, seed=0):
+    X, y = frame(rows, seed)
+    return np.column_stack([X["x"], X["kind"] == "elm"]), y
+
+
+def numeric_frame(rows, seed=0):
+    X, y = numbers(rows, seed)
+    return pd.DataFrame(X, columns=["x", "elm"]), y
+
+
+def logged(regressor):
+    model = TransformedTargetRegressor(regressor, func=np.log, inverse_func=np.exp)
+    return cps_rs.predict_distribution(model.fit(*numbers(120)), numbers(8, seed=1)[0])
+
+
+def stream():
+    X, y = numbers(300)
+    return cps_rs.LSPM().predict_online(
+        X, y + 9 * (np.arange(300) > 200), confidence=0.8, crps=True, rng=1
+    )
+
+
+def monitor():
+    made = cps_rs.DriftMonitor(0.05)
+    made.update(stream())
+    return made
+
+
+def evaluation():
+    X, y = numbers(80, seed=1)
+    return cps_rs.evaluate(cps_rs.LSPM().fit(*numbers(60)).predict_distribution(X), y, by=X[:, 1])
+
+
+#: Each model with the source of its rows.
+MODELS = {
+    "callable_kernel": (lambda: cps_rs.KernelLSPM(laplacian).fit(*numbers(60)), numbers),
+    "universal_warm_up": (lambda: cps_rs.UniversalCPS().partial_fit(*frame(90)), frame),
+    "split_warm_up": (lambda: cps_rs.SplitCPS().partial_fit(*frame(70)), frame),
+    "ridge_warm_up": (
+        lambda: cps_rs.SplitCPS(Ridge(), scale=None).partial_fit(*numeric_frame(70)),
+        numeric_frame,
+    ),
+    "kernel_warm_up": (lambda: cps_rs.KernelLSPM().partial_fit(*numeric_frame(70)), numeric_frame),
+    "universal_frame": (lambda: cps_rs.UniversalCPS().fit(*frame(400)), frame),
+    "split_frame": (lambda: cps_rs.SplitCPS(bins=2).fit(*frame(200)), frame),
+}
+OTHERS = {
+    "clipped": lambda: (
+        cps_rs.LSPM().fit(*numbers(60)).predict_distribution(numbers(8, seed=1)[0]).clip(0.5, 2.5)
+    ),
+    "transformed": lambda: logged(cps_rs.LSPM()),
+    "transformed_split": lambda: logged(cps_rs.SplitCPS(Ridge(), scale=None)).clip(upper=3.0),
+    "monitor": monitor,
+    "stream": stream,
+    "evaluation": evaluation,
+}
+
+
+def story(name, thing):
+    """The numbers that must not change from one release to the next."""
+    if name in MODELS:
+        X, y = MODELS[name][1](8, seed=1)
+        before = thing.predict_distribution(X).quantile(CENTRAL)
+        after = thing.partial_fit(X, y).predict_distribution(X).quantile(CENTRAL)
+        return np.hstack([before.ravel(), after.ravel(), thing.predict(X), thing.n_samples_seen_])
+    if name == "monitor":
+        thing.update([0.99, 0.2, 0.97])
+        return np.hstack([thing.history, thing.alarm_step, thing.p_value, thing.false_alarm])
+    if name == "stream":
+        return np.hstack([thing.pit, thing.monotone, thing.interval.ravel(), thing.crps])
+    if name == "evaluation":
+        parts = [thing, *thing.groups.values()]
+        return np.ravel([[part.rows, part.coverage, part.coverage_low, part.crps] for part in parts])
+    return np.hstack([thing.quantile(CENTRAL).ravel(), thing.mean(), thing.crps(1.0)])
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / "saved" / sys.argv[1] / "other"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, make in {**{name: pair[0] for name, pair in MODELS.items()}, **OTHERS}.items():
+        if not (path := folder / f"{name}.pickle").exists():
+            thing = make()
+            path.write_bytes(pickle.dumps(thing, protocol=4))
+            np.savetxt(path.with_suffix(".txt"), story(name, thing), fmt="%.12g")
