@@ -8,7 +8,8 @@
 use std::f64::consts::LN_2;
 
 use crate::error::{Error, Result};
-use crate::numeric::{interrupt, sum};
+use crate::numeric::sum;
+use crate::runtime::interrupt;
 
 /// The changes that are bet on, in the order of [`views`].
 pub const CHANGES: [&str; 4] = ["higher", "lower", "wider", "narrower"];

@@ -1,4 +1,5 @@
-//! The core of cps_rs. Imports run one way: `python` → `systems` → `distribution` → `numeric`.
+//! The core of cps_rs. Imports run one way: `python` → `systems` → `distribution` → `numeric` →
+//! `runtime`.
 
 pub mod distribution;
 pub mod drift;
@@ -6,4 +7,5 @@ pub mod error;
 pub mod numeric;
 #[cfg(feature = "python")]
 mod python;
+pub mod runtime;
 pub mod systems;

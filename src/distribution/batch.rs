@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::{Answerer, Predictor, Query};
 use crate::error::Result;
-use crate::numeric::parallel;
 use crate::numeric::rows::Rows;
+use crate::runtime::parallel;
 
 /// Chunks grow until one takes this long: enough to hide the queue, and little to wait for.
 const CHUNK_TIME: Duration = Duration::from_micros(60);

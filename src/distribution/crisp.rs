@@ -3,6 +3,17 @@
 use super::Steps;
 use crate::numeric::{largest_magnitude, sum, unit_scale};
 
+/// One number that describes a crisp distribution.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Functional {
+    Mean,
+    Std,
+    /// The score of this label.
+    Crps(f64),
+    /// The mean of the quantiles from one probability to another.
+    MeanBetween(f64, f64),
+}
+
 /// A distribution on finitely many values, at least one.
 #[derive(Clone, Copy)]
 pub struct Atoms<'a> {
@@ -73,6 +84,27 @@ impl Atoms<'_> {
         2.0 * self.expect(|value, below| {
             let excess = value - label;
             (excess * (1.0 - below)).max(-excess * below)
+        })
+    }
+
+    pub fn functional(self, functional: Functional) -> f64 {
+        match functional {
+            Functional::Mean => self.mean(),
+            Functional::Std => self.std(),
+            Functional::Crps(label) => self.crps(label),
+            Functional::MeanBetween(from, to) => self.mean_between(from, to),
+        }
+    }
+
+    fn mean_between(self, from: f64, to: f64) -> f64 {
+        // An empty stretch at either end stands for its limit: the outermost atom with mass.
+        let edge = self.draw(from.min(1.0_f64.next_down()));
+        if from >= to {
+            return edge;
+        }
+        edge + sum(self.values.len(), |index| {
+            let overlap = self.mass_before(index + 1).min(to) - self.mass_before(index).max(from);
+            overlap.max(0.0) / (to - from) * (self.values[index] - edge)
         })
     }
 

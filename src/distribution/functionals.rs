@@ -1,26 +1,20 @@
 //! Answers about the crisp distribution, each by the cheapest way that a row offers.
 
-use std::cell::OnceCell;
-
 use super::crisp::{cumulative_masses, uniform_index};
-use super::limits::Limits;
 use super::query::each;
-use super::{Atoms, Even, Placed, Predictor, Question, Row, Steps, Summary};
+use super::{Atoms, Functional, Limits, Predictor, Question, StepCdf, Steps, Summary};
 use crate::error::Result;
-use crate::numeric::sort;
 
 pub struct CrispAnswerer<'a> {
     predictor: &'a dyn Predictor,
-    labels: OnceCell<Option<Summary>>,
-    moved: Vec<f64>,
+    clipped: Vec<f64>,
 }
 
 impl<'a> CrispAnswerer<'a> {
     pub fn new(predictor: &'a dyn Predictor) -> Self {
         Self {
             predictor,
-            labels: OnceCell::new(),
-            moved: Vec::new(),
+            clipped: Vec::new(),
         }
     }
 
@@ -30,101 +24,115 @@ impl<'a> CrispAnswerer<'a> {
         question: Question,
         values: &[f64],
         limits: Limits,
-        row: &mut dyn Row,
+        row: &mut dyn StepCdf,
         out: &mut [f64],
     ) -> Result<bool> {
+        if let Some(body) = row.body() {
+            return self.answer(question, values, limits, body, out);
+        }
         let steps = row.steps();
         let (count, is_even) = (steps.breakpoints(), matches!(steps, Steps::Even(_)));
-        let has_mass = count > 0 && steps.height(count, 0.5) > steps.height(0, 0.5);
-        if has_mass && question == Question::AtomCount {
+        if !steps.has_mass() {
+            let Some(labels) = self.predictor.label_summary() else {
+                return Ok(false);
+            };
+            return (self.answer_from_summary(question, values, limits, labels, out))
+                .map(|()| true);
+        }
+        if question == Question::AtomCount {
             out[0] = count as f64;
             return Ok(true);
         }
-        if has_mass && is_even && question == Question::Sample && values.len() < count / 4 {
+        if is_even && question == Question::Sample && values.len() < count / 4 {
             each(values, |at, uniform| {
                 out[at] = limits.clip(row.any_breakpoint(uniform_index(uniform, count)));
             })?;
             return Ok(true);
         }
-        let placed = if has_mass {
-            row.summary()
-        } else {
-            let Some(summary) = self.labels.get_or_init(|| summarise_labels(self.predictor)) else {
-                return Ok(false);
-            };
-            Some(Placed::unmoved(summary))
-        };
-        if let Some(placed) = placed {
-            if !answer_from_summary(question, values, limits, &placed, out)? {
-                let atoms = placed.summary.atoms();
-                let place = |value: &f64| limits.clip(placed.location + placed.scale * value);
-                let moved = refill(&mut self.moved, atoms.values.iter().map(place));
-                answer_from_atoms(
-                    question,
-                    values,
-                    Atoms {
-                        values: moved,
-                        ..atoms
-                    },
-                    out,
-                )?;
+        if question.is_functional() {
+            let mut is_answered = true;
+            each_functional(question, values, |at, functional| {
+                match is_answered.then(|| row.shortcut(functional, limits)) {
+                    Some(Some(answer)) => out[at] = answer,
+                    _ => is_answered = false,
+                }
+            })?;
+            if is_answered {
+                return Ok(true);
             }
-            return Ok(true);
+        }
+        if let Some(summary) = row.summary() {
+            return (self.answer_from_summary(question, values, limits, summary, out))
+                .map(|()| true);
         }
         let cumulative = cumulative_masses(row.steps());
-        let mut atoms = match question {
-            Question::Mean | Question::Std | Question::Sample if is_even => row.unsorted(),
-            _ => row.sorted(),
-        };
-        if limits != Limits::NONE {
-            atoms = refill(
-                &mut self.moved,
-                atoms.iter().map(|&value| limits.clip(value)),
-            );
-        }
         let atoms = Atoms {
-            values: atoms,
+            values: match question {
+                Question::Mean | Question::Std | Question::Sample if is_even => row.unsorted(),
+                _ => row.sorted(),
+            },
             cumulative: cumulative.as_deref(),
         };
-        answer_from_atoms(question, values, atoms, out).map(|()| true)
+        answer_from_atoms(question, values, self.clip(atoms, limits), out).map(|()| true)
+    }
+
+    fn clip<'b>(&'b mut self, atoms: Atoms<'b>, limits: Limits) -> Atoms<'b> {
+        if limits == Limits::NONE {
+            return atoms;
+        }
+        self.clipped.clear();
+        (self.clipped).extend(atoms.values.iter().map(|&value| limits.clip(value)));
+        Atoms {
+            values: &self.clipped,
+            ..atoms
+        }
+    }
+
+    fn answer_from_summary(
+        &mut self,
+        question: Question,
+        values: &[f64],
+        limits: Limits,
+        summary: &Summary,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let atoms = summary.atoms();
+        let is_whole =
+            limits.0 <= atoms.values[0] && atoms.values[atoms.values.len() - 1] <= limits.1;
+        match question {
+            Question::AtomCount => out[0] = atoms.values.len() as f64,
+            Question::Sample => each(values, |at, uniform| {
+                out[at] = limits.clip(atoms.draw(uniform));
+            })?,
+            Question::Mean if is_whole => out[0] = summary.mean,
+            Question::Std if is_whole => out[0] = summary.std,
+            Question::Crps if is_whole => each(values, |at, label| out[at] = summary.crps(label))?,
+            _ => answer_from_atoms(question, values, self.clip(atoms, limits), out)?,
+        }
+        Ok(())
     }
 }
 
-fn refill(buffer: &mut Vec<f64>, values: impl Iterator<Item = f64>) -> &[f64] {
-    buffer.clear();
-    buffer.extend(values);
-    buffer
-}
-
-fn summarise_labels(predictor: &dyn Predictor) -> Option<Summary> {
-    let mut labels = predictor.labels();
-    sort(&mut labels);
-    (!labels.is_empty()).then(|| Summary::new(labels, Steps::Even(Even::default())))
-}
-
-/// Returns false where the answer needs every atom.
-fn answer_from_summary(
+/// The question must be one that `is_functional`.
+#[inline(always)]
+fn each_functional(
     question: Question,
     values: &[f64],
-    limits: Limits,
-    placed: &Placed<'_>,
-    out: &mut [f64],
-) -> Result<bool> {
-    let (summary, location, scale) = (placed.summary, placed.location, placed.scale);
+    mut answer: impl FnMut(usize, Functional),
+) -> Result<()> {
     match question {
-        Question::AtomCount => out[0] = summary.atoms().values.len() as f64,
-        Question::Sample => each(values, |at, uniform| {
-            out[at] = limits.clip(location + scale * summary.atoms().draw(uniform));
+        Question::Mean => answer(0, Functional::Mean),
+        Question::Std => answer(0, Functional::Std),
+        _ => each(values, |at, value| {
+            let functional = match question {
+                Question::Crps => Functional::Crps(value),
+                Question::LowerMean => Functional::MeanBetween(0.0, value),
+                _ => Functional::MeanBetween(value, 1.0),
+            };
+            answer(at, functional);
         })?,
-        _ if limits != Limits::NONE => return Ok(false),
-        Question::Mean => out[0] = location + scale * summary.mean,
-        Question::Std => out[0] = scale * summary.std,
-        Question::Crps => each(values, |at, label| {
-            out[at] = scale * summary.crps((label - location) / scale);
-        })?,
-        _ => return Ok(false),
     }
-    Ok(true)
+    Ok(())
 }
 
 fn answer_from_atoms(
@@ -134,22 +142,19 @@ fn answer_from_atoms(
     out: &mut [f64],
 ) -> Result<()> {
     match question {
-        Question::Mean => out[0] = atoms.mean(),
-        Question::Std => out[0] = atoms.std(),
-        Question::Crps => each(values, |at, label| out[at] = atoms.crps(label))?,
+        _ if question.is_functional() => each_functional(question, values, |at, functional| {
+            out[at] = atoms.functional(functional);
+        })?,
         Question::Sample => each(values, |at, uniform| out[at] = atoms.draw(uniform))?,
         _ => {
             let count = atoms.values.len();
             let (listed, masses) = out.split_at_mut(out.len() / 2);
             listed[..count].copy_from_slice(atoms.values);
             listed[count..].fill(atoms.values[count - 1]);
-            for (index, mass) in masses.iter_mut().enumerate() {
-                *mass = if index < count {
-                    atoms.mass(index)
-                } else {
-                    0.0
-                };
+            for (index, mass) in masses[..count].iter_mut().enumerate() {
+                *mass = atoms.mass(index);
             }
+            masses[count..].fill(0.0);
         }
     }
     Ok(())
@@ -169,13 +174,9 @@ pub fn answer_from_masses(
     }
     let total = cumulative[masses.len()];
     cumulative.iter_mut().for_each(|mass| *mass /= total);
-    answer_from_atoms(
-        question,
-        values,
-        Atoms {
-            values: atoms,
-            cumulative: Some(&cumulative),
-        },
-        out,
-    )
+    let atoms = Atoms {
+        values: atoms,
+        cumulative: Some(&cumulative),
+    };
+    answer_from_atoms(question, values, atoms, out)
 }

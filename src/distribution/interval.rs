@@ -1,6 +1,6 @@
 //! Prediction intervals: the labels whose Q lies strictly between two probabilities.
 
-use super::Row;
+use super::StepCdf;
 use super::height::{Standing, start_of};
 use super::steps::Target;
 use crate::numeric::bag::bracket;
@@ -38,8 +38,8 @@ impl Membership {
         }
     }
 
-    fn admits(&self, row: &dyn Row, standing: Standing) -> bool {
-        let height = |tau| standing.height(row.steps(), tau);
+    fn admits(&self, row: &dyn StepCdf, standing: Standing) -> bool {
+        let height = |tau| standing.height(row, tau);
         self.enter.is_reached_by(height(self.taus.0))
             && !self.leave.is_reached_by(height(self.taus.1))
     }
@@ -47,7 +47,12 @@ impl Membership {
 
 /// The closure of the prediction set for one τ, or for the union over τ; its hull where R1a fails.
 #[inline]
-pub fn interval(row: &mut dyn Row, confidence: f64, tau: Option<f64>, side: Side) -> (f64, f64) {
+pub fn interval(
+    row: &mut dyn StepCdf,
+    confidence: f64,
+    tau: Option<f64>,
+    side: Side,
+) -> (f64, f64) {
     let steps = row.steps();
     let membership = Membership::new(steps.total(), confidence, tau, side);
     let (low, high) = if row.falling().is_empty() {
@@ -81,7 +86,7 @@ pub fn interval(row: &mut dyn Row, confidence: f64, tau: Option<f64>, side: Side
     (low - margin(low), high + margin(high))
 }
 
-fn hull(row: &mut dyn Row, membership: &Membership) -> (f64, f64) {
+fn hull(row: &mut dyn StepCdf, membership: &Membership) -> (f64, f64) {
     let rising = row.sorted().to_vec();
     let mut edges = [
         &[f64::NEG_INFINITY],

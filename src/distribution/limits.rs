@@ -1,6 +1,6 @@
 //! Clipping.
 
-use super::Steps;
+use super::StepCdf;
 use super::height::Standing;
 
 /// The bounds that labels are known to lie within.
@@ -36,13 +36,19 @@ impl Limits {
 
     /// With no τ, the right limit at τ = ½.
     #[inline]
-    pub fn height(self, steps: Steps<'_>, standing: Standing, label: f64, tau: Option<f64>) -> f64 {
+    pub(super) fn height(
+        self,
+        row: &dyn StepCdf,
+        standing: Standing,
+        label: f64,
+        tau: Option<f64>,
+    ) -> f64 {
         match tau {
             _ if label < self.0 => 0.0,
-            _ if label > self.1 => steps.total(),
-            Some(tau) => standing.height(steps, tau),
-            None if label == self.1 && label.is_finite() => steps.total(),
-            None => standing.right_limit().height(steps, 0.5),
+            _ if label > self.1 => row.steps().total(),
+            Some(tau) => standing.height(row, tau),
+            None if label == self.1 && label.is_finite() => row.steps().total(),
+            None => standing.right_limit().height(row, 0.5),
         }
     }
 }

@@ -2,44 +2,42 @@
 
 use std::collections::BTreeMap;
 
-use super::Row;
 use super::height::level_of;
+use super::{Mark, StepCdf};
 
-/// The most numbers that are remembered.
+/// The most marks that are remembered.
 const CAPACITY: usize = 1 << 20;
 
-/// Rows that are moved copies of one pattern have its quantiles, so these are found once.
+/// Rows that follow one template have their quantiles at the same marks, so these are found once.
 #[derive(Default)]
-pub struct SharedQuantiles(BTreeMap<u64, Vec<f64>>);
+pub struct SharedQuantiles(BTreeMap<u64, Vec<Mark>>);
 
 impl SharedQuantiles {
-    /// Returns false if the row follows no pattern. Levels and τ must be the same at every call.
+    /// Returns false if the row follows no template. Levels and τ must be the same at every call.
     #[inline]
     pub fn write(
         &mut self,
-        row: &mut dyn Row,
+        row: &mut dyn StepCdf,
         probabilities: &[f64],
         tau: f64,
         out: &mut [f64],
     ) -> bool {
-        let Some(pattern) = row.pattern() else {
+        let Some(template) = row.template() else {
             return false;
         };
         if self.0.len() * probabilities.len() > CAPACITY {
             self.0.clear();
         }
-        let quantiles = self.0.entry(pattern.name).or_insert_with(|| {
+        let marks = self.0.entry(template).or_insert_with(|| {
             let breakpoints = row.steps().breakpoints();
-            let quantile = |&probability: &f64| match level_of(row.steps(), probability, tau) {
-                0 => f64::NEG_INFINITY,
-                level if level > breakpoints => f64::INFINITY,
-                level => row.pattern_breakpoint(level - 1),
+            let mark = |&probability: &f64| match level_of(row.steps(), probability, tau) {
+                0 => Mark::at(f64::NEG_INFINITY),
+                level if level > breakpoints => Mark::at(f64::INFINITY),
+                level => row.mark(level - 1),
             };
-            probabilities.iter().map(quantile).collect()
+            probabilities.iter().map(mark).collect()
         });
-        for (out, quantile) in out.iter_mut().zip(quantiles) {
-            *out = pattern.location + pattern.scale * *quantile;
-        }
+        row.place(marks, out);
         true
     }
 }

@@ -5,10 +5,11 @@ use super::height::{Standing, quantile};
 use super::interval::interval;
 use super::limits::Limits;
 use super::quantiles::SharedQuantiles;
-use super::{Even, Plan, Predictor, Row, Side, Steps};
+use super::{Even, Plan, Predictor, Side, StepCdf, Steps};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
-use crate::numeric::{interrupt, sort};
+use crate::numeric::sort;
+use crate::runtime::interrupt;
 
 const NOT_MONOTONE: &str = "has no distribution function, because its Q is not monotone \
     (see `monotone`); use residual=\"studentized\", or leave the row out";
@@ -25,10 +26,16 @@ pub enum Question {
     Mean,
     Std,
     Crps,
+    /// The crisp mean below a quantile.
+    LowerMean,
+    /// The crisp mean above a quantile.
+    UpperMean,
     /// Turns uniform numbers into draws.
     Sample,
     /// Padded with NaN.
     Breakpoints,
+    /// The crisp mass at each breakpoint, padded with NaN.
+    Masses,
     /// The crisp values and then their masses, padded with the last value at no mass.
     Atoms,
     /// The crisp values in any order, if they have equal masses and fill the output. Otherwise
@@ -38,10 +45,31 @@ pub enum Question {
     AtomCount,
     Informative,
     Monotone,
-    /// How many training rows the test row is ranked among.
+    /// See [`StepCdf::ranked`].
     Ranked,
-    /// See [`Row::pool`].
+    /// See [`StepCdf::leverage`].
+    Leverage,
+    /// See [`StepCdf::pool`].
     Pool,
+}
+
+impl Question {
+    /// A row's answer is this many sequences of equal length.
+    pub fn planes(self) -> usize {
+        match self {
+            Self::CdfBounds | Self::Interval(_) | Self::Atoms => 2,
+            _ => 1,
+        }
+    }
+
+    /// Whether each answer is a [`Functional`](super::Functional).
+    #[inline]
+    pub fn is_functional(self) -> bool {
+        matches!(
+            self,
+            Self::Mean | Self::Std | Self::Crps | Self::LowerMean | Self::UpperMean
+        )
+    }
 }
 
 /// Each matrix has one row per test row, or a single row for all.
@@ -57,14 +85,6 @@ pub struct Query<'a> {
 }
 
 impl Query<'_> {
-    /// A row's answer is this many sequences of equal length.
-    pub fn planes(&self) -> usize {
-        match self.question {
-            Question::CdfBounds | Question::Interval(_) | Question::Atoms => 2,
-            _ => 1,
-        }
-    }
-
     /// The labels to locate, if there is one for each row.
     pub fn single_labels(&self) -> Option<Rows<'_>> {
         let locates = matches!(
@@ -81,13 +101,17 @@ impl Query<'_> {
     }
 
     pub fn plan(&self, rows: usize) -> Plan {
-        use Question::{Atoms, Breakpoints, Crps, EvenAtoms, Mean, Std};
-        let sorted = matches!(self.question, Crps | Breakpoints | Atoms);
+        use Question::{Atoms, Breakpoints, Crps, EvenAtoms, LowerMean, Mean, Std, UpperMean};
+        let sorted = matches!(
+            self.question,
+            Crps | LowerMean | UpperMean | Breakpoints | Atoms
+        );
         Plan {
             rows,
             values: self.values.map_or(1, Rows::width),
             dense: sorted || matches!(self.question, Mean | Std | EvenAtoms),
             sorted,
+            functional: self.question.is_functional(),
         }
     }
 }
@@ -112,7 +136,7 @@ impl<'a> Answerer<'a> {
         &mut self,
         query: &Query<'_>,
         index: usize,
-        row: &mut dyn Row,
+        row: &mut dyn StepCdf,
         out: &mut [f64],
     ) -> Result<()> {
         let values = query.values.map_or(&[][..], |rows| rows.broadcast(index));
@@ -124,14 +148,14 @@ impl<'a> Answerer<'a> {
         match query.question {
             Question::Cdf | Question::Sf => each(values, |at, label| {
                 let standing = Standing::of(row, label);
-                let height = limits.height(row.steps(), standing, label, tau(at));
+                let height = limits.height(row, standing, label, tau(at));
                 let total = row.steps().total();
                 let is_cdf = query.question == Question::Cdf;
                 out[at] = if is_cdf { height } else { total - height } / total;
             }),
             Question::CdfBounds => each(values, |at, label| {
-                let (standing, steps) = (Standing::of(row, label), row.steps());
-                let bound = |tau| limits.height(steps, standing, label, Some(tau)) / steps.total();
+                let (standing, total) = (Standing::of(row, label), row.steps().total());
+                let bound = |tau| limits.height(row, standing, label, Some(tau)) / total;
                 (out[at], out[values.len() + at]) = (bound(0.0), bound(1.0));
             }),
             Question::Interval(side) => each(values, |at, confidence| {
@@ -150,12 +174,12 @@ impl<'a> Answerer<'a> {
                 });
                 Ok(())
             }
-            Question::Ranked => {
-                out[0] = row.steps().total() - 1.0;
-                Ok(())
-            }
-            Question::Pool => {
-                out[0] = row.pool();
+            Question::Ranked | Question::Pool | Question::Leverage => {
+                out[0] = match query.question {
+                    Question::Ranked => row.ranked(),
+                    Question::Pool => row.pool(),
+                    _ => row.leverage(),
+                };
                 Ok(())
             }
             _ if !row.falling().is_empty() => Err(refusal(NOT_MONOTONE)),
@@ -171,9 +195,14 @@ impl<'a> Answerer<'a> {
             Question::Quantile => each(values, |at, probability| {
                 out[at] = limits.clip(quantile(row, probability, tau(at).unwrap_or(0.5)));
             }),
+            Question::Masses => {
+                list_masses(row, out);
+                Ok(())
+            }
             Question::EvenAtoms => {
+                let is_own = row.body().is_none();
                 match row.steps() {
-                    Steps::Even(even) if even.rising == out.len() => {
+                    Steps::Even(even) if is_own && even.rising == out.len() => {
                         out.copy_from_slice(row.unsorted());
                         limits.clip_all(out);
                     }
@@ -205,7 +234,7 @@ pub(super) fn each(values: &[f64], mut answer: impl FnMut(usize, f64)) -> Result
     Ok(())
 }
 
-fn list_breakpoints(row: &mut dyn Row, out: &mut [f64]) {
+fn list_breakpoints(row: &mut dyn StepCdf, out: &mut [f64]) {
     let even = match row.steps() {
         Steps::Even(even) => even,
         Steps::Uneven(_) => Even::default(),
@@ -222,4 +251,33 @@ fn list_breakpoints(row: &mut dyn Row, out: &mut [f64]) {
     }
     highest.fill(f64::INFINITY);
     padding.fill(f64::NAN);
+}
+
+/// Breakpoints at ±∞, and those outside the body, have no mass.
+fn list_masses(row: &mut dyn StepCdf, out: &mut [f64]) {
+    let (first, count) = match row.steps() {
+        Steps::Even(even) => (
+            even.always_below,
+            even.always_below + even.rising + even.always_above,
+        ),
+        Steps::Uneven(heights) => (0, heights.breakpoints()),
+    };
+    out[..count].fill(0.0);
+    out[count..].fill(f64::NAN);
+    let fill = |steps: Steps<'_>, out: &mut [f64]| {
+        let last = if steps.has_mass() {
+            steps.breakpoints()
+        } else {
+            0
+        };
+        let height = |level| steps.height(level, 0.5);
+        let total = height(last) - height(0);
+        for (level, mass) in out[..last].iter_mut().enumerate() {
+            *mass = (height(level + 1) - height(level)) / total;
+        }
+    };
+    match (row.body_start(), row.body()) {
+        (Some(start), Some(body)) => fill(body.steps(), &mut out[start..]),
+        _ => fill(row.steps(), &mut out[first..]),
+    }
 }

@@ -28,7 +28,7 @@ pub struct Even {
 pub trait Heights {
     fn breakpoints(&self) -> usize;
 
-    /// The number of scores, the test row's included.
+    /// The number of scores, or their weight, the test row's included.
     fn total(&self) -> f64;
 
     /// The heights at τ = 0 and τ = 1 of a level in `0..=breakpoints`. Neither ever decreases, and
@@ -108,6 +108,13 @@ impl Steps<'_> {
         gallop(levels, (even as usize).min(levels - 1), |level| {
             !target.is_reached_by(self.height(level, tau))
         })
+    }
+
+    /// False where there is no crisp distribution, because Q(·, ½) never rises.
+    #[inline]
+    pub fn has_mass(self) -> bool {
+        let last = self.breakpoints();
+        last > 0 && self.height(last, 0.5) > self.height(0, 0.5)
     }
 
     /// False where Q is the whole band [0, 1] for every label.

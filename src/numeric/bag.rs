@@ -5,7 +5,8 @@
 
 use std::sync::Arc;
 
-use super::{memory, sort};
+use super::sort;
+use crate::runtime::memory;
 
 #[derive(Clone, Debug, Default)]
 pub struct Bag {

@@ -1,11 +1,8 @@
-//! Matrices, SIMD, sorting, threads and memory. Knows no statistics.
+//! Matrices, SIMD, sorting and searching. Knows no statistics.
 
 pub mod bag;
-pub mod interrupt;
-pub mod memory;
 pub mod order;
 pub mod panels;
-pub mod parallel;
 pub mod qr;
 pub mod rows;
 pub mod search;

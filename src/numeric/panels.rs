@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::memory;
 use super::simd::{LANES, Line, Vector, parts, splat};
 use crate::error::Result;
+use crate::runtime::memory;
 
 /// Unused lanes of the last panel are zero.
 #[derive(Clone, Debug)]

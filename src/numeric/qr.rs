@@ -7,8 +7,8 @@ use faer::linalg::qr::{col_pivoting, no_pivoting};
 use faer::linalg::triangular_inverse::invert_upper_triangular;
 use faer::{Mat, MatMut, MatRef, Par};
 
-use super::{interrupt, parallel};
 use crate::error::Result;
+use crate::runtime::{interrupt, parallel};
 
 /// Rows factorised at a time: enough to outweigh the triangle on top, and under a second's work.
 pub fn block_rows(columns: usize) -> usize {

@@ -8,9 +8,9 @@ use pyo3::prelude::*;
 
 use super::arrays::{expect, rows};
 use super::callback;
+use super::fitted::FittedSystem;
 use super::least_squares::parse_residual;
-use super::machine::Machine;
-use crate::numeric::parallel;
+use crate::runtime::parallel;
 use crate::systems::kernel::{self, KernelMachine, Profile, Setup, Shape, Warp};
 
 type Matrix<'py> = PyReadonlyArray2<'py, f64>;
@@ -201,7 +201,7 @@ pub fn kernel_machine(
     landmarks: Matrix<'_>,
     exact_rows: Option<usize>,
     unranked: usize,
-) -> PyResult<Machine> {
+) -> PyResult<FittedSystem> {
     let setup = Setup {
         kernel: kernel.0.clone(),
         alpha,
@@ -212,5 +212,5 @@ pub fn kernel_machine(
         exact_rows,
         unranked,
     };
-    Ok(Machine::new(KernelMachine::new(setup)))
+    Ok(FittedSystem::new(KernelMachine::new(setup)))
 }

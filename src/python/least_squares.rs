@@ -6,7 +6,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::expect;
-use super::machine::Machine;
+use super::fitted::FittedSystem;
 use crate::systems::least_squares::{LeastSquares, Residual, Settings};
 
 pub fn parse_residual(name: &str) -> PyResult<Residual> {
@@ -26,7 +26,7 @@ pub fn least_squares(
     residual: &str,
     alpha: f64,
     intercept: bool,
-) -> PyResult<Machine> {
+) -> PyResult<FittedSystem> {
     expect(width > 0, "least squares needs a column")?;
     let settings = Settings {
         residual: parse_residual(residual)?,
@@ -35,12 +35,12 @@ pub fn least_squares(
         weighted: false,
         unranked: 0,
     };
-    Ok(Machine::new(LeastSquares::new(settings, width)))
+    Ok(FittedSystem::new(LeastSquares::new(settings, width)))
 }
 
 /// The intercept and the slopes of a machine made by `least_squares`.
 #[pyfunction]
-pub fn coefficients(py: Python<'_>, machine: &Machine) -> PyResult<(f64, Vec<f64>)> {
+pub fn coefficients(py: Python<'_>, machine: &FittedSystem) -> PyResult<(f64, Vec<f64>)> {
     let system: &dyn Any = &*machine.0;
     let system: &LeastSquares = (system.downcast_ref())
         .ok_or_else(|| PyValueError::new_err("this machine has no coefficients"))?;

@@ -4,15 +4,16 @@ mod arrays;
 mod callback;
 mod drift;
 mod errors;
+mod fitted;
 mod kernel;
 mod least_squares;
-mod machine;
 mod systems;
 mod universal;
 
 use pyo3::prelude::*;
 
-use crate::numeric::{interrupt, memory, simd};
+use crate::numeric::simd;
+use crate::runtime::{interrupt, memory};
 
 /// Raises `MemoryError` unless `floats` more numbers fit in memory.
 #[pyfunction]
@@ -39,11 +40,11 @@ mod _core {
     #[pymodule_export]
     use super::drift::Martingale;
     #[pymodule_export]
+    use super::fitted::{FittedSystem, answer_atoms};
+    #[pymodule_export]
     use super::kernel::{Kernel, kernel_machine, require_kernel_memory, warp};
     #[pymodule_export]
     use super::least_squares::{coefficients, least_squares};
-    #[pymodule_export]
-    use super::machine::{Machine, answer_atoms};
     #[pymodule_export]
     use super::systems::{dempster_hill, restore, split, warm_up};
     #[pymodule_export]

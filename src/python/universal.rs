@@ -7,8 +7,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::{expect, rows};
-use super::machine::Machine;
-use crate::numeric::parallel;
+use super::fitted::FittedSystem;
+use crate::runtime::parallel;
 use crate::systems::universal::{Code, Universal};
 
 /// With no tuning objects, each object is its own code: one number in [0, 1].
@@ -19,7 +19,7 @@ pub fn universal(
     tuning_labels: PyReadonlyArray1<'_, f64>,
     depth: Option<usize>,
     mondrian: bool,
-) -> PyResult<Machine> {
+) -> PyResult<FittedSystem> {
     let labels = tuning_labels.as_slice()?;
     let code = match tuning_objects.as_ref().map(rows).transpose()? {
         Some(objects) => {
@@ -29,11 +29,13 @@ pub fn universal(
         }
         None => Code::Given,
     };
-    Ok(Machine::new(Universal::new(code, labels, depth, mondrian)?))
+    Ok(FittedSystem::new(Universal::new(
+        code, labels, depth, mondrian,
+    )?))
 }
 
 #[pyfunction]
-pub fn universal_depth(machine: &Machine) -> PyResult<usize> {
+pub fn universal_depth(machine: &FittedSystem) -> PyResult<usize> {
     Ok(system_of(machine)?.depth())
 }
 
@@ -41,7 +43,7 @@ pub fn universal_depth(machine: &Machine) -> PyResult<usize> {
 #[pyfunction]
 pub fn universal_cells(
     py: Python<'_>,
-    machine: &Machine,
+    machine: &FittedSystem,
     objects: PyReadonlyArray2<'_, f64>,
     mut out: PyReadwriteArray2<'_, i64>,
 ) -> PyResult<()> {
@@ -56,7 +58,7 @@ pub fn universal_cells(
 #[pyfunction]
 pub fn universal_codes(
     py: Python<'_>,
-    machine: &Machine,
+    machine: &FittedSystem,
     objects: PyReadonlyArray2<'_, f64>,
     mut out: PyReadwriteArray2<'_, u8>,
 ) -> PyResult<()> {
@@ -70,7 +72,7 @@ pub fn universal_codes(
     Ok(py.detach(|| parallel::for_each(rows, || (), write))?)
 }
 
-fn system_of(machine: &Machine) -> PyResult<&Universal> {
+fn system_of(machine: &FittedSystem) -> PyResult<&Universal> {
     let system: &dyn Any = &*machine.0;
     system
         .downcast_ref()

@@ -2,10 +2,10 @@
 
 pub mod kernel;
 pub mod least_squares;
-pub mod ledger;
 pub mod online;
 pub mod pooled;
 pub mod state;
+pub mod training_rows;
 pub mod universal;
 pub mod warm_up;
 
@@ -32,6 +32,11 @@ pub trait System: std::any::Any + Predictor + Send + Sync {
 
     /// Plain arrays from which [`restore`] rebuilds a system that answers and learns identically.
     fn state(&self) -> State;
+
+    /// Sorted values that show where the training labels lie: the labels, if they are kept.
+    fn label_range(&self) -> Vec<f64> {
+        (self.label_summary()).map_or(Vec::new(), |labels| labels.atoms().values.to_vec())
+    }
 
     /// What [`restore`] needs besides the arrays.
     fn callback(&self) -> Option<&dyn Callback> {

@@ -72,6 +72,7 @@ fn predict(
         values: 1,
         dense: stream.crps,
         sorted: true,
+        functional: stream.crps,
     };
     let mut answerer = Answerer::new(system);
     let object = stream.objects.slice(step..step + 1);

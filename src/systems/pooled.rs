@@ -8,22 +8,22 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use super::System;
-use super::ledger::Ledger;
 use super::state::{State, damaged};
+use super::training_rows::TrainingRows;
 use crate::distribution::{
-    Even, Pattern, Placed, Plan, Predictor, Reader, Row, Steps, Summary, Uninformative, Visit,
+    Even, Plan, Predictor, Reader, StepCdf, Steps, Summary, Uninformative, Visit,
 };
 use crate::error::{Error, Result};
 use crate::numeric::bag::Bag;
 use crate::numeric::rows::Rows;
-use crate::numeric::{interrupt, memory};
+use crate::runtime::{interrupt, memory};
 
 pub const KIND: &str = "pooled";
 const SPLIT_WIDTH: usize = 4;
 
 #[derive(Clone)]
 pub struct Pooled {
-    ledger: Ledger,
+    training_rows: TrainingRows,
     /// Labels of the rows that fitted the model. They are not ranked.
     tuning_labels: Arc<[f64]>,
     pools: BTreeMap<u64, Pool>,
@@ -95,7 +95,7 @@ impl Pooled {
 
     fn new(width: usize, tuning_labels: &[f64]) -> Self {
         Self {
-            ledger: Ledger::new(width),
+            training_rows: TrainingRows::new(width),
             tuning_labels: tuning_labels.into(),
             pools: BTreeMap::new(),
         }
@@ -112,7 +112,7 @@ impl Pooled {
     }
 
     pub fn restore(state: &State) -> Result<Self> {
-        let (objects, labels) = Ledger::saved_rows(state)?;
+        let (objects, labels) = TrainingRows::saved_rows(state)?;
         if ![0, SPLIT_WIDTH].contains(&objects.width()) {
             return Err(damaged("width"));
         }
@@ -124,15 +124,15 @@ impl Pooled {
 
 impl System for Pooled {
     fn width(&self) -> usize {
-        self.ledger.width()
+        self.training_rows.width()
     }
 
     fn seen(&self) -> usize {
-        self.tuning_labels.len() + self.ledger.len()
+        self.tuning_labels.len() + self.training_rows.len()
     }
 
     fn learn(&mut self, objects: Rows<'_>, labels: &[f64]) -> Result<()> {
-        self.ledger.extend(objects, labels)?;
+        self.training_rows.extend(objects, labels)?;
         memory::require(
             4.0 * labels.len() as f64,
             "sorting the labels",
@@ -188,7 +188,7 @@ impl System for Pooled {
     }
 
     fn state(&self) -> State {
-        self.ledger
+        self.training_rows
             .state(KIND)
             .with("tuning_labels", &*self.tuning_labels)
     }
@@ -206,8 +206,8 @@ impl Predictor for Pooled {
         }))
     }
 
-    fn labels(&self) -> Vec<f64> {
-        [&self.ledger.labels(), &*self.tuning_labels].concat()
+    fn label_summary(&self) -> Option<&Summary> {
+        self.training_rows.label_summary(&self.tuning_labels)
     }
 
     fn most_breakpoints(&self) -> usize {
@@ -251,7 +251,7 @@ struct PoolRow<'a> {
     breakpoints: &'a mut Vec<f64>,
 }
 
-impl Row for PoolRow<'_> {
+impl StepCdf for PoolRow<'_> {
     fn steps(&self) -> Steps<'_> {
         Steps::Even(Even {
             rising: self.pool.residuals.len(),
@@ -298,28 +298,7 @@ impl Row for PoolRow<'_> {
         rounded(object.prediction) + rounded(breakpoint) + calibration.max(typical)
     }
 
-    fn pattern(&self) -> Option<Pattern> {
-        Some(Pattern {
-            name: self.object.group,
-            location: self.object.prediction,
-            scale: self.object.scale,
-        })
-    }
-
-    fn pattern_breakpoint(&mut self, index: usize) -> f64 {
-        self.pool.residuals.nth(index)
-    }
-
     fn pool(&self) -> f64 {
         f64::from_bits(self.object.group)
-    }
-
-    fn summary(&mut self) -> Option<Placed<'_>> {
-        let summarise = || Summary::new(self.pool.residuals.sorted().to_vec(), self.steps());
-        Some(Placed {
-            summary: self.pool.summary.get_or_init(summarise),
-            location: self.object.prediction,
-            scale: self.object.scale,
-        })
     }
 }

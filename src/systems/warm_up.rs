@@ -1,9 +1,9 @@
 //! The system of a stream that is still collecting its tuning rows: Q(y, τ) = τ.
 
 use super::System;
-use super::ledger::Ledger;
 use super::state::State;
-use crate::distribution::{Plan, Predictor, Reader, Uninformative, Visit};
+use super::training_rows::TrainingRows;
+use crate::distribution::{Plan, Predictor, Reader, Summary, Uninformative, Visit};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 
@@ -11,17 +11,17 @@ pub const KIND: &str = "warm_up";
 
 /// Keeps the labels alone, for the crisp distribution.
 #[derive(Clone)]
-pub struct WarmUp(Ledger);
+pub struct WarmUp(TrainingRows);
 
 impl Default for WarmUp {
     fn default() -> Self {
-        Self(Ledger::new(0))
+        Self(TrainingRows::new(0))
     }
 }
 
 impl WarmUp {
     pub fn restore(state: &State) -> Result<Self> {
-        let (_, labels) = Ledger::saved_rows(state)?;
+        let (_, labels) = TrainingRows::saved_rows(state)?;
         let mut system = Self::default();
         system.learn(Rows::new(&[], labels.len(), 0), labels)?;
         Ok(system)
@@ -39,8 +39,8 @@ impl Predictor for WarmUp {
         Ok(Box::new(Uninformative))
     }
 
-    fn labels(&self) -> Vec<f64> {
-        self.0.labels()
+    fn label_summary(&self) -> Option<&Summary> {
+        self.0.label_summary(&[])
     }
 
     fn most_breakpoints(&self) -> usize {

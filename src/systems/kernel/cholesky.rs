@@ -12,7 +12,7 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 
 use crate::error::{Error, Result};
-use crate::numeric::{interrupt, memory, parallel};
+use crate::runtime::{interrupt, memory, parallel};
 
 /// Rows stored together, and the best number of rows to add at once.
 pub const PANEL: usize = 256;

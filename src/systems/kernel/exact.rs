@@ -15,8 +15,8 @@ use crate::numeric::rows::Rows;
 use crate::numeric::simd::vectorized;
 use crate::numeric::{dot, largest_magnitude, sum};
 use crate::systems::least_squares::{Crossings, Probe, Rounding};
-use crate::systems::ledger::Ledger;
 use crate::systems::state::{State, damaged};
+use crate::systems::training_rows::TrainingRows;
 
 /// Doubt about the gᵢ stops growing here, lest it send sound breakpoints to infinity.
 const WORST_ROUNDING: f64 = 1e-9;
@@ -64,21 +64,21 @@ struct Fit {
 }
 
 impl Exact {
-    /// Learns `objects`, which are the ledger's last rows, with their warped labels.
+    /// Learns `objects`, which are the training set's last rows, with their warped labels.
     pub fn learn(
         &mut self,
         setup: &Setup,
-        ledger: &Ledger,
+        training_rows: &TrainingRows,
         objects: Rows<'_>,
         labels: &[f64],
     ) -> Result<()> {
         let first = self.factor.len();
         self.record(setup, objects, labels)?;
-        while self.factor.len() < ledger.len() {
+        while self.factor.len() < training_rows.len() {
             let start = self.factor.len();
-            let end = ledger.len().min((start / PANEL + 1) * PANEL);
+            let end = training_rows.len().min((start / PANEL + 1) * PANEL);
             let added = objects.slice(start - first..end - first);
-            let mut values = kernel_columns(setup, ledger, end, added)?;
+            let mut values = kernel_columns(setup, training_rows, end, added)?;
             self.factor
                 .grow(values.as_mut(), &self.noises[start..end])?;
             self.factor.last_inverse_rows(values.as_mut())?;
@@ -140,11 +140,11 @@ impl Exact {
     pub fn predict(
         &self,
         setup: &Setup,
-        ledger: &Ledger,
+        training_rows: &TrainingRows,
         objects: Rows<'_>,
         out: &mut [f64],
     ) -> Result<()> {
-        let mut values = kernel_columns(setup, ledger, ledger.len(), objects)?;
+        let mut values = kernel_columns(setup, training_rows, training_rows.len(), objects)?;
         for (column, out) in columns(values.as_mut()).zip(out) {
             *out = self.offset + (self.fit.intercept + dot(column, &self.fit.coefficients));
         }
@@ -155,16 +155,16 @@ impl Exact {
     pub fn read(
         &self,
         setup: &Setup,
-        ledger: &Ledger,
+        training_rows: &TrainingRows,
         objects: Rows<'_>,
         crossings: &mut Crossings,
         visit: &mut Visit<'_>,
     ) -> Result<()> {
         let (fit, ones) = (&self.fit, &self.sums.ones);
         // Errors add up like a random walk. The factor leaves a margin over measured ones.
-        let error = f64::EPSILON * (24.0 + 2.0 * (ledger.len() as f64).sqrt());
+        let error = f64::EPSILON * (24.0 + 2.0 * (training_rows.len() as f64).sqrt());
         let own_values = setup.kernel.diagonal(points(objects))?;
-        let mut values = kernel_columns(setup, ledger, ledger.len(), objects)?;
+        let mut values = kernel_columns(setup, training_rows, training_rows.len(), objects)?;
         self.factor.solve(values.as_mut())?;
         let explained: Vec<f64> = columns(values.as_mut())
             .map(|column| dot(column, column))
@@ -254,17 +254,17 @@ impl Exact {
     }
 }
 
-/// One column per object: its kernel values at the ledger's first `count` rows.
+/// One column per object: its kernel values at the training set's first `count` rows.
 fn kernel_columns(
     setup: &Setup,
-    ledger: &Ledger,
+    training_rows: &TrainingRows,
     count: usize,
     objects: Rows<'_>,
 ) -> Result<Mat<f64>> {
     let mut values = Mat::zeros(count, objects.len());
-    // In one piece, the rounding does not depend on how the ledger happens to be paged.
-    let training = ledger.objects(count);
-    let training = Rows::new(&training, count, ledger.width());
+    // In one piece, the rounding does not depend on how the training set happens to be paged.
+    let training = training_rows.objects(count);
+    let training = Rows::new(&training, count, training_rows.width());
     setup
         .kernel
         .fill(points(training), points(objects), values.as_mut())?;

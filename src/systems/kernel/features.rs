@@ -14,10 +14,11 @@ use super::cholesky::{Cholesky, PANEL, SHARE};
 use super::function::{Kernel, columns};
 use super::setup::{Setup, TOO_LARGE, noise_scale, points};
 use crate::error::{Error, Result};
+use crate::numeric::dot;
 use crate::numeric::panels::{Panels, transform};
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line, vectorized};
-use crate::numeric::{dot, memory, parallel};
+use crate::runtime::{memory, parallel};
 
 /// Added to the landmarks' own kernel values, as a share of them, since they may nearly coincide.
 const JITTER: f64 = 1e-9;

@@ -20,12 +20,12 @@ pub use warp::Warp;
 
 use super::System;
 use super::least_squares::{LeastSquares, Settings};
-use super::ledger::Ledger;
 use super::state::{Callback, State, damaged};
-use crate::distribution::{Plan, Predictor, Reader, Uninformative};
+use super::training_rows::TrainingRows;
+use crate::distribution::{Plan, Predictor, Reader, Summary, Uninformative};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
-use crate::numeric::{memory, parallel};
+use crate::runtime::{memory, parallel};
 use cholesky::{Cholesky, SHARE};
 use exact::Exact;
 use features::FeatureMap;
@@ -36,7 +36,7 @@ pub const KIND: &str = "kernel";
 pub struct KernelMachine {
     setup: Arc<Setup>,
     /// The rows as they were given.
-    ledger: Ledger,
+    training_rows: TrainingRows,
     solver: Solver,
 }
 
@@ -65,7 +65,7 @@ pub fn require_memory(seen: usize, rows: usize, rank: Option<usize>) -> Result<(
 impl KernelMachine {
     pub fn new(setup: Setup) -> Self {
         Self {
-            ledger: Ledger::new(setup.kernel.width() + 1),
+            training_rows: TrainingRows::new(setup.kernel.width() + 1),
             setup: Arc::new(setup),
             solver: Solver::Exact(Box::default()),
         }
@@ -73,12 +73,12 @@ impl KernelMachine {
 
     pub fn restore(state: &State) -> Result<Self> {
         let mut system = Self::new(Setup::restore(state)?);
-        let (objects, labels) = Ledger::saved_rows(state)?;
+        let (objects, labels) = TrainingRows::saved_rows(state)?;
         if objects.width() != system.width() {
             return Err(damaged("width"));
         }
         let (setup, rows) = (&*system.setup, labels.len());
-        system.ledger.extend(objects, labels)?;
+        system.training_rows.extend(objects, labels)?;
         system.solver = if setup.is_exact_at(rows) || rows == 0 {
             require_memory(0, rows, None)?;
             let exact = Exact::restore(setup, state, objects, &setup.warped(labels)?)?;
@@ -89,11 +89,11 @@ impl KernelMachine {
         Ok(system)
     }
 
-    /// The low-rank path on all rows of the ledger, with its last snapshot after `snapshot_rows`.
+    /// The low-rank path on all rows of the training set, with its last snapshot after `snapshot_rows`.
     fn low_rank(&self, snapshot_rows: usize) -> Result<Solver> {
         let (setup, rows, rank) = (
             &*self.setup,
-            self.ledger.len(),
+            self.training_rows.len(),
             FeatureMap::size(&self.setup),
         );
         require_memory(0, rows, Some(rank))?;
@@ -106,8 +106,8 @@ impl KernelMachine {
             unranked: setup.unranked,
         };
         let mut linear = LeastSquares::new(settings, rank + 1);
-        let objects = self.ledger.objects(rows);
-        let labels = setup.warped(&self.ledger.labels())?;
+        let objects = self.training_rows.objects(rows);
+        let labels = setup.warped(&self.training_rows.labels())?;
         map.with_features(Rows::new(&objects, rows, self.width()), |features| {
             linear.replay(features, &labels, snapshot_rows)
         })?;
@@ -117,11 +117,11 @@ impl KernelMachine {
 
 impl System for KernelMachine {
     fn width(&self) -> usize {
-        self.ledger.width()
+        self.training_rows.width()
     }
 
     fn seen(&self) -> usize {
-        self.ledger.len()
+        self.training_rows.len()
     }
 
     fn learn(&mut self, objects: Rows<'_>, labels: &[f64]) -> Result<()> {
@@ -129,12 +129,12 @@ impl System for KernelMachine {
             return Ok(());
         }
         let (seen, warped) = (self.seen(), self.setup.warped(labels)?);
-        self.ledger.extend(objects, labels)?;
-        let rows = self.ledger.len();
+        self.training_rows.extend(objects, labels)?;
+        let rows = self.training_rows.len();
         match &mut self.solver {
             Solver::Exact(exact) if self.setup.is_exact_at(rows) => {
                 require_memory(seen, rows, None)?;
-                exact.learn(&self.setup, &self.ledger, objects, &warped)
+                exact.learn(&self.setup, &self.training_rows, objects, &warped)
             }
             Solver::Exact(_) => self.low_rank(rows).map(|solver| self.solver = solver),
             Solver::LowRank(map, linear) => {
@@ -151,7 +151,7 @@ impl System for KernelMachine {
             |(), (objects, out)| {
                 match &self.solver {
                     Solver::Exact(exact) => {
-                        exact.predict(&self.setup, &self.ledger, objects, out)?
+                        exact.predict(&self.setup, &self.training_rows, objects, out)?
                     }
                     Solver::LowRank(map, linear) => {
                         map.with_features(objects, |features| linear.predict(features, out))?;
@@ -173,7 +173,7 @@ impl System for KernelMachine {
     }
 
     fn state(&self) -> State {
-        let state = self.setup.save(self.ledger.state(KIND));
+        let state = self.setup.save(self.training_rows.state(KIND));
         match &self.solver {
             Solver::Exact(exact) => exact.save(state),
             Solver::LowRank(_, linear) => state.with_count("snapshot_rows", linear.snapshot_rows()),
@@ -200,8 +200,8 @@ impl Predictor for KernelMachine {
         reader::reader(self, plan)
     }
 
-    fn labels(&self) -> Vec<f64> {
-        self.ledger.labels()
+    fn label_summary(&self) -> Option<&Summary> {
+        self.training_rows.label_summary(&[])
     }
 
     fn most_breakpoints(&self) -> usize {

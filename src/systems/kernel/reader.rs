@@ -34,7 +34,11 @@ enum Path<'a> {
 
 impl Reader for KernelReader<'_> {
     fn read(&mut self, objects: Rows<'_>, visit: &mut Visit<'_>) -> Result<()> {
-        let KernelMachine { setup, ledger, .. } = self.system;
+        let KernelMachine {
+            setup,
+            training_rows,
+            ..
+        } = self.system;
         for (share, objects) in objects.chunks(SHARE).enumerate() {
             let visit: &mut Visit<'_> = &mut |at, row| match setup.warp {
                 Some(warp) => visit(
@@ -45,7 +49,7 @@ impl Reader for KernelReader<'_> {
             };
             match &mut self.path {
                 Path::Exact(exact, crossings) => {
-                    exact.read(setup, ledger, objects, crossings, visit)?
+                    exact.read(setup, training_rows, objects, crossings, visit)?
                 }
                 Path::LowRank(map, linear) => {
                     map.with_features(objects, |features| linear.read(features, visit))?

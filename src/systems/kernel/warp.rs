@@ -1,6 +1,6 @@
 //! Increasing maps of the line, which straighten skewed labels and columns.
 
-use crate::distribution::{Row, Steps};
+use crate::distribution::{StepCdf, Steps};
 use crate::error::Result;
 use crate::systems::state::damaged;
 
@@ -71,13 +71,13 @@ impl Warp {
 /// The distribution of a label, from that of its warped value.
 pub struct Unwarped<'a> {
     warp: Warp,
-    inner: &'a mut dyn Row,
+    inner: &'a mut dyn StepCdf,
     falling: Vec<f64>,
     breakpoints: &'a mut Vec<f64>,
 }
 
 impl<'a> Unwarped<'a> {
-    pub fn new(warp: Warp, inner: &'a mut dyn Row, breakpoints: &'a mut Vec<f64>) -> Self {
+    pub fn new(warp: Warp, inner: &'a mut dyn StepCdf, breakpoints: &'a mut Vec<f64>) -> Self {
         let falling = inner
             .falling()
             .iter()
@@ -93,7 +93,7 @@ impl<'a> Unwarped<'a> {
     }
 }
 
-impl Row for Unwarped<'_> {
+impl StepCdf for Unwarped<'_> {
     fn steps(&self) -> Steps<'_> {
         self.inner.steps()
     }
@@ -134,6 +134,10 @@ impl Row for Unwarped<'_> {
         let reach = self.inner.tolerance(warped);
         let above = backward(warped + reach) - breakpoint;
         above.max(breakpoint - backward(warped - reach)) + 2.0 * self.warp.rounding(breakpoint)
+    }
+
+    fn leverage(&self) -> f64 {
+        self.inner.leverage()
     }
 
     fn falling(&self) -> &[f64] {

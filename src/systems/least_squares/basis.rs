@@ -11,8 +11,9 @@ use super::{Rounding, Settings};
 use crate::error::Result;
 use crate::numeric::panels::{Panels, transform};
 use crate::numeric::simd::{LANES, Line, parts, splat};
-use crate::numeric::{interrupt, largest_magnitude, qr};
-use crate::systems::ledger::Ledger;
+use crate::numeric::{largest_magnitude, qr};
+use crate::runtime::interrupt;
+use crate::systems::training_rows::TrainingRows;
 
 const EPSILON: f64 = f64::EPSILON;
 /// Past this condition number, a tolerance that kept growing would smear distinct scores.
@@ -35,12 +36,12 @@ pub struct Basis {
 }
 
 impl Basis {
-    /// Fits the first `rows` rows of the ledger, at least one.
-    pub fn new(settings: Settings, ledger: &Ledger, rows: usize) -> Result<Self> {
-        let mut design = Design::new(settings, ledger, rows)?;
+    /// Fits the first `rows` rows of the training set, at least one.
+    pub fn new(settings: Settings, training_rows: &TrainingRows, rows: usize) -> Result<Self> {
+        let mut design = Design::new(settings, training_rows, rows)?;
         let (width, height) = (design.columns.len(), rows + design.penalty_rows());
         let mut triangle = qr::tall_triangle(height, width + 1, |block, out| {
-            design.fill(ledger, rows, block.start, out);
+            design.fill(training_rows, rows, block.start, out);
         })?;
 
         // A column is independent if it differs from the others' span by more than the rounding

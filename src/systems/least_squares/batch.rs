@@ -18,7 +18,7 @@ pub const PULL_CLASSES: usize = 128;
 
 /// Up to eight test objects, whitened.
 #[derive(Default)]
-pub struct Tests {
+pub struct QueryBlock {
     /// v = M⁻¹z, then z, the design's rows and scratch space.
     lines: Vec<Line>,
     pub rank: usize,
@@ -37,7 +37,7 @@ thread_local! {
     static SPARE_LINES: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
 }
 
-impl Drop for Tests {
+impl Drop for QueryBlock {
     fn drop(&mut self) {
         if !self.lines.is_empty() {
             SPARE_LINES.set(std::mem::take(&mut self.lines));
@@ -45,7 +45,7 @@ impl Drop for Tests {
     }
 }
 
-impl Tests {
+impl QueryBlock {
     #[inline]
     pub fn load(&mut self, fit: &Fit, objects: Rows<'_>) {
         self.rank = fit.basis.rank;
@@ -102,7 +102,7 @@ impl Tests {
 }
 
 vectorized! {
-    fn load_tests[simd](tests: &mut Tests, fit: &Fit, objects: Rows<'_>) {
+    fn load_tests[simd](tests: &mut QueryBlock, fit: &Fit, objects: Rows<'_>) {
         let basis = &*fit.basis;
         let (v, rest) = tests.lines.split_at_mut(basis.rank);
         let (z, rest) = rest.split_at_mut(basis.rank);
@@ -163,7 +163,7 @@ pub struct Test<'a> {
 
 impl<'a> Test<'a> {
     #[inline(always)]
-    pub fn new(fit: &'a Fit, tests: &'a Tests, lane: usize) -> Self {
+    pub fn new(fit: &'a Fit, tests: &'a QueryBlock, lane: usize) -> Self {
         let lane = lane % LANES;
         Self {
             residual: fit.basis.design.settings.residual,

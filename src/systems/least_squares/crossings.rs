@@ -1,7 +1,7 @@
 //! Breakpoints from (e, w, gᵢ, g), row by row, with every degenerate case decided.
 
 use super::Residual;
-use crate::distribution::{Even, Row, Steps};
+use crate::distribution::{Even, StepCdf, Steps};
 use crate::numeric::bag::bracket;
 use crate::numeric::simd::{Vector, splat, vectorized};
 use crate::numeric::sort;
@@ -61,7 +61,7 @@ impl Probe {
     }
 }
 
-/// Where the scores of some training rows cross the test score. It is a complete [`Row`] once
+/// Where the scores of some training rows cross the test score. It is a complete [`StepCdf`] once
 /// all ranked rows have been added and [`Crossings::finish`] has been called.
 #[derive(Clone, Debug)]
 pub struct Crossings {
@@ -194,7 +194,7 @@ vectorized! {
     }
 }
 
-impl Row for Crossings {
+impl StepCdf for Crossings {
     fn steps(&self) -> Steps<'_> {
         Steps::Even(self.counts)
     }
@@ -245,6 +245,10 @@ impl Row for Crossings {
             .iter()
             .filter(|(at, blur)| (at - label).abs() <= self.tolerance + blur);
         self.tolerance + near.map(|pair| pair.1).fold(0.0, f64::max)
+    }
+
+    fn leverage(&self) -> f64 {
+        self.probe.g
     }
 
     fn falling(&self) -> &[f64] {

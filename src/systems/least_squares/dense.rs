@@ -3,7 +3,7 @@
 //! It is a blocked matrix product, so the training rows are read once for the whole block. In the
 //! order of the keys the breakpoints are nearly sorted, and one insertion network sorts eight rows.
 
-use super::batch::Tests;
+use super::batch::QueryBlock;
 use super::fit::Fit;
 use super::training::{E, W};
 use crate::error::Result;
@@ -11,7 +11,7 @@ use crate::numeric::order::{sort_lanes, split_lanes};
 use crate::numeric::panels::cross_products;
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
-use crate::numeric::{memory, parallel};
+use crate::runtime::{memory, parallel};
 
 /// Past this, a block's breakpoints would take too long between polls for interrupts.
 pub const MOST_ROWS: usize = 1 << 21;
@@ -58,7 +58,7 @@ pub fn merged_order(fit: &Fit) -> &[u32] {
 #[derive(Default)]
 pub struct Dense {
     /// Eight objects, and a line of breakpoints for each stored training row.
-    groups: Vec<(Tests, Vec<Line>)>,
+    groups: Vec<(QueryBlock, Vec<Line>)>,
     ordered: Vec<Line>,
     /// The breakpoints of the objects that were last unpacked.
     pub lists: [Vec<f64>; LANES],
@@ -105,7 +105,7 @@ impl Dense {
 }
 
 vectorized! {
-    fn compute[simd](fit: &Fit, groups: &mut [(Tests, Vec<Line>)]) {
+    fn compute[simd](fit: &Fit, groups: &mut [(QueryBlock, Vec<Line>)]) {
         let (rank, residual) = (fit.basis.rank, fit.basis.design.settings.residual);
         let mut start = 0;
         for rows in fit.runs().map(|run| &fit.shortened(run).rows) {

@@ -6,8 +6,9 @@ use super::Settings;
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{Vector, splat, vectorized};
-use crate::numeric::{parallel, unit_scale};
-use crate::systems::ledger::Ledger;
+use crate::numeric::unit_scale;
+use crate::runtime::parallel;
+use crate::systems::training_rows::TrainingRows;
 
 const ROWS_PER_TASK: usize = 1 << 15;
 
@@ -99,13 +100,13 @@ vectorized! {
 }
 
 impl Design {
-    pub fn new(settings: Settings, ledger: &Ledger, rows: usize) -> Result<Self> {
-        let width = ledger.width();
+    pub fn new(settings: Settings, training_rows: &TrainingRows, rows: usize) -> Result<Self> {
+        let width = training_rows.width();
         let mut whole = Extent::new(width + 1);
         for part in parallel::map(rows.div_ceil(ROWS_PER_TASK), |task| {
             let mut part = Extent::new(width + 1);
             for (objects, labels) in
-                ledger.pieces(task * ROWS_PER_TASK..rows.min((task + 1) * ROWS_PER_TASK))
+                training_rows.pieces(task * ROWS_PER_TASK..rows.min((task + 1) * ROWS_PER_TASK))
             {
                 measure(&mut part, objects, labels, 1.0 / rows as f64);
             }
@@ -192,9 +193,15 @@ impl Design {
 
     /// Writes rows of the problem from `first` on, with the label last. After the `rows` training
     /// rows come the penalty rows.
-    pub fn fill(&self, ledger: &Ledger, rows: usize, first: usize, mut out: MatMut<'_, f64>) {
+    pub fn fill(
+        &self,
+        training_rows: &TrainingRows,
+        rows: usize,
+        first: usize,
+        mut out: MatMut<'_, f64>,
+    ) {
         let (mut at, width) = (0, self.columns.len());
-        for (objects, labels) in ledger.pieces(first..rows.min(first + out.nrows())) {
+        for (objects, labels) in training_rows.pieces(first..rows.min(first + out.nrows())) {
             for (index, column) in self.columns.iter().chain([&self.label]).enumerate() {
                 let target = out.as_mut().col_mut(index).subrows_mut(at, labels.len());
                 let target = target

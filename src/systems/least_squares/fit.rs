@@ -1,4 +1,4 @@
-//! A fit to the first rows of the ledger, and how it follows a stream.
+//! A fit to the first rows of the training set, and how it follows a stream.
 //!
 //! The basis and the runs are a snapshot. A later row z changes the Gram matrix from I to
 //! M = I + Σ zzᵀ and moves θ, both in O(p²). Every residual has then moved by at most its row's
@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::basis::Basis;
-use super::batch::Tests;
+use super::batch::QueryBlock;
 use super::run::Run;
 use super::training::{self, E, EXTRA, W};
 use super::{Rounding, Settings};
@@ -17,8 +17,9 @@ use crate::error::{Error, Result};
 use crate::numeric::panels::{Panels, dot_with};
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
-use crate::numeric::{memory, qr, unit_scale};
-use crate::systems::ledger::Ledger;
+use crate::numeric::{qr, unit_scale};
+use crate::runtime::memory;
+use crate::systems::training_rows::TrainingRows;
 
 /// Rows with a smaller w have no useful bound, so every query examines them.
 const LOOSE_W: f64 = 0.5;
@@ -66,20 +67,23 @@ pub struct Change {
 
 impl Fit {
     /// A snapshot of the first `rows` rows, at least one.
-    pub fn new(settings: Settings, ledger: &Ledger, rows: usize) -> Result<Self> {
-        require_room(settings, rows, ledger.width())?;
-        let basis = Basis::new(settings, ledger, rows)?;
+    pub fn new(settings: Settings, training_rows: &TrainingRows, rows: usize) -> Result<Self> {
+        require_room(settings, rows, training_rows.width())?;
+        let basis = Basis::new(settings, training_rows, rows)?;
         if !(basis.rounding.labels + basis.rounding.fit).is_finite() {
             return Err(Error::Invalid(
                 "the fit overflows float64; rescale the labels".into(),
             ));
         }
         let ranked = settings.unranked.min(rows)..rows;
-        let (runs, loose) = Run::build(&basis, ledger, ranked.clone(), |_, w| w < LOOSE_W)?;
-        let mut loose = training::whitened(&basis, ledger, &loose)?;
+        let (runs, loose) = Run::build(&basis, training_rows, ranked.clone(), |_, w| w < LOOSE_W)?;
+        let mut loose = training::whitened(&basis, training_rows, &loose)?;
         if training::has_small_w(&loose) {
-            let unranked =
-                training::whitened(&basis, ledger, &Vec::from_iter(0..ranked.start as u32))?;
+            let unranked = training::whitened(
+                &basis,
+                training_rows,
+                &Vec::from_iter(0..ranked.start as u32),
+            )?;
             let penalties = training::penalties(&basis);
             let others = runs
                 .iter()
@@ -149,10 +153,14 @@ impl Fit {
         in_doubt.sum::<f64>() + (LANES * self.tiers.len() + self.newcomers.len()) as f64
     }
 
-    /// Takes in the ledger's next row, or returns false if a new snapshot is due instead.
-    pub fn advance(&mut self, ledger: &Ledger, tests: &mut Tests) -> Result<bool> {
+    /// Takes in the training set's next row, or returns false if a new snapshot is due instead.
+    pub fn advance(
+        &mut self,
+        training_rows: &TrainingRows,
+        tests: &mut QueryBlock,
+    ) -> Result<bool> {
         let (basis, rank) = (Arc::clone(&self.basis), self.basis.rank);
-        let (object, label) = ledger.row(self.rows);
+        let (object, label) = training_rows.row(self.rows);
         tests.load(self, Rows::single(object));
         if !tests.has_score(0) {
             return Ok(false);
@@ -197,13 +205,13 @@ impl Fit {
         self.newcomers.push((self.rows, 1.0 - leverage < LOOSE_W));
         self.rows += 1;
         if self.rows - self.tiers[self.tiers.len() - 1].rows.end == NEWEST_ROWS {
-            self.settle_newcomers(ledger)?;
+            self.settle_newcomers(training_rows)?;
         }
         Ok(true)
     }
 
     /// Moves the newest rows into runs, along with earlier tiers that are not much longer.
-    fn settle_newcomers(&mut self, ledger: &Ledger) -> Result<()> {
+    fn settle_newcomers(&mut self, training_rows: &TrainingRows) -> Result<()> {
         let mut rows = self.rows - NEWEST_ROWS..self.rows;
         while let [_, .., last] = &self.tiers[..]
             && last.rows.len() < 3 * rows.len()
@@ -221,7 +229,7 @@ impl Fit {
         self.loose = Arc::new(loose);
         self.newcomers.retain(|newcomer| newcomer.1);
         let stays = |position, _| self.newcomers.binary_search(&(position, true)).is_ok();
-        let (runs, _) = Run::build(&self.basis, ledger, rows.clone(), stays)?;
+        let (runs, _) = Run::build(&self.basis, training_rows, rows.clone(), stays)?;
         self.tiers.push(Arc::new(Tier { rows, runs }));
         Ok(())
     }

@@ -27,12 +27,12 @@ pub use crossings::{Crossings, Probe, Rounding};
 pub use residual::Residual;
 
 use super::System;
-use super::ledger::Ledger;
 use super::state::{State, damaged};
-use crate::distribution::{Plan, Predictor, Reader, Uninformative};
+use super::training_rows::TrainingRows;
+use crate::distribution::{Plan, Predictor, Reader, Summary, Uninformative};
 use crate::error::{Error, Result};
-use crate::numeric::interrupt;
 use crate::numeric::rows::Rows;
+use crate::runtime::interrupt;
 use fit::Fit;
 use regression::Regression;
 
@@ -53,7 +53,7 @@ pub struct Settings {
 #[derive(Clone)]
 pub struct LeastSquares {
     settings: Settings,
-    ledger: Ledger,
+    training_rows: TrainingRows,
     /// None until there is a row.
     fit: Option<Fit>,
     derived: Arc<Derived>,
@@ -71,14 +71,14 @@ impl LeastSquares {
     pub fn new(settings: Settings, width: usize) -> Self {
         Self {
             settings,
-            ledger: Ledger::new(width),
+            training_rows: TrainingRows::new(width),
             fit: None,
             derived: Arc::default(),
         }
     }
 
     pub fn restore(state: &State) -> Result<Self> {
-        let (objects, labels) = Ledger::saved_rows(state)?;
+        let (objects, labels) = TrainingRows::saved_rows(state)?;
         let settings = Settings {
             residual: Residual::ALL[state.count("residual", 2)?],
             alpha: state.number("alpha")?,
@@ -107,27 +107,31 @@ impl LeastSquares {
         snapshot_rows: usize,
     ) -> Result<()> {
         self.learn(objects.slice(0..snapshot_rows), &labels[..snapshot_rows])?;
-        self.ledger.extend(
+        self.training_rows.extend(
             objects.slice(snapshot_rows..labels.len()),
             &labels[snapshot_rows..],
         )?;
         self.catch_up()
     }
 
-    /// Brings the fit up to the end of the ledger, row by row until a snapshot is due.
+    /// Brings the fit up to the end of the training set, row by row until a snapshot is due.
     fn catch_up(&mut self) -> Result<()> {
-        let mut tests = batch::Tests::default();
+        let mut tests = batch::QueryBlock::default();
         while let Some(fit) = &mut self.fit
-            && fit.rows < self.ledger.len()
+            && fit.rows < self.training_rows.len()
         {
-            if !fit.advance(&self.ledger, &mut tests)? {
+            if !fit.advance(&self.training_rows, &mut tests)? {
                 self.fit = None;
             } else if fit.rows % 16 == 0 {
                 interrupt::check()?;
             }
         }
-        if self.fit.is_none() && !self.ledger.is_empty() {
-            self.fit = Some(Fit::new(self.settings, &self.ledger, self.ledger.len())?);
+        if self.fit.is_none() && !self.training_rows.is_empty() {
+            self.fit = Some(Fit::new(
+                self.settings,
+                &self.training_rows,
+                self.training_rows.len(),
+            )?);
         }
         Ok(())
     }
@@ -146,24 +150,24 @@ impl LeastSquares {
 
 impl System for LeastSquares {
     fn width(&self) -> usize {
-        self.ledger.width()
+        self.training_rows.width()
     }
 
     fn seen(&self) -> usize {
-        self.ledger.len()
+        self.training_rows.len()
     }
 
     fn learn(&mut self, objects: Rows<'_>, labels: &[f64]) -> Result<()> {
         if labels.is_empty() {
             return Ok(());
         }
-        self.ledger.extend(objects, labels)?;
+        self.training_rows.extend(objects, labels)?;
         match Arc::get_mut(&mut self.derived) {
             Some(derived) => *derived = Derived::default(),
             None => self.derived = Arc::default(),
         }
         // Updating costs some eight times as much per row as refitting.
-        if labels.len() > 1 && 8 * labels.len() > self.ledger.len() {
+        if labels.len() > 1 && 8 * labels.len() > self.training_rows.len() {
             self.fit = None;
         }
         self.catch_up()
@@ -174,7 +178,7 @@ impl System for LeastSquares {
     }
 
     fn state(&self) -> State {
-        (self.ledger.state(KIND))
+        (self.training_rows.state(KIND))
             .with_count("residual", self.settings.residual as usize)
             .with("alpha", [self.settings.alpha])
             .with_count("intercept", self.settings.intercept.into())
@@ -202,7 +206,7 @@ impl Predictor for LeastSquares {
             fit = match self.derived.refit.get() {
                 Some(refit) => refit,
                 None => {
-                    let refit = Fit::new(self.settings, &self.ledger, fit.rows)?;
+                    let refit = Fit::new(self.settings, &self.training_rows, fit.rows)?;
                     self.derived.refit.get_or_init(|| refit)
                 }
             };
@@ -210,12 +214,14 @@ impl Predictor for LeastSquares {
         Ok(reader::FitReader::boxed(fit, plan)?)
     }
 
-    fn labels(&self) -> Vec<f64> {
-        self.ledger.labels()
+    fn label_summary(&self) -> Option<&Summary> {
+        self.training_rows.label_summary(&[])
     }
 
     fn most_breakpoints(&self) -> usize {
-        self.ledger.len().saturating_sub(self.settings.unranked)
+        self.training_rows
+            .len()
+            .saturating_sub(self.settings.unranked)
     }
 
     fn block(&self) -> usize {

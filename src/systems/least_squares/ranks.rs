@@ -7,13 +7,13 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::batch::{Test, Tests};
+use super::batch::{QueryBlock, Test};
 use super::fit::Fit;
 use super::run::Run;
 use super::training::{COUNT, E, W};
-use crate::numeric::memory;
 use crate::numeric::panels::dot;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
+use crate::runtime::memory;
 
 #[derive(Default)]
 pub struct Ranks<'a> {
@@ -37,7 +37,7 @@ impl<'a> Ranks<'a> {
         &mut self,
         simd: S,
         runs: impl Iterator<Item = &'a Run>,
-        (fit, tests): (&Fit, &Tests),
+        (fit, tests): (&Fit, &QueryBlock),
         first_lane: usize,
         labels: [Option<(f64, f64)>; N],
     ) {
@@ -158,7 +158,7 @@ impl<'a> Ranks<'a> {
 
 vectorized! {
     /// Searches all runs for a whole block.
-    pub fn search_block<'a>[simd](ranks: &mut Ranks<'a>, fit: &'a Fit, tests: &Tests, labels: &[Option<(f64, f64)>; LANES]) {
+    pub fn search_block<'a>[simd](ranks: &mut Ranks<'a>, fit: &'a Fit, tests: &QueryBlock, labels: &[Option<(f64, f64)>; LANES]) {
         ranks.search(simd, fit.runs().map(|run| fit.shortened(run)), (fit, tests), 0, *labels);
     }
 }
@@ -168,7 +168,7 @@ vectorized! {
     pub fn search_one<'a>[simd](
         ranks: &mut Ranks<'a>,
         runs: &mut dyn Iterator<Item = &'a Run>,
-        context: (&Fit, &Tests),
+        context: (&Fit, &QueryBlock),
         lane: usize,
         labels: (f64, f64),
     ) {
@@ -178,7 +178,7 @@ vectorized! {
 
 vectorized! {
     /// Counts the rows of the panels in doubt.
-    pub fn evaluate[simd](ranks: &mut Ranks<'_>, fit: &Fit, tests: &Tests, shrunk: &mut [Line]) {
+    pub fn evaluate[simd](ranks: &mut Ranks<'_>, fit: &Fit, tests: &QueryBlock, shrunk: &mut [Line]) {
         let zero = splat(simd, 0.0);
         let mut sums = [(zero, zero); LANES];
         for &(run, panel, lane) in &ranks.panels {

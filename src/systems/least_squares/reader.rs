@@ -1,7 +1,7 @@
 //! Takes test objects through the vector kernels in blocks, and presents them one by one.
 
 use super::Crossings;
-use super::batch::{PULL_CLASSES, Test, Tests, cross_carefully};
+use super::batch::{PULL_CLASSES, QueryBlock, Test, cross_carefully};
 use super::dense::{self, Dense};
 use super::fit::Fit;
 use super::ranks::{Ranks, evaluate, search_block};
@@ -11,7 +11,7 @@ use crate::distribution::{Plan, Reader, Uninformative, Visit};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line};
-use crate::numeric::{interrupt, memory};
+use crate::runtime::{interrupt, memory};
 
 /// A pruned query costs as much as listing this many breakpoints.
 const QUERY_COST: usize = 24;
@@ -39,7 +39,7 @@ pub struct FitReader<'a> {
 
 #[derive(Default)]
 struct Block<'a> {
-    tests: Tests,
+    tests: QueryBlock,
     ranks: Ranks<'a>,
 }
 

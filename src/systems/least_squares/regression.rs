@@ -2,9 +2,10 @@
 
 use super::fit::Fit;
 use crate::error::{Error, Result};
+use crate::numeric::dot;
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{Vector, splat, vectorized};
-use crate::numeric::{dot, parallel};
+use crate::runtime::parallel;
 
 /// The prediction is `offset + Σ (x · scale − centre) · slope`, which does not cancel.
 pub struct Regression {

@@ -1,12 +1,12 @@
 //! The LSPM's rows: pruned ranks and order statistics, and the list of all breakpoints.
 
 use super::Crossings;
-use super::batch::{Test, Tests, append_breakpoints};
+use super::batch::{QueryBlock, Test, append_breakpoints};
 use super::dense;
 use super::fit::Fit;
 use super::ranks::{Ranks, evaluate, search_one};
 use super::shortlist::{Prunable, Shortlists, panels_of};
-use crate::distribution::{Even, Row, Steps};
+use crate::distribution::{Even, StepCdf, Steps};
 use crate::numeric::bag::bracket;
 use crate::numeric::order::{insert_strays, merge_into, select, sort_nearly_sorted};
 use crate::numeric::simd::{LANES, Line, flat, flat_mut};
@@ -26,7 +26,7 @@ pub struct Scratch<'a> {
 /// The breakpoints of the prunable runs, together with the crossings of all other rows.
 pub struct FitRow<'a, 'b> {
     pub fit: &'a Fit,
-    pub tests: &'b Tests,
+    pub tests: &'b QueryBlock,
     pub lane: usize,
     pub ranks: &'b mut Ranks<'a>,
     pub prunable: &'b Prunable<'a>,
@@ -55,7 +55,7 @@ impl FitRow<'_, '_> {
     }
 }
 
-impl Row for FitRow<'_, '_> {
+impl StepCdf for FitRow<'_, '_> {
     fn steps(&self) -> Steps<'_> {
         let counts = self.scratch.crossings.counts();
         Steps::Even(Even {
@@ -223,6 +223,10 @@ impl Row for FitRow<'_, '_> {
 
     fn tolerance(&self, breakpoint: f64) -> f64 {
         self.scratch.crossings.tolerance(breakpoint)
+    }
+
+    fn leverage(&self) -> f64 {
+        self.scratch.crossings.leverage()
     }
 
     fn falling(&self) -> &[f64] {

@@ -28,12 +28,12 @@ pub struct Run {
 
 /// How far the breakpoints of some rows can be from what their keys say, in units of scale.
 #[derive(Clone, Copy)]
-pub struct Doubt {
+pub struct ErrorBound {
     factors: (f64, f64),
     shift: f64,
 }
 
-impl Doubt {
+impl ErrorBound {
     /// `drift` is how far θ has moved since the keys were computed, if the fit has changed at all.
     #[inline]
     pub fn new(residual: Residual, reach: f64, pull: f64, drift: Option<f64>, error: f64) -> Self {
@@ -70,8 +70,8 @@ impl Doubt {
 
 impl Run {
     #[inline]
-    pub fn doubt(&self, residual: Residual, pull: f64, drift: Option<f64>) -> Doubt {
-        Doubt::new(residual, self.reach, pull, drift, self.key_error)
+    pub fn doubt(&self, residual: Residual, pull: f64, drift: Option<f64>) -> ErrorBound {
+        ErrorBound::new(residual, self.reach, pull, drift, self.key_error)
     }
 
     /// Training rows in the run, repeats included.

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::Residual;
 use super::fit::Fit;
-use super::run::{Doubt, Run, reach};
+use super::run::{ErrorBound, Run, reach};
 use super::training::{COUNT, EXTRA, W};
 use crate::numeric::panels::Panels;
 use crate::numeric::search::gallop;
@@ -20,7 +20,7 @@ const MOST_COPIED_LINES: usize = 1 << 18;
 
 /// The runs that are safe to prune for some test objects, and what bounds their breakpoints.
 pub struct Prunable<'a> {
-    pub runs: Vec<(&'a Run, Doubt)>,
+    pub runs: Vec<(&'a Run, ErrorBound)>,
     pub residual: Residual,
     pub pull: f64,
     pub drift: Option<f64>,
@@ -96,7 +96,7 @@ impl<'a> Shortlist<'a> {
             let extra = run.rows.width() - EXTRA;
             for row in panels.start * LANES..run.keys.len().min(panels.end * LANES) {
                 let reach = reach(prunable.residual, run.rows.get(row, extra + W));
-                let doubt = Doubt::new(
+                let doubt = ErrorBound::new(
                     prunable.residual,
                     reach,
                     prunable.pull,

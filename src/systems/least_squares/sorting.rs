@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::numeric::panels::Panels;
 use crate::numeric::search::SearchTree;
 use crate::numeric::simd::{LANES, Line};
-use crate::numeric::{interrupt, memory, parallel};
-use crate::systems::ledger::Ledger;
+use crate::runtime::{interrupt, memory, parallel};
+use crate::systems::training_rows::TrainingRows;
 
 /// Classes of reach are half an octave wide, the longest reach first.
 const CLASSES: usize = 64;
@@ -22,18 +22,23 @@ const RUN_COST: f64 = 16.0;
 const SIGN: u64 = 1 << 63;
 
 impl Run {
-    /// Runs of the ledger's rows in a range. Also returns the rows that `is_left_out` chose, given
+    /// Runs of the training set's rows in a range. Also returns the rows that `is_left_out` chose, given
     /// their position and w; it must choose all whose w is not well above 0.
     pub fn build(
         basis: &Basis,
-        ledger: &Ledger,
+        training_rows: &TrainingRows,
         range: Range<usize>,
         is_left_out: impl Fn(usize, f64) -> bool + Sync,
     ) -> Result<(Vec<Self>, Vec<u32>)> {
         // A key's last bits make way for the row's position, so that plain integers are sorted.
         let position_mask = (range.end as u64).next_power_of_two() - 1;
-        let (entries, classes) =
-            classify(basis, ledger, range.clone(), position_mask, is_left_out)?;
+        let (entries, classes) = classify(
+            basis,
+            training_rows,
+            range.clone(),
+            position_mask,
+            is_left_out,
+        )?;
         let mut sizes = [0; LEFT_OUT + 1];
         classes
             .iter()
@@ -55,24 +60,24 @@ impl Run {
             .into_iter()
             .take(LEFT_OUT)
             .filter(|group| !group.is_empty());
-        let runs = runs.map(|group| Self::of_entries(basis, ledger, group, position_mask));
+        let runs = runs.map(|group| Self::of_entries(basis, training_rows, group, position_mask));
         Ok((runs.collect::<Result<_>>()?, left_out))
     }
 
     fn of_entries(
         basis: &Basis,
-        ledger: &Ledger,
+        training_rows: &TrainingRows,
         mut entries: Vec<u64>,
         mask: u64,
     ) -> Result<Self> {
         sort_entries(&mut entries)?;
-        let before = merge_repeats(ledger, &mut entries, mask)?;
+        let before = merge_repeats(training_rows, &mut entries, mask)?;
         let positions: Vec<u32> = entries.iter().map(|entry| (entry & mask) as u32).collect();
         let keys: Vec<f64> = entries
             .into_iter()
             .map(|entry| key_of(entry, mask))
             .collect();
-        let mut rows = training::whitened(basis, ledger, &positions)?;
+        let mut rows = training::whitened(basis, training_rows, &positions)?;
         for (row, pair) in before.windows(2).enumerate() {
             *rows.at(row, basis.rank + COUNT) = f64::from(pair[1] - pair[0]);
         }
@@ -134,7 +139,7 @@ fn key_of(entry: u64, mask: u64) -> f64 {
 /// Each row's sortable entry, and its class.
 fn classify(
     basis: &Basis,
-    ledger: &Ledger,
+    training_rows: &TrainingRows,
     range: Range<usize>,
     mask: u64,
     is_left_out: impl Fn(usize, f64) -> bool + Sync,
@@ -149,7 +154,7 @@ fn classify(
     let scratch = || Panels::zeros(task.min(range.len()), width);
     parallel::for_each(tasks, scratch, |rows, (first, (entries, classes))| {
         let positions = Vec::from_iter(first as u32..(first + entries.len()) as u32);
-        training::whiten_into(basis, ledger, &positions, rows.lines_mut());
+        training::whiten_into(basis, training_rows, &positions, rows.lines_mut());
         for (row, (entry, class)) in entries.iter_mut().zip(classes).enumerate() {
             let (e, w) = (rows.get(row, basis.rank + E), rows.get(row, basis.rank + W));
             let inverse = 1.0 / residual.divisor(w);
@@ -224,12 +229,16 @@ fn sort_entries(entries: &mut [u64]) -> Result<()> {
 }
 
 /// Keeps one of each set of identical rows. Returns the counts that `Run::before` holds.
-fn merge_repeats(ledger: &Ledger, entries: &mut Vec<u64>, mask: u64) -> Result<Vec<u32>> {
+fn merge_repeats(
+    training_rows: &TrainingRows,
+    entries: &mut Vec<u64>,
+    mask: u64,
+) -> Result<Vec<u32>> {
     let same_key = |a: &u64, b: &u64| (a ^ b) & !mask == 0;
     let compare = |a: &u64, b: &u64| {
         let (a, b) = (
-            ledger.row((a & mask) as usize),
-            ledger.row((b & mask) as usize),
+            training_rows.row((a & mask) as usize),
+            training_rows.row((b & mask) as usize),
         );
         a.partial_cmp(&b).expect("training rows are finite")
     };

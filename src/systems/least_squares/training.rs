@@ -4,9 +4,9 @@
 use super::basis::Basis;
 use crate::error::Result;
 use crate::numeric::panels::{Panels, cross_products, dot, row_products};
-use crate::numeric::parallel;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
-use crate::systems::ledger::Ledger;
+use crate::runtime::parallel;
+use crate::systems::training_rows::TrainingRows;
 
 /// Columns after z.
 pub const E: usize = 0;
@@ -22,8 +22,8 @@ pub fn task_rows(basis: &Basis) -> usize {
     LANES * (400_000 / (basis.rank + 8).pow(2)).clamp(1, 512)
 }
 
-/// The ledger's rows at these positions.
-pub fn whitened(basis: &Basis, ledger: &Ledger, positions: &[u32]) -> Result<Panels> {
+/// The training set's rows at these positions.
+pub fn whitened(basis: &Basis, training_rows: &TrainingRows, positions: &[u32]) -> Result<Panels> {
     let mut rows = Panels::many_zeros(positions.len(), basis.rank + EXTRA)?;
     let task = task_rows(basis);
     let outs = rows
@@ -33,7 +33,7 @@ pub fn whitened(basis: &Basis, ledger: &Ledger, positions: &[u32]) -> Result<Pan
         positions.chunks(task).zip(outs),
         || (),
         |(), (positions, out)| {
-            whiten_into(basis, ledger, positions, out);
+            whiten_into(basis, training_rows, positions, out);
             Ok(())
         },
     )?;
@@ -41,24 +41,24 @@ pub fn whitened(basis: &Basis, ledger: &Ledger, positions: &[u32]) -> Result<Pan
 }
 
 vectorized! {
-    pub fn whiten_into[simd](basis: &Basis, ledger: &Ledger, positions: &[u32], out: &mut [Line]) {
+    pub fn whiten_into[simd](basis: &Basis, training_rows: &TrainingRows, positions: &[u32], out: &mut [Line]) {
         // Scalar stores need time to reach the cache before they can be read back as vectors, and
         // scattered rows time to arrive, so the work goes in stages over a few panels.
         const STAGE: usize = 4 * LANES;
         let (width, rank) = (basis.width(), basis.rank);
         let mut staged = vec![Line::default(); positions.len().min(STAGE).div_ceil(LANES) * (width + 2)];
-        let is_scattered = ledger.len() > 5000 && positions.len() > STAGE && positions[0] + STAGE as u32 != positions[STAGE];
+        let is_scattered = training_rows.len() > 5000 && positions.len() > STAGE && positions[0] + STAGE as u32 != positions[STAGE];
         let mut panels = out.chunks_exact_mut(rank + EXTRA);
         for (index, own) in positions.chunks(STAGE).enumerate() {
             if is_scattered {
                 for &position in positions.iter().skip((index + 1) * STAGE).take(STAGE) {
-                    ledger.prefetch(position as usize);
+                    training_rows.prefetch(position as usize);
                 }
             }
             for (own, staged) in own.chunks(LANES).zip(staged.chunks_exact_mut(width + 2)) {
                 let mut objects = [&[][..]; LANES];
                 for (lane, &position) in own.iter().enumerate() {
-                    (objects[lane], staged[width].0[lane]) = ledger.row(position as usize);
+                    (objects[lane], staged[width].0[lane]) = training_rows.row(position as usize);
                 }
                 staged[width + 1] = basis.gather(&objects[..own.len()], &mut staged[..width]);
             }

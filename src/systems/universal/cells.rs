@@ -1,10 +1,11 @@
 //! The ranked labels, by cell, at one depth.
 
+use super::extremes::{Changes, Extremes};
 use super::scores::{FEWEST_OTHERS, Scores};
 use super::trie::Trie;
 use crate::error::Result;
 use crate::numeric::bag::Bag;
-use crate::numeric::interrupt;
+use crate::runtime::interrupt;
 
 #[derive(Clone, Default)]
 pub struct Cell {
@@ -21,6 +22,7 @@ pub struct Cells {
     pub largest: usize,
     /// None for a Mondrian system, which never compares rows of different cells.
     pub scores: Option<Scores>,
+    pub extremes: Extremes,
 }
 
 impl Cells {
@@ -31,6 +33,7 @@ impl Cells {
             occupied: 0,
             largest: 0,
             scores,
+            extremes: Extremes::default(),
         }
     }
 
@@ -43,6 +46,7 @@ impl Cells {
     pub fn extend(&mut self, mut rows: Vec<(u64, f64)>) -> Result<()> {
         rows.sort_unstable_by_key(|row| row.0);
         let (mut labels, mut entering, mut leaving) = (Vec::new(), Vec::new(), Vec::new());
+        let mut changes = Changes::default();
         for (done, group) in rows.chunk_by(|left, right| left.0 == right.0).enumerate() {
             labels.clear();
             labels.extend(group.iter().map(|row| row.1));
@@ -54,6 +58,7 @@ impl Cells {
             }
             if let Some(scores) = &mut self.scores {
                 scores.resize(before, after);
+                list_extremes(&cell.labels, scores, &mut changes.lost);
                 if after <= FEWEST_OTHERS {
                     entering.extend(&labels);
                 } else if before <= FEWEST_OTHERS {
@@ -61,6 +66,9 @@ impl Cells {
                 }
             }
             cell.labels.extend(&labels);
+            if let Some(scores) = &self.scores {
+                list_extremes(&cell.labels, scores, &mut changes.gained);
+            }
             self.largest = self.largest.max(after);
             if done % 64 == 63 || labels.len() > 1000 {
                 interrupt::check()?;
@@ -69,6 +77,20 @@ impl Cells {
         if let Some(scores) = &mut self.scores {
             scores.move_sparse(entering, leaving);
         }
+        self.extremes.apply(changes);
         Ok(())
     }
+}
+
+/// Adds the cell's labels that score 0, and those that score 1.
+fn list_extremes(labels: &Bag, scores: &Scores, [low, high]: &mut [Vec<f64>; 2]) {
+    if labels.len() > FEWEST_OTHERS {
+        low.push(labels.nth(0));
+        high.push(labels.nth(labels.len() - 1));
+        return;
+    }
+    let (least, most) = scores.reference_range();
+    let labels = (0..labels.len()).map(|index| labels.nth(index));
+    low.extend(labels.clone().filter(|&label| label < least));
+    high.extend(labels.filter(|&label| label >= most));
 }

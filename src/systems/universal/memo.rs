@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use super::cells::Cells;
 use super::scores::{Counts, Scores};
 use crate::distribution::{Plan, Summary};
-use crate::numeric::memory;
+use crate::runtime::memory;
 
 /// Making this many empty slots costs about as much as one answer without them.
 const SLOTS_PER_ANSWER: usize = 64;

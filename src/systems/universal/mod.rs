@@ -3,6 +3,7 @@
 
 mod cells;
 mod code;
+mod extremes;
 mod memo;
 mod reader;
 mod scores;
@@ -11,12 +12,13 @@ mod trie;
 use std::sync::Arc;
 
 use super::System;
-use super::ledger::Ledger;
 use super::state::{State, damaged};
-use crate::distribution::{Plan, Predictor, Reader};
+use super::training_rows::TrainingRows;
+use crate::distribution::{Plan, Predictor, Reader, Summary};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
-use crate::numeric::{interrupt, memory, parallel, sort};
+use crate::numeric::sort;
+use crate::runtime::{interrupt, memory, parallel};
 use cells::Cells;
 use code::BLOCK;
 pub use code::{Code, DEEPEST};
@@ -27,7 +29,7 @@ use scores::Scores;
 pub const KIND: &str = "universal";
 /// Counts of scores are kept in 32 bits.
 const MOST_ROWS: usize = u32::MAX as usize - 1;
-/// One score in each cell is 0, so 95% intervals are finite only if cells average over 40 rows.
+/// With this many rows, a cell's own labels reach as far as the ends of a 95% interval.
 const LEAST_AVERAGE_SIZE: f64 = 42.0;
 /// Objects that one thread codes at a time.
 const STRETCH: usize = 64 * BLOCK;
@@ -39,7 +41,7 @@ pub struct Universal {
     tuning_labels: Arc<[f64]>,
     fixed_depth: Option<usize>,
     /// Missing values are NaN. Deeper cells are made from these rows.
-    ledger: Ledger,
+    training_rows: TrainingRows,
     cells: Cells,
     memo: Arc<Memo>,
 }
@@ -68,7 +70,7 @@ impl Universal {
         sort(&mut sorted);
         let scores = (!mondrian).then(|| Scores::new(&sorted));
         Ok(Self {
-            ledger: Ledger::new(code.width()),
+            training_rows: TrainingRows::new(code.width()),
             code: Arc::new(code),
             tuning_labels: sorted.into(),
             fixed_depth,
@@ -78,7 +80,7 @@ impl Universal {
     }
 
     pub fn restore(state: &State) -> Result<Self> {
-        let (objects, labels) = Ledger::saved_rows_with_gaps(state)?;
+        let (objects, labels) = TrainingRows::saved_rows_with_gaps(state)?;
         let fixed_depth = match state.numbers("fixed_depth")? {
             [] => None,
             _ => Some(state.count("fixed_depth", DEEPEST)?),
@@ -126,15 +128,15 @@ impl Universal {
         })
     }
 
-    /// Pairs the labels of the ledger's rows, from `first` on, with their cells' numbers.
+    /// Pairs the labels of the training set's rows, from `first` on, with their cells' numbers.
     fn numbered(&self, first: usize) -> Result<Vec<(u64, f64)>> {
-        let count = self.ledger.len() - first;
+        let count = self.training_rows.len() - first;
         // A cell of one row takes about 40 words with its share of the trie.
         let most_cells = (count as u64).min(2 << self.cells.depth);
         let words = 5.0 * count as f64 + 40.0 * most_cells as f64;
         memory::require(words, "sorting rows into cells", "use fewer rows")?;
         let mut rows = memory::with_capacity(count);
-        for (objects, labels) in self.ledger.pieces(first..self.ledger.len()) {
+        for (objects, labels) in self.training_rows.pieces(first..self.training_rows.len()) {
             let start = rows.len();
             rows.extend(labels.iter().map(|&label| (0, label)));
             self.for_each_cell(objects, &mut rows[start..], |row, number| row.0 = number)?;
@@ -148,21 +150,21 @@ impl Universal {
 
 impl System for Universal {
     fn width(&self) -> usize {
-        self.ledger.width()
+        self.training_rows.width()
     }
 
     fn seen(&self) -> usize {
-        self.tuning_labels.len() + self.ledger.len()
+        self.tuning_labels.len() + self.training_rows.len()
     }
 
     fn learn(&mut self, objects: Rows<'_>, labels: &[f64]) -> Result<()> {
-        let mut first = self.ledger.len();
+        let mut first = self.training_rows.len();
         if labels.len() > MOST_ROWS - first {
             let message = format!("UniversalCPS ranks at most {MOST_ROWS} rows; use a sample");
             return Err(Error::Invalid(message));
         }
-        self.ledger.extend(objects, labels)?;
-        let automatic = || automatic_depth(self.ledger.len(), self.width());
+        self.training_rows.extend(objects, labels)?;
+        let automatic = || automatic_depth(self.training_rows.len(), self.width());
         let depth = self.fixed_depth.unwrap_or_else(automatic);
         // The rows double between one depth and the next, so starting over is cheap on average.
         if depth != self.cells.depth {
@@ -182,7 +184,7 @@ impl System for Universal {
     fn state(&self) -> State {
         let fixed_depth = self.fixed_depth.map(|depth| depth as f64);
         self.code
-            .save(self.ledger.state(KIND))
+            .save(self.training_rows.state(KIND))
             .with("tuning_labels", &*self.tuning_labels)
             .with("fixed_depth", fixed_depth.as_slice())
             .with_count("mondrian", usize::from(self.cells.scores.is_none()))
@@ -197,18 +199,20 @@ impl Predictor for Universal {
     fn reader(&self, plan: Plan) -> Result<Box<dyn Reader + '_>> {
         Ok(Box::new(CellReader {
             system: self,
-            tables: self.memo.tables(&self.cells, self.ledger.len(), plan),
+            tables: self
+                .memo
+                .tables(&self.cells, self.training_rows.len(), plan),
             points: Vec::new(),
         }))
     }
 
-    fn labels(&self) -> Vec<f64> {
-        [&self.ledger.labels(), &*self.tuning_labels].concat()
+    fn label_summary(&self) -> Option<&Summary> {
+        self.training_rows.label_summary(&self.tuning_labels)
     }
 
     fn most_breakpoints(&self) -> usize {
         let references = self.cells.scores.as_ref().map(Scores::references);
-        self.cells.largest.max(references.map_or(0, <[f64]>::len))
+        self.cells.largest.max(references.map_or(0, <[f64]>::len)) + self.cells.extremes.len()
     }
 
     fn block(&self) -> usize {

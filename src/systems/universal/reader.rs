@@ -5,11 +5,10 @@ use std::sync::Arc;
 use super::Universal;
 use super::cells::Cell;
 use super::code::BLOCK;
+use super::extremes::WithTails;
 use super::memo::{Remembered, Tables};
 use super::scores::{Counts, FEWEST_OTHERS, Scores, on_grid};
-use crate::distribution::{
-    Even, Heights, Pattern, Placed, Reader, Row, Steps, Summary, Uninformative, Visit,
-};
+use crate::distribution::{Even, Heights, Reader, StepCdf, Steps, Summary, Uninformative, Visit};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 
@@ -43,41 +42,55 @@ impl CellReader<'_> {
     fn present(
         &self,
         cell: Option<(&Cell, usize)>,
-        visit: &mut impl FnMut(&mut dyn Row) -> Result<()>,
+        visit: &mut impl FnMut(&mut dyn StepCdf) -> Result<()>,
     ) -> Result<()> {
         let ladder = |scores, denominator, own: Own| Ladder {
             scores,
             denominator,
-            total: (self.system.ledger.len() + 1) as f64,
+            total: (self.system.training_rows.len() + 1) as f64,
             remembered: self.tables.map_or(&[], |tables| {
                 tables.counts(denominator, matches!(own, Own::Sparse))
             }),
             own,
         };
-        let (cell, ladder) = match (cell, &self.system.cells.scores) {
-            (None, None) => return visit(&mut Uninformative),
-            (Some((cell, _)), None) => (cell, None),
-            (Some((cell, FEWEST_OTHERS)), Some(scores)) => {
-                let numerator = |at| scores.numerator(cell.labels.nth(at)) as u16;
-                let own = Own::Filling(std::array::from_fn(numerator));
-                (cell, Some(ladder(scores, FEWEST_OTHERS, own)))
-            }
-            (Some((cell, size)), Some(scores)) if size > FEWEST_OTHERS => {
-                (cell, Some(ladder(scores, size, Own::Full)))
-            }
-            (_, Some(scores)) => {
-                return visit(&mut SparseRow {
-                    ladder: ladder(scores, scores.references().len(), Own::Sparse),
-                    tables: self.tables,
-                });
-            }
-        };
-        visit(&mut CellRow {
+        let (cells, tables) = (&self.system.cells, self.tables);
+        let row = |cell, ladder| CellRow {
             cell,
             ladder,
-            tables: self.tables,
+            tables,
             sorted: None,
-        })
+        };
+        let (cell, size, scores) = match (cell, &cells.scores) {
+            (None, None) => return visit(&mut Uninformative),
+            (Some((cell, _)), None) => return visit(&mut row(cell, None)),
+            (Some((cell, size)), Some(scores)) if size >= FEWEST_OTHERS => (cell, size, scores),
+            (_, Some(scores)) => {
+                let ladder = ladder(scores, scores.references().len(), Own::Sparse);
+                let tails = cells.extremes.beyond_references(scores.reference_range());
+                return visit(&mut WithTails::new(SparseRow { ladder, tables }, tails));
+            }
+        };
+        let range = (cell.labels.nth(0), cell.labels.nth(size - 1));
+        let (own, own_extremes) = if size == FEWEST_OTHERS {
+            let numerator = |at| scores.numerator(cell.labels.nth(at)) as u16;
+            let (least, most) = scores.reference_range();
+            let count = |label, is_extreme| {
+                let (below, at_most) = cell.labels.bracket(label, label);
+                (at_most - below) * usize::from(is_extreme)
+            };
+            let extremes = [
+                count(range.0, range.0 < least),
+                count(range.1, range.1 >= most),
+            ];
+            (Own::Filling(std::array::from_fn(numerator)), extremes)
+        } else {
+            (Own::Full, [1, 1])
+        };
+        let tails = cells.extremes.beyond_cell(range, own_extremes);
+        visit(&mut WithTails::new(
+            row(cell, Some(ladder(scores, size, own))),
+            tails,
+        ))
     }
 }
 
@@ -150,7 +163,7 @@ struct CellRow<'a> {
     sorted: Option<Arc<Vec<f64>>>,
 }
 
-impl Row for CellRow<'_> {
+impl StepCdf for CellRow<'_> {
     fn steps(&self) -> Steps<'_> {
         match &self.ladder {
             Some(ladder) => Steps::Uneven(ladder),
@@ -173,8 +186,8 @@ impl Row for CellRow<'_> {
         self.sorted.get_or_insert_with(|| self.cell.labels.sorted())
     }
 
-    fn pattern(&self) -> Option<Pattern> {
-        Some(Pattern::unmoved(self.cell.serial as u64))
+    fn template(&self) -> Option<u64> {
+        Some(self.cell.serial as u64)
     }
 
     fn pool(&self) -> f64 {
@@ -184,11 +197,9 @@ impl Row for CellRow<'_> {
         }
     }
 
-    fn summary(&mut self) -> Option<Placed<'_>> {
+    fn summary(&mut self) -> Option<&Summary> {
         let make = || Summary::new(self.cell.labels.sorted().to_vec(), self.steps());
-        Some(Placed::unmoved(
-            self.tables?.summary(Some(self.cell.serial), make),
-        ))
+        Some(self.tables?.summary(Some(self.cell.serial), make))
     }
 }
 
@@ -198,7 +209,7 @@ struct SparseRow<'a> {
     tables: Option<&'a Tables>,
 }
 
-impl Row for SparseRow<'_> {
+impl StepCdf for SparseRow<'_> {
     fn steps(&self) -> Steps<'_> {
         Steps::Uneven(&self.ladder)
     }
@@ -216,12 +227,12 @@ impl Row for SparseRow<'_> {
         self.ladder.scores.references()
     }
 
-    fn pattern(&self) -> Option<Pattern> {
-        Some(Pattern::unmoved(u64::MAX))
+    fn template(&self) -> Option<u64> {
+        Some(u64::MAX)
     }
 
-    fn summary(&mut self) -> Option<Placed<'_>> {
+    fn summary(&mut self) -> Option<&Summary> {
         let make = || Summary::new(self.ladder.scores.references().to_vec(), self.steps());
-        Some(Placed::unmoved(self.tables?.summary(None, make)))
+        Some(self.tables?.summary(None, make))
     }
 }

@@ -50,6 +50,14 @@ impl Scores {
         &self.references
     }
 
+    #[inline]
+    pub fn reference_range(&self) -> (f64, f64) {
+        (
+            self.references[0],
+            self.references[self.references.len() - 1],
+        )
+    }
+
     /// The numerator of a label's score in a sparse cell.
     #[inline]
     pub fn numerator(&self, label: f64) -> usize {

@@ -9,7 +9,7 @@ mod trend;
 
 use crate::error::Result;
 use crate::numeric::rows::Rows;
-use crate::numeric::{interrupt, memory};
+use crate::runtime::{interrupt, memory};
 use crate::systems::state::{State, damaged};
 use strays::Strays;
 use tail::Tail;

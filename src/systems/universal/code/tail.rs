@@ -8,7 +8,8 @@ use super::schedule::{SAMPLE, TURNS, schedule};
 use super::tree::{Grown, present};
 use super::{MISSING, coordinate, records};
 use crate::error::Result;
-use crate::numeric::{interrupt, sort};
+use crate::numeric::sort;
+use crate::runtime::interrupt;
 use crate::systems::state::State;
 
 /// The map's values at the five knots. Of nine new rows, one falls beyond the ends of eight old

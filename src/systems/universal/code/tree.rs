@@ -6,7 +6,7 @@ use super::evidence::{BUCKETS, Cut, median_cut};
 use super::{MISSING, coordinate, records};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
-use crate::numeric::{interrupt, parallel};
+use crate::runtime::{interrupt, parallel};
 use crate::systems::state::State;
 
 /// The least average number of tuning rows in a leaf.

@@ -6,7 +6,8 @@
 use super::tree::{Entry, midranks, present};
 use super::{MISSING, coordinate, records};
 use crate::error::Result;
-use crate::numeric::{dot, interrupt};
+use crate::numeric::dot;
+use crate::runtime::interrupt;
 use crate::systems::state::State;
 
 const SWEEPS: usize = 20;

@@ -1,6 +1,6 @@
 //! Refuses work that would not fit, because a failed allocation aborts the process.
 
-use super::interrupt;
+use super::{cgroup, interrupt};
 use crate::error::{Error, Result};
 
 /// Smaller requests are not worth a system call.
@@ -27,10 +27,7 @@ fn is_free(bytes: f64) -> bool {
     }
     let mut system = sysinfo::System::new();
     system.refresh_memory();
-    let in_container = system.cgroup_limits().map_or(u64::MAX, |limits| {
-        limits.total_memory.saturating_sub(limits.rss)
-    });
-    bytes <= system.available_memory().min(in_container) as f64
+    bytes <= (system.available_memory()).min(cgroup::room().unwrap_or(u64::MAX)) as f64
 }
 
 fn can_reserve(bytes: f64) -> bool {

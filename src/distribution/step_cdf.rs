@@ -1,16 +1,16 @@
 //! What a system must say about a test object.
 
-use super::{Even, Steps, Summary};
+use super::{Even, Functional, Limits, Steps, Summary};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 
 /// The predictive distribution of one test object. Breakpoints are finite; level `j` is the
 /// stretch of labels that have `j` of them below.
-pub trait Row {
+pub trait StepCdf {
     fn steps(&self) -> Steps<'_>;
 
     /// The lowest and highest level that the label touches: the number of breakpoints below it and
-    /// the number at or below it, ties judged within [`Row::tolerance`]. It may be infinite.
+    /// the number at or below it, ties judged within [`StepCdf::tolerance`]. It may be infinite.
     fn locate(&mut self, label: f64) -> (usize, usize);
 
     /// The breakpoint with `index` others before it.
@@ -43,61 +43,76 @@ pub trait Row {
         0.0
     }
 
-    /// Present where many rows are the same staircase, moved and stretched.
-    fn pattern(&self) -> Option<Pattern> {
+    /// The number of training rows that this one is ranked among, or what they are worth if their
+    /// weights differ.
+    fn ranked(&self) -> f64 {
+        self.steps().total() - 1.0
+    }
+
+    /// The object's leverage, if the training rows' scores come from a fit that it joins.
+    fn leverage(&self) -> f64 {
+        0.0
+    }
+
+    /// The height at a label that touches several levels, unless it is linear in τ.
+    fn tied_height(&self, _label: f64, _levels: (usize, usize), _tau: f64) -> Option<f64> {
         None
     }
 
-    /// A breakpoint before it was moved and stretched.
-    fn pattern_breakpoint(&mut self, index: usize) -> f64 {
-        self.breakpoint(index)
+    /// Rows with the same template have the same steps, and breakpoints at the same marks.
+    fn template(&self) -> Option<u64> {
+        None
     }
 
-    /// A shortcut for systems whose rows share a few distributions.
-    fn summary(&mut self) -> Option<Placed<'_>> {
+    fn mark(&mut self, index: usize) -> Mark {
+        Mark::at(self.breakpoint(index))
+    }
+
+    /// The labels at some marks of this row's template.
+    fn place(&self, marks: &[Mark], out: &mut [f64]) {
+        for (out, mark) in out.iter_mut().zip(marks) {
+            *out = mark.position;
+        }
+    }
+
+    /// Another staircase, if that is the one which gives the crisp distribution.
+    fn body(&mut self) -> Option<&mut dyn StepCdf> {
+        None
+    }
+
+    /// How many of the breakpoints come before those of the body, if it has some of them.
+    fn body_start(&self) -> Option<usize> {
+        None
+    }
+
+    /// A number of the clipped crisp distribution, if it can be had without listing the atoms.
+    fn shortcut(&mut self, _functional: Functional, _limits: Limits) -> Option<f64> {
+        None
+    }
+
+    /// The crisp distribution, if many rows share it.
+    fn summary(&mut self) -> Option<&Summary> {
         None
     }
 }
 
-/// Rows with the same `name` have the same steps, and breakpoints `location + scale * v` for the
-/// same values `v`.
-pub struct Pattern {
-    pub name: u64,
-    pub location: f64,
-    pub scale: f64,
+/// A breakpoint as all the rows of a template know it: a position along one piece of the line.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub piece: usize,
+    pub position: f64,
 }
 
-impl Pattern {
-    pub fn unmoved(name: u64) -> Self {
-        Self {
-            name,
-            location: 0.0,
-            scale: 1.0,
-        }
-    }
-}
-
-/// The distribution of `location + scale * v`, with `v` drawn from `summary`.
-pub struct Placed<'a> {
-    pub summary: &'a Summary,
-    pub location: f64,
-    pub scale: f64,
-}
-
-impl<'a> Placed<'a> {
-    pub fn unmoved(summary: &'a Summary) -> Self {
-        Self {
-            summary,
-            location: 0.0,
-            scale: 1.0,
-        }
+impl Mark {
+    pub fn at(position: f64) -> Self {
+        Self { piece: 0, position }
     }
 }
 
 /// Q(y, τ) = τ.
 pub struct Uninformative;
 
-impl Row for Uninformative {
+impl StepCdf for Uninformative {
     fn steps(&self) -> Steps<'_> {
         Steps::Even(Even::default())
     }
@@ -126,9 +141,11 @@ pub struct Plan {
     pub dense: bool,
     /// Whether those will be wanted in order.
     pub sorted: bool,
+    /// Whether a row's [`StepCdf::shortcut`] would spare it that.
+    pub functional: bool,
 }
 
-pub type Visit<'a> = dyn FnMut(usize, &mut dyn Row) -> Result<()> + 'a;
+pub type Visit<'a> = dyn FnMut(usize, &mut dyn StepCdf) -> Result<()> + 'a;
 
 /// One thread's scratch space for reading rows.
 pub trait Reader {
@@ -143,8 +160,8 @@ pub trait Reader {
 pub trait Predictor: Sync {
     fn reader(&self, plan: Plan) -> Result<Box<dyn Reader + '_>>;
 
-    /// All training labels, in any order: the crisp distribution of a row with no breakpoints.
-    fn labels(&self) -> Vec<f64>;
+    /// The training labels, if any are kept: the crisp distribution of a row with no breakpoints.
+    fn label_summary(&self) -> Option<&Summary>;
 
     /// A bound on the number of breakpoints of any row.
     fn most_breakpoints(&self) -> usize;

@@ -101,11 +101,20 @@ pub fn threads() -> usize {
     }
 }
 
-/// joblib and Dask limit their workers through `OMP_NUM_THREADS`.
+/// joblib and Dask limit their workers through `OMP_NUM_THREADS`. Where that is a list, as in "4,2",
+/// the first number is for the outermost work.
 fn thread_limit() -> usize {
     ["RAYON_NUM_THREADS", "OMP_NUM_THREADS"]
         .iter()
-        .find_map(|name| std::env::var(name).ok()?.parse().ok())
+        .find_map(|name| {
+            std::env::var(name)
+                .ok()?
+                .split(',')
+                .next()?
+                .trim()
+                .parse()
+                .ok()
+        })
         .or_else(|| std::thread::available_parallelism().ok())
         .map_or(1, std::num::NonZero::get)
 }

@@ -1,12 +1,14 @@
 //! The training rows in their order of arrival, shared between all versions of a model.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::state::{State, damaged};
+use crate::distribution::{Even, Steps, Summary};
 use crate::error::Result;
-use crate::numeric::memory;
 use crate::numeric::rows::Rows;
+use crate::numeric::sort;
+use crate::runtime::memory;
 
 /// Pages shorter than this are extended in place, or copied if a clone holds them.
 const OPEN_ROWS: usize = 16;
@@ -14,11 +16,12 @@ const OPEN_ROWS: usize = 16;
 const FULL_NUMBERS: usize = 1 << 18;
 
 #[derive(Clone, Debug)]
-pub struct Ledger {
+pub struct TrainingRows {
     width: usize,
     len: usize,
     /// Each page with the position of its first row.
     pages: Vec<(usize, Arc<Page>)>,
+    summary: Arc<OnceLock<Summary>>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,12 +37,13 @@ impl Page {
     }
 }
 
-impl Ledger {
+impl TrainingRows {
     pub fn new(width: usize) -> Self {
         Self {
             width,
             len: 0,
             pages: Vec::new(),
+            summary: Arc::default(),
         }
     }
 
@@ -77,6 +81,10 @@ impl Ledger {
             }
         }
         self.len += labels.len();
+        match Arc::get_mut(&mut self.summary) {
+            Some(summary) => drop(summary.take()),
+            None => self.summary = Arc::default(),
+        }
         Ok(())
     }
 
@@ -125,11 +133,6 @@ impl Ledger {
         })
     }
 
-    pub fn rows(&self, rows: Range<usize>) -> impl Iterator<Item = (&[f64], f64)> {
-        self.pieces(rows)
-            .flat_map(|(objects, labels)| objects.iter().zip(labels.iter().copied()))
-    }
-
     /// The objects of the first `count` rows, one after another.
     pub fn objects(&self, count: usize) -> Vec<f64> {
         let pieces = self.pieces(0..count).map(|(objects, _)| objects.values());
@@ -141,6 +144,16 @@ impl Ledger {
         pieces.collect::<Vec<_>>().concat()
     }
 
+    /// The distribution of the labels, sorted once. `others` must be the same at every call.
+    pub fn label_summary(&self, others: &[f64]) -> Option<&Summary> {
+        let summarise = || {
+            let mut labels = [&self.labels(), others].concat();
+            sort(&mut labels);
+            Summary::new(labels, Steps::Even(Even::default()))
+        };
+        (self.len + others.len() > 0).then(|| self.summary.get_or_init(summarise))
+    }
+
     /// The start of a system's saved state.
     pub fn state(&self, kind: &str) -> State {
         State::new(kind)
@@ -149,7 +162,7 @@ impl Ledger {
             .with("labels", self.labels())
     }
 
-    /// The rows that [`Ledger::state`] saved.
+    /// The rows that [`TrainingRows::state`] saved.
     pub fn saved_rows(state: &State) -> Result<(Rows<'_>, &[f64])> {
         state.numbers("objects")?;
         Self::saved_rows_with_gaps(state)
@@ -173,19 +186,23 @@ mod tests {
 
     #[test]
     fn keeps_every_row_in_few_pages() {
-        let mut ledger = Ledger::new(1);
+        let mut training_rows = TrainingRows::new(1);
         let values: Vec<f64> = (0..5000).map(f64::from).collect();
         let mut rng = fastrand::Rng::with_seed(0);
-        while ledger.len() < 4900 {
-            let added = &values[ledger.len()..][..rng.usize(..30)];
-            ledger
+        while training_rows.len() < 4900 {
+            let added = &values[training_rows.len()..][..rng.usize(..30)];
+            training_rows
                 .extend(Rows::new(added, added.len(), 1), added)
                 .unwrap();
         }
-        assert!(ledger.pages.len() < 16);
-        assert_eq!(ledger.labels(), values[..ledger.len()]);
-        assert!((0..4900).all(|at| ledger.row(at) == (&values[at..=at], values[at])));
-        let middle: Vec<f64> = ledger.rows(100..4000).map(|row| row.1).collect();
+        assert!(training_rows.pages.len() < 16);
+        assert_eq!(training_rows.labels(), values[..training_rows.len()]);
+        assert!((0..4900).all(|at| training_rows.row(at) == (&values[at..=at], values[at])));
+        let middle: Vec<f64> = training_rows
+            .pieces(100..4000)
+            .flat_map(|piece| piece.1)
+            .copied()
+            .collect();
         assert_eq!(middle, values[100..4000]);
     }
 }

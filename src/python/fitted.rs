@@ -21,9 +21,9 @@ type Matrix<'py> = PyReadonlyArray2<'py, f64>;
 const STREAM_SLICE: Duration = Duration::from_millis(100);
 
 #[pyclass(frozen, module = "cps_rs._core")]
-pub struct Machine(pub Box<dyn System>);
+pub struct FittedSystem(pub Box<dyn System>);
 
-impl Machine {
+impl FittedSystem {
     pub fn new(system: impl System + 'static) -> Self {
         Self(Box::new(system))
     }
@@ -40,7 +40,7 @@ impl Machine {
 }
 
 #[pymethods]
-impl Machine {
+impl FittedSystem {
     #[getter]
     fn seen(&self) -> usize {
         self.0.seen()
@@ -70,7 +70,7 @@ impl Machine {
 
     /// The training labels, in any order.
     fn labels<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
-        self.0.labels().into_pyarray(py)
+        self.0.label_range().into_pyarray(py)
     }
 
     /// A machine that has also seen these rows.
@@ -118,7 +118,7 @@ impl Machine {
             limits: limits.as_ref().map(rows).transpose()?,
         };
         expect(
-            out.shape()[1] == query.planes(),
+            out.shape()[1] == query.question.planes(),
             "the output has the wrong shape",
         )?;
         let out = out.as_slice_mut()?;

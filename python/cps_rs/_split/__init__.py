@@ -1,5 +1,0 @@
-"""The split conformal predictive system, for any regressor."""
-
-from .estimator import SplitCPS
-
-__all__ = ["SplitCPS"]

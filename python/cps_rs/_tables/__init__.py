@@ -1,1 +1,0 @@
-"""Tables that mix numbers, dates, text and missing values."""

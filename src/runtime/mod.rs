@@ -1,0 +1,6 @@
+//! Memory, threads and interrupts. Knows no mathematics.
+
+mod cgroup;
+pub mod interrupt;
+pub mod memory;
+pub mod parallel;
