@@ -100,7 +100,9 @@ def story(name, thing):
         return np.hstack([thing.pit, thing.monotone, thing.interval.ravel(), thing.crps])
     if name == "evaluation":
         parts = [thing, *thing.groups.values()]
-        return np.ravel([[part.rows, part.coverage, part.coverage_low, part.crps] for part in parts])
+        return np.ravel(
+            [[part.rows, part.coverage, part.coverage_low, part.crps] for part in parts]
+        )
     return np.hstack([thing.quantile(CENTRAL).ravel(), thing.mean(), thing.crps(1.0)])
 
 

@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pytest
 from cps_rs import KernelLSPM
-from cps_rs._kernel import learning, settings
+from cps_rs._learners.kernel import learning, settings
 from kernel_reference import wavy
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -103,7 +103,7 @@ def test_a_fit_too_large_for_memory_is_refused_before_tuning(n_components, mend,
     X, y = wavy(50)
     model = KernelLSPM(n_components=n_components).fit(X, y)
     before = model.predict_interval(X)
-    monkeypatch.delattr("cps_rs._kernel.estimator.choose")
+    monkeypatch.delattr("cps_rs._systems.kernel.choose")
     with pytest.raises(MemoryError, match=f"GB.*{mend}"):
         model.fit(np.zeros((2_000_000, 3)), np.zeros(2_000_000))
     assert_array_equal(model.predict_interval(X), before)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from cps_rs import LSPM, KernelLSPM
-from cps_rs._kernel.posterior import Posterior
-from cps_rs._kernel.settings import RADIAL, Settings
+from cps_rs._learners.kernel.posterior import Posterior
+from cps_rs._learners.kernel.settings import RADIAL, Settings
 from cps_rs.testing import check_r1a, check_r1b, check_r2
 from kernel_reference import wavy
 from numpy.testing import assert_allclose, assert_array_equal

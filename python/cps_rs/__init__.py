@@ -3,19 +3,19 @@
 from importlib import import_module
 from types import ModuleType
 
-from ._composite import neg_crps, predict_distribution
 from ._core import __version__
-from ._dempster_hill import DempsterHill
-from ._distribution import PredictiveDistribution
-from ._drift import DriftMonitor
-from ._estimator import ConformalPredictiveSystem
-from ._evaluation import Evaluation, evaluate
-from ._kernel import KernelLSPM
-from ._lspm import LSPM
-from ._online import OnlineResult
-from ._split import SplitCPS
-from ._transducer import conformal_transducer
-from ._universal import UniversalCPS
+from ._diagnostics.drift import DriftMonitor
+from ._diagnostics.evaluation import Evaluation, evaluate
+from ._distribution.distribution import PredictiveDistribution
+from ._distribution.online import OnlineResult
+from ._sklearn import neg_crps, predict_distribution
+from ._systems.base import ConformalPredictiveSystem
+from ._systems.dempster_hill import DempsterHill
+from ._systems.kernel import KernelLSPM
+from ._systems.lspm import LSPM
+from ._systems.split.estimator import SplitCPS
+from ._systems.universal import UniversalCPS
+from .testing._transducer import conformal_transducer
 
 __all__ = [
     "LSPM",

@@ -9,9 +9,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from . import _numbers
-from ._distribution import PredictiveDistribution
-from ._transformed import TransformedSource
+from ._distribution.distribution import PredictiveDistribution
+from ._distribution.transformed import TransformedSource
+from ._input import arrays
 from ._types import Table
 
 
@@ -58,6 +58,6 @@ def neg_crps(
     estimator: Any, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
     """Minus the mean CRPS, so that greater is better. Pass it as ``scoring=neg_crps``."""
-    scores = predict_distribution(estimator, X).crps(_numbers.labels(y))
-    weights = None if sample_weight is None else _numbers.observed(sample_weight, "sample_weight")
+    scores = predict_distribution(estimator, X).crps(arrays.labels(y))
+    weights = None if sample_weight is None else arrays.observed(sample_weight, "sample_weight")
     return -float(np.average(scores, weights=weights))

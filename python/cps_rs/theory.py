@@ -22,9 +22,9 @@ from numpy.typing import ArrayLike
 from scipy import linalg, stats
 from sklearn.base import clone
 
-from . import _numbers, _parameters
-from ._columns import Columns
-from ._progress import progress
+from ._input import arrays, checks
+from ._input.columns import Columns
+from ._input.progress import progress
 from ._types import Floats, Seed, Table
 
 __all__ = [
@@ -55,17 +55,17 @@ def oracle_ii(
     X: Table, y: ArrayLike, X_new: Table, *, sigma: float, fit_intercept: bool = True
 ) -> Any:
     """The oracle that knows σ but not w: Φ((y − ŷ) / (σ √(1 + g)))."""
-    sigma = _parameters.number(sigma, "sigma", positive=True)
+    sigma = checks.number(sigma, "sigma", positive=True)
     fit = _least_squares(X, y, X_new, fit_intercept)
     return stats.norm(loc=fit.predictions, scale=sigma * fit.inflation)
 
 
 def oracle_iii(X_new: Table, *, coef: ArrayLike, sigma: float, intercept: float = 0.0) -> Any:
     """The oracle that knows w and σ, and so the true distribution: Φ((y − wᵀx) / σ)."""
-    objects, weights = _numbers.matrix(X_new), _finite(coef, "coef")
+    objects, weights = arrays.matrix(X_new), _finite(coef, "coef")
     if weights.shape != objects.shape[1:]:
         raise ValueError(f"coef has shape {weights.shape}; give one number per column of X_new")
-    sigma = _parameters.number(sigma, "sigma", positive=True)
+    sigma = checks.number(sigma, "sigma", positive=True)
     return stats.norm(loc=objects @ weights + _finite(intercept, "intercept"), scale=sigma)
 
 
@@ -117,10 +117,10 @@ def simulate_deviations(
     All the `models`, such as ``[LSPM(), LSPM(residual="deleted")]``, get the same draws.
     """
     points = _finite(t, "t").reshape(-1)
-    width = _parameters.count(n_features, "n_features", least=1)
-    n = _parameters.count(n, "n", least=width + 2)
-    repeats = _parameters.count(repeats, "repeats", least=1)
-    random = _parameters.generator(rng, "rng")
+    width = checks.count(n_features, "n_features", least=1)
+    n = checks.count(n, "n", least=width + 2)
+    repeats = checks.count(repeats, "repeats", least=1)
+    random = checks.generator(rng, "rng")
     copies = [clone(model) for model in models]
     deviations = np.empty((len(copies), repeats, 2, len(points)))
     with progress(repeats, "simulate_deviations", "repeat") as bar:
@@ -153,14 +153,14 @@ class _Fit(NamedTuple):
 
 def _least_squares(X: Table, y: ArrayLike, X_new: Table, fit_intercept: bool) -> _Fit:
     """By a singular value decomposition, so that the oracles owe nothing to the LSPM's code."""
-    design, labels, objects = _numbers.matrix(X), _numbers.labels(y), _numbers.matrix(X_new)
+    design, labels, objects = arrays.matrix(X), arrays.labels(y), arrays.matrix(X_new)
     if design.shape != (len(labels), objects.shape[1]) or not len(labels):
         raise ValueError(
             f"X has shape {design.shape}, y {labels.shape} and X_new {objects.shape}; give at "
             "least one row, one label per row of X, and the same columns in X_new"
         )
     Columns.of(X, design).check_names(X_new, "the oracle")
-    if _parameters.flag(fit_intercept, "fit_intercept"):
+    if checks.flag(fit_intercept, "fit_intercept"):
         # Subtracting a row is exact for constant columns, and removes offsets such as timestamps'.
         design, objects = (
             np.column_stack([rows - design[0], np.ones(len(rows))]) for rows in (design, objects)
@@ -192,8 +192,8 @@ def _bridge(s: Floats, t: Floats) -> Floats:
 
 def _standard(t: ArrayLike, name: str) -> Floats:
     """Beyond 40 standard deviations every term is 0, and clipping keeps ∞ · 0 out."""
-    return np.clip(_numbers.within(t, name, -np.inf, np.inf, "give a number"), -40.0, 40.0)
+    return np.clip(arrays.within(t, name, -np.inf, np.inf, "give a number"), -40.0, 40.0)
 
 
 def _finite(data: ArrayLike, name: str) -> Floats:
-    return _numbers.within(data, name, -_numbers.LARGEST, _numbers.LARGEST, "give finite numbers")
+    return arrays.within(data, name, -arrays.LARGEST, arrays.LARGEST, "give finite numbers")

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _judging, _parameters
-from ._distribution import PredictiveDistribution
-from ._groups import rows_by_group
-from ._progress import progress
-from ._types import Floats, Indices, Seed
+from .._distribution.distribution import PredictiveDistribution
+from .._input import checks
+from .._input.groups import rows_by_group
+from .._input.progress import progress
+from .._types import Floats, Indices, Seed
+from . import uncertainty
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -168,10 +169,10 @@ def evaluate(
     >>> report.coverage, report.width
     (0.75, 18.0)
     """
-    labels = _judging.batch_labels(dist, y)
-    level = _parameters.open_probability(confidence, "confidence")
+    labels = uncertainty.batch_labels(dist, y)
+    level = checks.open_probability(confidence, "confidence")
     groups = {} if by is None else rows_by_group(by, len(labels))
-    scores = _RowScores(dist, labels, level, _parameters.flag(crps, "crps"), rng)
+    scores = _RowScores(dist, labels, level, checks.flag(crps, "crps"), rng)
     summaries = {name: scores.summary(rows) for name, rows in groups.items()}
     return replace(scores.summary(slice(None)), groups=summaries)
 
@@ -184,8 +185,8 @@ class _RowScores:
         self.confidence = level
         self.is_covered = (low <= y) & (y <= high)
         self.widths = np.maximum(high - low, 0.0)
-        self.pit = _judging.batch_pit(dist, y, rng)
-        self.pools = _judging.Pools(dist)
+        self.pit = uncertainty.batch_pit(dist, y, rng)
+        self.pools = uncertainty.Pools(dist)
         self.is_monotone = dist.monotone
         self.crps = np.full(len(y), np.nan)
         scored = np.flatnonzero(self.is_monotone & crps)
@@ -199,8 +200,8 @@ class _RowScores:
         is_finite = np.isfinite(widths)
         effective_rows = self.pools.effective_rows(rows)
         coverage = float(self.is_covered[rows].mean())
-        coverage_low, coverage_high = _judging.share_range(coverage, effective_rows)
-        distance = _judging.distance_from_uniform(self.pit[rows])
+        coverage_low, coverage_high = uncertainty.share_range(coverage, effective_rows)
+        distance = uncertainty.distance_from_uniform(self.pit[rows])
         return Evaluation(
             rows=len(widths),
             effective_rows=effective_rows,
@@ -212,7 +213,7 @@ class _RowScores:
             median_width=float(np.median(widths)),
             crps=float(self.crps[rows][is_monotone].mean()) if is_monotone.any() else np.nan,
             calibration_error=distance,
-            calibration_p=_judging.uniformity_p_value(distance, effective_rows),
+            calibration_p=uncertainty.uniformity_p_value(distance, effective_rows),
             infinite=float(np.mean(~is_finite)),
             uninformative=float(self.pools.is_uninformative[rows].mean()),
             not_monotone=float(np.mean(~is_monotone)),

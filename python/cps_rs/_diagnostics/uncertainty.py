@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from . import _numbers, _parameters
-from ._distribution import PredictiveDistribution
-from ._types import Floats, Indices, Seed
+from .._distribution.distribution import PredictiveDistribution
+from .._input import arrays, checks
+from .._types import Floats, Indices, Seed
 
 #: The probability with which the ranges and bands of all diagnostics miss.
 MISS = 0.05
@@ -63,7 +63,7 @@ def uniformity_p_value(distance: float, effective_rows: float) -> float:
 def batch_labels(dist: PredictiveDistribution, y: ArrayLike) -> Floats:
     """The true labels of a batch that is to be judged."""
     check_is_distribution(dist)
-    labels = _numbers.observed(y)
+    labels = arrays.observed(y)
     if labels.shape not in ((len(dist),), (len(dist), 1)):
         raise ValueError(
             f"y has shape {labels.shape}; give one label for each of the {len(dist)} rows of dist"
@@ -80,4 +80,4 @@ def check_is_distribution(dist: object) -> None:
 
 def batch_pit(dist: PredictiveDistribution, labels: Floats, rng: Seed) -> Floats:
     # Users draw their data with small seeds too, and τ must not repeat those numbers.
-    return dist.pit(labels, rng=int(_parameters.generator(rng, "rng").integers(2**63)))
+    return dist.pit(labels, rng=int(checks.generator(rng, "rng").integers(2**63)))

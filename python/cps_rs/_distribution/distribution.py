@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _numbers, _parameters, _saving, _transformed
-from ._source import Source, allocate
-from ._types import Floats, Mask, Seed
+from .. import _saving
+from .._input import arrays, checks
+from .._types import Floats, Mask, Seed
+from . import transformed
+from .source import Source, allocate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,7 +60,7 @@ class PredictiveDistribution:
 
     def pit(self, y: ArrayLike, rng: Seed = None) -> Floats:
         """Q(y, τ) with a fresh uniform τ for each value: exactly uniform at the true labels."""
-        labels = _numbers.observed(y)
+        labels = arrays.observed(y)
         values = self._label_matrix(labels)
         taus = self._uniforms(values.shape[1], rng)
         return _shaped(self._source.ask("cdf", values, taus), labels.ndim == 2)[:, 0]
@@ -102,7 +104,7 @@ class PredictiveDistribution:
 
     def crps(self, y: ArrayLike) -> Floats:
         """The continuous ranked probability score of the crisp distribution. Lower is better."""
-        return self._at_labels("crps", _numbers.observed(y))[:, 0]
+        return self._at_labels("crps", arrays.observed(y))[:, 0]
 
     def expect(self, f: Callable[[Floats], ArrayLike]) -> Floats:
         """The expectation of ``f(label)`` under the crisp distribution.
@@ -112,18 +114,18 @@ class PredictiveDistribution:
         """
 
         def mapped(labels: Floats) -> Floats:
-            values = _numbers.floats(f(labels.reshape(-1)), "f(y)")
+            values = arrays.floats(f(labels.reshape(-1)), "f(y)")
             if values.shape not in ((), (labels.size,)):
                 raise ValueError(f"f gave shape {values.shape}; return one number for each label")
             return values.reshape(labels.shape) if values.ndim else np.full(labels.shape, values)
 
-        mend = "make f return a number for every possible label"
+        hint = "make f return a number for every possible label"
         with np.errstate(invalid="ignore"):
-            return _numbers.within(self._source.expect(mapped), "E f(y)", -np.inf, np.inf, mend)
+            return arrays.within(self._source.expect(mapped), "E f(y)", -np.inf, np.inf, hint)
 
     def sample(self, size: int, rng: Seed = None) -> Floats:
         """`size` independent draws from each row's crisp distribution, of shape (m, size)."""
-        uniforms = self._uniforms(_parameters.count(size, "size"), rng)
+        uniforms = self._uniforms(checks.count(size, "size"), rng)
         return self._source.ask("sample", uniforms)[:, 0]
 
     def breakpoints(self) -> Floats:
@@ -151,13 +153,11 @@ class PredictiveDistribution:
         Q is unchanged between the bounds, 0 below and 1 above. Quantiles, intervals and the crisp
         distribution are clipped; the breakpoints stay.
         """
-        mend = "use a finite bound, or None"
+        hint = "use a finite bound, or None"
         low = -np.inf if lower is None else lower
         high = np.inf if upper is None else upper
-        low = self._column(_numbers.within(low, "lower", -np.inf, _numbers.LARGEST, mend), "lower")
-        high = self._column(
-            _numbers.within(high, "upper", -_numbers.LARGEST, np.inf, mend), "upper"
-        )
+        low = self._column(arrays.within(low, "lower", -np.inf, arrays.LARGEST, hint), "lower")
+        high = self._column(arrays.within(high, "upper", -arrays.LARGEST, np.inf, hint), "upper")
         if np.any(low > high):
             raise ValueError(f"lower exceeds upper at row {np.argmax(low > high)}; swap them")
         limits = np.hstack(np.broadcast_arrays(low, high))
@@ -165,7 +165,7 @@ class PredictiveDistribution:
 
     def plot(self, ax: "Axes | None" = None, tau: float | None = None) -> "Axes":
         """Draws the thick distribution function, and Q(·, τ) within it if `tau` is given."""
-        from .plots import distribution
+        from ..plots import distribution
 
         return distribution(self, ax=ax, tau=tau)
 
@@ -203,10 +203,10 @@ class PredictiveDistribution:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         with _saving.loading(state, "PredictiveDistribution"):
-            self._source = _transformed.restore(state)
+            self._source = transformed.restore(state)
 
     def _interval(self, confidence: ArrayLike, tau: ArrayLike | None, side: str) -> Floats:
-        side = _parameters.choice(side, "side", ("both", "lower", "upper"))
+        side = checks.choice(side, "side", ("both", "lower", "upper"))
         return self._at_levels("interval_" + side, confidence, "confidence", tau)
 
     def _at_labels(self, question: str, labels: Floats, tau: ArrayLike | None = None) -> Floats:
@@ -214,15 +214,15 @@ class PredictiveDistribution:
         return _shaped(out, labels.ndim == 2)
 
     def _at_levels(self, question: str, given: ArrayLike, name: str, tau: Any) -> Floats:
-        levels = _numbers.probabilities(given, name)
+        levels = arrays.probabilities(given, name)
         values = levels.reshape(1, levels.size) if levels.ndim < 2 else self._matrix(levels, name)
         return _shaped(self._source.ask(question, values, self._taus(tau)), levels.ndim > 0)
 
     def _taus(self, tau: ArrayLike | None) -> Floats | None:
-        return None if tau is None else self._column(_numbers.probabilities(tau, "tau"), "tau")
+        return None if tau is None else self._column(arrays.probabilities(tau, "tau"), "tau")
 
     def _uniforms(self, width: int, rng: Seed) -> Floats:
-        return _parameters.generator(rng, "rng").random(out=allocate((len(self), 1, width))[:, 0])
+        return checks.generator(rng, "rng").random(out=allocate((len(self), 1, width))[:, 0])
 
     def _label_matrix(self, labels: Floats) -> Floats:
         if labels.ndim < 2:
@@ -245,7 +245,7 @@ class PredictiveDistribution:
 
 def _thresholds(y: ArrayLike) -> Floats:
     """Infinite thresholds are allowed, because quantiles can be infinite."""
-    return _numbers.within(y, "y", -np.inf, np.inf, "drop that row, or fill in a value")
+    return arrays.within(y, "y", -np.inf, np.inf, "drop that row, or fill in a value")
 
 
 def _shaped(answers: Floats, has_many: bool) -> Floats:

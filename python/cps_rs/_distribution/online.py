@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _core, _numbers, _parameters
-from ._types import Floats, Mask, Seed
+from .. import _core
+from .._input import arrays, checks
+from .._types import Floats, Mask, Seed
 
 _PIT, _MONOTONE, _CRPS, _ENDS = range(4)
 
@@ -37,7 +38,7 @@ class OnlineResult:
 def online_pit(stream: ArrayLike | OnlineResult) -> Floats:
     """The ``pit`` values of a stream, given as a result, a vector or one number."""
     values = stream.pit if isinstance(stream, OnlineResult) else stream
-    pit = _numbers.within(values, "pit", 0.0, 1.0, "pass the pit values of predict_online")
+    pit = arrays.within(values, "pit", 0.0, 1.0, "pass the pit values of predict_online")
     if pit.ndim > 1 and pit.shape[1:] != (1,):
         raise ValueError(f"pit has shape {pit.shape}; give one value per step, as a vector")
     return pit.reshape(-1)
@@ -51,15 +52,15 @@ class Recorder:
     ) -> None:
         self._levels = None
         if confidence is not None:
-            self._levels = _numbers.probabilities(confidence, "confidence")
+            self._levels = arrays.probabilities(confidence, "confidence")
             if self._levels.ndim > 1:
                 raise ValueError(f"confidence has shape {self._levels.shape}; give a flat list")
         self._confidences = np.empty(0) if self._levels is None else self._levels.ravel()
-        self._crps = _parameters.flag(crps, "crps")
+        self._crps = checks.flag(crps, "crps")
         if tau is None:
-            self._taus = _parameters.generator(rng, "rng").random(steps)
+            self._taus = checks.generator(rng, "rng").random(steps)
         else:
-            taus = _numbers.probabilities(tau, "tau")
+            taus = arrays.probabilities(tau, "tau")
             if taus.shape not in ((), (steps,)):
                 raise ValueError(f"tau has shape {taus.shape}; give a scalar or shape ({steps},)")
             self._taus = np.full(steps, taus)
@@ -67,8 +68,8 @@ class Recorder:
         self.done = 0
 
     def run(
-        self, machine: _core.Machine, objects: Floats, labels: Floats
-    ) -> Iterator[_core.Machine]:
+        self, machine: _core.FittedSystem, objects: Floats, labels: Floats
+    ) -> Iterator[_core.FittedSystem]:
         """Yields the machine after each short stretch of the next steps."""
         start, first = self.done, machine.seen
         while (at := machine.seen - first) < len(labels):

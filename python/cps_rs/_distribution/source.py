@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _saving
-from ._types import Floats, Indices
+from .. import _core, _saving
+from .._types import Floats, Indices
 
 #: Atoms held at once when every atom of every row is needed.
 _ATOMS_PER_BLOCK = 1 << 19
@@ -21,7 +21,7 @@ class Source(ABC):
 
     @property
     @abstractmethod
-    def machine(self) -> _core.Machine: ...
+    def machine(self) -> _core.FittedSystem: ...
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -63,12 +63,12 @@ class Source(ABC):
 
 class MachineSource(Source):
     def __init__(
-        self, machine: _core.Machine, objects: Floats, limits: Floats | None = None
+        self, machine: _core.FittedSystem, objects: Floats, limits: Floats | None = None
     ) -> None:
         self._machine, self._objects, self._limits = machine, objects, limits
 
     @property
-    def machine(self) -> _core.Machine:
+    def machine(self) -> _core.FittedSystem:
         return self._machine
 
     def __len__(self) -> int:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._numbers import LARGEST_LABEL
-from ._types import Floats
+from .._input.arrays import LARGEST_LABEL
+from .._types import Floats
 
 _OUTWARD = 10.0 ** np.array([-3, -2, -1, 0, 1, 2, 4, 8, 16, 32, 64, 128, 256])
 

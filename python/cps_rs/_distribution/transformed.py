@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _saving
-from ._source import MachineSource, Source, allocate, intersect, of
-from ._target import Target
-from ._types import Floats, Indices
+from .. import _core, _saving
+from .._types import Floats, Indices
+from .source import MachineSource, Source, allocate, intersect, of
+from .target import Target
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class TransformedSource(Source):
         return cls(inner, target, np.array([[-np.inf, np.inf]])).clipped(target.limits[None])
 
     @property
-    def machine(self) -> _core.Machine:
+    def machine(self) -> _core.FittedSystem:
         return self.inner.machine
 
     def __len__(self) -> int:

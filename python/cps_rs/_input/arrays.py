@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import column_or_1d
 
-from . import _core
-from ._types import Floats, Table
+from .. import _core
+from .._types import Floats, Table
 
 LARGEST = sys.float_info.max
 #: Leaves room for sums and differences of labels.
@@ -92,7 +92,7 @@ def _place(at: int, shape: tuple[int, ...], data: Any) -> str:
     return f" at row {index[0]}, column {column!r}"
 
 
-def within(data: Any, name: str, low: float, high: float, mend: str) -> Floats:
+def within(data: Any, name: str, low: float, high: float, hint: str) -> Floats:
     """`floats(data)`, refused if any value is NaN or outside the bounds."""
     array = np.array(data) if type(data) is float else floats(data, name)
     at = _core.first_outside(array, low, high)
@@ -100,7 +100,7 @@ def within(data: Any, name: str, low: float, high: float, mend: str) -> Floats:
         return array
     value = float(array.flat[at])
     shown = "NaN" if np.isnan(value) else repr(value).replace("inf", "infinity")
-    raise ValueError(f"{name} has {shown}{_place(at, array.shape, data)}; {mend}")
+    raise ValueError(f"{name} has {shown}{_place(at, array.shape, data)}; {hint}")
 
 
 def probabilities(data: Any, name: str) -> Floats:
@@ -108,8 +108,8 @@ def probabilities(data: Any, name: str) -> Floats:
 
 
 def observed(data: Any, name: str = "y") -> Floats:
-    mend = "labels must be finite and at most 1e300 in size: drop, replace or rescale it"
-    return within(data, name, -LARGEST_LABEL, LARGEST_LABEL, mend)
+    hint = "labels must be finite and at most 1e300 in size: drop, replace or rescale it"
+    return within(data, name, -LARGEST_LABEL, LARGEST_LABEL, hint)
 
 
 def labels(y: Any) -> Floats:

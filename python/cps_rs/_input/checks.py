@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ._types import Seed
+from .._types import Seed
+
+RESIDUALS = ("studentized", "ordinary", "deleted")
 
 
 def choice(value: Any, name: str, options: Collection[str]) -> str:

@@ -3,7 +3,7 @@
 import warnings
 from typing import Any, NamedTuple
 
-from ._types import Table
+from .._types import Table
 
 
 class Columns(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._types import Indices
+from .._types import Indices
 
 
 def rows_by_group(by: Any, count: int) -> dict[Hashable, Indices]:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from .. import _core, _numbers
-from .._columns import column_names
+from .. import _core
 from .._types import Floats, Indices, Table
+from . import arrays
+from .columns import column_names
 from .values import Column, Kind, plain_numbers, read_column, read_items
 
 #: Up to this many rows, a frame is read faster as a whole than column by column.
@@ -35,17 +36,17 @@ Batch: TypeAlias = Floats | Mixed
 
 def read(X: Table) -> Batch:
     if X is None:
-        return _numbers.matrix(X)
+        return arrays.matrix(X)
     table = _as_table(X)
     numbers = _as_numbers(table)
     batch: Batch
     if numbers is not None:
-        batch = values = _numbers.floats(numbers, "X")
-        _numbers.check_is_table(values.shape)
+        batch = values = arrays.floats(numbers, "X")
+        arrays.check_is_table(values.shape)
     else:
         batch = _read_mixed(table, column_names(X))
         values = batch.values
-    if _core.first_outside(values, -_numbers.LARGEST, _numbers.LARGEST) is not None:
+    if _core.first_outside(values, -arrays.LARGEST, arrays.LARGEST) is not None:
         for row, column in np.argwhere(np.isinf(values))[:1]:
             name = (column_names(X) or range(values.shape[1]))[column]
             raise ValueError(
@@ -126,7 +127,7 @@ def _as_table(X: Table) -> Table:
 
 
 def _as_numbers(X: Table) -> Table | None:
-    """Something for `_numbers.floats` to read, unless a column needs more than that."""
+    """Something for `arrays.floats` to read, unless a column needs more than that."""
     if hasattr(X, "iloc"):
         return X if all(dtype.kind in "biuf" for dtype in X.dtypes.tolist()) else None
     if hasattr(X, "get_columns"):
@@ -148,7 +149,7 @@ def _read_mixed(X: Table, names: Sequence[Any] | None) -> Mixed:
         column = _read_mixed(X.reshape(-1, 1), None)
         if column.kinds != ["numbers"]:
             return column
-    _numbers.check_is_table(X.shape)
+    arrays.check_is_table(X.shape)
     rows, width = X.shape
     _core.require_memory(3.0 * rows * width, "X as float64", "pass fewer rows at a time")
     values, kinds, words = zip(*_columns(X, names or range(width)), strict=True)
@@ -174,7 +175,7 @@ def _read_pandas(series: Any, name: Any) -> Column:
         used = series.array.remove_unused_categories()
         return _expand(read_column(used.categories.to_numpy(), name), used.codes)
     if series.dtype.kind in "biuf":
-        return read_column(_numbers.floats(series, "X"), name)
+        return read_column(arrays.floats(series, "X"), name)
     if getattr(series.dtype, "tz", None) is not None:
         series = series.dt.tz_convert(None)
     return read_column(series.to_numpy(), name)

@@ -12,8 +12,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _numbers
 from .._types import Floats
+from . import arrays
 
 Kind: TypeAlias = Literal["numbers", "dates", "durations", "text"]
 
@@ -35,7 +35,7 @@ class Column(NamedTuple):
 
 def read_column(array: NDArray[Any], name: Any) -> Column:
     if array.dtype.kind in "biuf":
-        return _column(_numbers.floats(array, "X"), "numbers")
+        return _column(arrays.floats(array, "X"), "numbers")
     if array.dtype.kind in "Mm":
         return _column(_seconds(array), "dates" if array.dtype.kind == "M" else "durations")
     return read_items(array.tolist(), name)
@@ -134,7 +134,7 @@ def _refusal(item: Any, row: int, name: Any, among: Kind | None = None) -> Value
     place = f"X has {item!r:.60} at row {row}, column {name!r}"
     if among:
         return ValueError(f"{place}, among {among}; give the column one type, such as str")
-    return _numbers.NotANumberError(
+    return arrays.NotANumberError(
         f"{place}, which is no string, real number, date or missing value; "
         "convert it, or pass code= to code other objects yourself"
     )

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._types import Floats
+from .. import _core
+from .._types import Floats
 
 FORMAT_VERSION = 1
 
@@ -28,11 +28,11 @@ def unpack(packed: dict[str, Any]) -> tuple[str, dict[str, Floats]]:
     return kind, arrays
 
 
-def pack_machine(machine: _core.Machine) -> dict[str, Any]:
+def pack_machine(machine: _core.FittedSystem) -> dict[str, Any]:
     return {**pack(*machine.state()), "callback": machine.callback}
 
 
-def unpack_machine(packed: dict[str, Any]) -> _core.Machine:
+def unpack_machine(packed: dict[str, Any]) -> _core.FittedSystem:
     return _core.restore(*unpack(packed), packed.get("callback"))
 
 

@@ -11,14 +11,15 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from . import _core, _numbers, _parameters, _saving
-from ._columns import Columns
-from ._distribution import PredictiveDistribution
-from ._fitted import Fitted
-from ._online import OnlineResult, Recorder
-from ._progress import progress
-from ._source import MachineSource
-from ._types import Floats, Indices, Seed, Table, Tuned
+from .. import _core, _saving
+from .._distribution.distribution import PredictiveDistribution
+from .._distribution.online import OnlineResult, Recorder
+from .._distribution.source import MachineSource
+from .._input import arrays, checks
+from .._input.columns import Columns
+from .._input.progress import progress
+from .._types import Floats, Indices, Seed, Table, Tuned
+from .fitted import Fitted
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -45,7 +46,7 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
         size = self._tuning_size(len(labels))
         tuning = np.arange(0)
         if size:
-            rng = _parameters.generator(self.random_state, "random_state")
+            rng = checks.generator(self.random_state, "random_state")
             tuning = np.sort(rng.choice(len(labels), size, replace=False))
         machine, tuned = self._tune(self._take(batch, tuning), labels[tuning], len(labels))
         # Encoding every row lets an error name the row as the user counts it.
@@ -148,7 +149,7 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
 
     def _read(self, X: Table) -> Table:
         """Validates objects. The resulting batch may share memory with X."""
-        return _numbers.matrix(X)
+        return arrays.matrix(X)
 
     def _take(self, batch: Table, rows: Indices) -> Table:
         return batch[rows]
@@ -169,7 +170,7 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
 
     def _tune(
         self, batch: Table, labels: Floats, n_rows: int | None
-    ) -> tuple[_core.Machine, Tuned]:
+    ) -> tuple[_core.FittedSystem, Tuned]:
         """A machine that has seen just these tuning rows, and all that `_encode` will need.
 
         `n_rows` is the number of rows given to `fit`, or None in a stream. This must not change
@@ -183,8 +184,8 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
         return objects
 
     def _fit_ranked(
-        self, machine: _core.Machine, objects: Floats, labels: Floats, tuned: Tuned
-    ) -> _core.Machine:
+        self, machine: _core.FittedSystem, objects: Floats, labels: Floats, tuned: Tuned
+    ) -> _core.FittedSystem:
         """The last step of `fit`, for systems that are slow enough to show its progress."""
         return machine.learned(objects, labels)
 
@@ -203,7 +204,7 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
         if fitted is None or fitted.tuned is None:
             self._check_parameters()
         batch = self._read(X) if fitted is None else self._read_like(X, fitted.columns)
-        labels = _numbers.labels(y)
+        labels = arrays.labels(y)
         if batch is None:
             batch = np.empty((len(labels), 0))
             columns = Columns(None, None) if fitted is None else fitted.columns
@@ -218,7 +219,7 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
             raise ValueError("X and y have 0 sample(s); give at least one row")
         return batch, labels, columns
 
-    def _read_test(self, X: Table) -> tuple[_core.Machine, Floats, bool]:
+    def _read_test(self, X: Table) -> tuple[_core.FittedSystem, Floats, bool]:
         """The machine, its objects, and whether those may be the caller's own array."""
         fitted = self._require_fitted()
         batch = self._read_like(X, fitted.columns)
@@ -318,8 +319,8 @@ def _without(array: Floats, rows: Indices) -> Floats:
 
 
 def _advance(
-    machine: _core.Machine, objects: Floats, labels: Floats, recorder: Recorder | None
-) -> Iterator[_core.Machine]:
+    machine: _core.FittedSystem, objects: Floats, labels: Floats, recorder: Recorder | None
+) -> Iterator[_core.FittedSystem]:
     if recorder is None or not len(labels):
         yield machine.learned(objects, labels)
     else:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.utils import Tags
 
-from . import _core
-from ._estimator import ConformalPredictiveSystem
-from ._types import Floats, Table, Tuned
+from .. import _core
+from .._types import Floats, Table, Tuned
+from .base import ConformalPredictiveSystem
 
 
 class DempsterHill(ConformalPredictiveSystem):
@@ -36,7 +36,7 @@ class DempsterHill(ConformalPredictiveSystem):
 
     def _tune(
         self, batch: Table, labels: Floats, n_rows: int | None
-    ) -> tuple[_core.Machine, Tuned]:
+    ) -> tuple[_core.FittedSystem, Tuned]:
         return _core.dempster_hill(), {}
 
     def _encode(self, batch: Table, tuned: Tuned) -> Floats:

@@ -4,15 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _core, _saving
-from ._columns import Columns
-from ._types import Floats, Indices, Table, Tuned
+from .. import _core, _saving
+from .._input.columns import Columns
+from .._types import Floats, Indices, Table, Tuned
 
 
 class Fitted(NamedTuple):
     """Learning replaces this in one assignment, so no reader or refusal sees half a change."""
 
-    machine: _core.Machine
+    machine: _core.FittedSystem
     columns: Columns
     tuning_indices: Indices
     #: None during a warm-up.

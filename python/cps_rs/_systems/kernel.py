@@ -4,14 +4,15 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from .. import _core, _parameters
-from .._estimator import ConformalPredictiveSystem
+from .. import _core
+from .._input import checks
+from .._learners.kernel.embedding import embed
+from .._learners.kernel.landmarks import choose_landmarks
+from .._learners.kernel.learning import learn
+from .._learners.kernel.settings import KernelFunction, Settings, gamma_power
+from .._learners.kernel.tuning import choose
 from .._types import Floats, Seed, Table, Tuned
-from .embedding import embed
-from .landmarks import choose_landmarks
-from .learning import learn
-from .settings import KernelFunction, Settings, gamma_power
-from .tuning import choose
+from .base import ConformalPredictiveSystem
 
 
 class KernelLSPM(ConformalPredictiveSystem):
@@ -103,7 +104,7 @@ class KernelLSPM(ConformalPredictiveSystem):
 
     def _check_parameters(self) -> None:
         Settings.of(self)
-        _parameters.generator(self.random_state, "random_state")
+        checks.generator(self.random_state, "random_state")
 
     def _tuning_size(self, n_rows: int) -> int:
         return Settings.of(self).tuning_size(n_rows)
@@ -113,8 +114,8 @@ class KernelLSPM(ConformalPredictiveSystem):
 
     def _tune(
         self, batch: Table, labels: Floats, n_rows: int | None
-    ) -> tuple[_core.Machine, Tuned]:
-        settings, rng = Settings.of(self), _parameters.generator(self.random_state, "random_state")
+    ) -> tuple[_core.FittedSystem, Tuned]:
+        settings, rng = Settings.of(self), checks.generator(self.random_state, "random_state")
         exact_rows, components = settings.exact_rows(n_rows), settings.components(n_rows)
         if n_rows is not None and settings.kernel != "linear":
             _core.require_kernel_memory(
@@ -151,8 +152,8 @@ class KernelLSPM(ConformalPredictiveSystem):
         return embed(batch, *tuned["embedding"])
 
     def _fit_ranked(
-        self, machine: _core.Machine, objects: Floats, labels: Floats, tuned: Tuned
-    ) -> _core.Machine:
+        self, machine: _core.FittedSystem, objects: Floats, labels: Floats, tuned: Tuned
+    ) -> _core.FittedSystem:
         is_exact = _rank(tuned, machine.seen + len(labels)) is None and tuned["kernel_"] != "linear"
         return learn(machine, objects, labels, is_exact)
 

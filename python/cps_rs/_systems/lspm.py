@@ -4,11 +4,10 @@ import contextlib
 
 import numpy as np
 
-from . import _core, _numbers, _parameters
-from ._estimator import ConformalPredictiveSystem
-from ._types import Floats, Table, Tuned
-
-RESIDUALS = ("studentized", "ordinary", "deleted")
+from .. import _core
+from .._input import arrays, checks
+from .._types import Floats, Table, Tuned
+from .base import ConformalPredictiveSystem
 
 
 class LSPM(ConformalPredictiveSystem):
@@ -53,7 +52,7 @@ class LSPM(ConformalPredictiveSystem):
         if type(X) is np.ndarray and X.shape[1:] == (machine.width,) and columns.names is None:
             with contextlib.suppress(ValueError):
                 out = np.empty(len(X))
-                machine.predict(_numbers.floats(X, "X"), out)
+                machine.predict(arrays.floats(X, "X"), out)
                 return out
         return super().predict(X)
 
@@ -68,12 +67,12 @@ class LSPM(ConformalPredictiveSystem):
         return _core.coefficients(self._require_fitted().machine)[0]
 
     def _check_parameters(self) -> None:
-        _parameters.choice(self.residual, "residual", RESIDUALS)
-        _parameters.number(self.alpha, "alpha")
-        _parameters.flag(self.fit_intercept, "fit_intercept")
+        checks.choice(self.residual, "residual", checks.RESIDUALS)
+        checks.number(self.alpha, "alpha")
+        checks.flag(self.fit_intercept, "fit_intercept")
 
     def _tune(
         self, batch: Table, labels: Floats, n_rows: int | None
-    ) -> tuple[_core.Machine, Tuned]:
+    ) -> tuple[_core.FittedSystem, Tuned]:
         settings = self.residual, float(self.alpha), bool(self.fit_intercept)
         return _core.least_squares(batch.shape[1], *settings), {}

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from . import _core, _numbers, _parameters
-from ._columns import Columns
-from ._estimator import ConformalPredictiveSystem, length
-from ._tables import tables, words
-from ._types import Floats, Indices, Seed, Table, Tuned
+from .. import _core
+from .._input import arrays, checks, tables
+from .._input.columns import Columns
+from .._learners import categories
+from .._types import Floats, Indices, Seed, Table, Tuned
+from .base import ConformalPredictiveSystem, length
 
 _DEEPEST = 62
 _TUNING_SHARE = 4
@@ -99,13 +100,13 @@ class UniversalCPS(ConformalPredictiveSystem):
     def codes(self, X: Table, depth: int) -> NDArray[np.uint8]:
         """The first `depth` bits of each object's code, of shape (m, depth). Any depth will do."""
         machine, objects = self._coded(X)
-        shape = len(objects), _parameters.count(depth, "depth")
+        shape = len(objects), checks.count(depth, "depth")
         _core.require_memory(shape[0] * shape[1] / 8, "listing the codes", "ask for fewer bits")
         out = np.empty(shape, np.uint8)
         _core.universal_codes(machine, objects, out)
         return out
 
-    def _coded(self, X: Table) -> tuple[_core.Machine, Floats]:
+    def _coded(self, X: Table) -> tuple[_core.FittedSystem, Floats]:
         machine, objects, _ = self._read_test(X)
         if not machine.width:
             raise NotFittedError(
@@ -118,13 +119,13 @@ class UniversalCPS(ConformalPredictiveSystem):
         if not (self.code is None or callable(self.code)):
             raise ValueError(f"code is {self.code!r:.60}; use a function of a batch, or None")
         self._fixed_depth()
-        _parameters.flag(self.mondrian, "mondrian")
+        checks.flag(self.mondrian, "mondrian")
 
     def _fixed_depth(self) -> int | None:
         if isinstance(self.depth, str):
-            _parameters.choice(self.depth, "depth", ["auto"])
+            checks.choice(self.depth, "depth", ["auto"])
             return None
-        depth = _parameters.count(self.depth, "depth")
+        depth = checks.count(self.depth, "depth")
         if depth > _DEEPEST:
             raise ValueError(f"depth is {depth}; use at most {_DEEPEST}, or 'auto'")
         return depth
@@ -172,7 +173,7 @@ class UniversalCPS(ConformalPredictiveSystem):
 
     def _tune(
         self, batch: Table, labels: Floats, n_rows: int | None
-    ) -> tuple[_core.Machine, Tuned]:
+    ) -> tuple[_core.FittedSystem, Tuned]:
         tuned: Tuned = {"code": self.code}
         objects = None
         if self.code is None:
@@ -180,7 +181,7 @@ class UniversalCPS(ConformalPredictiveSystem):
             tuned["kinds"] = kinds
             tuned["is_numeric"] = set(kinds) <= {"numbers", None}
             tuned["vocabularies"] = {
-                at: words.learn(values[:, at], listed[at], labels)
+                at: categories.learn(values[:, at], listed[at], labels)
                 for at in range(len(kinds))
                 if listed[at]
             }
@@ -196,8 +197,8 @@ class UniversalCPS(ConformalPredictiveSystem):
         objects = batch.values.copy()
         for at, listed in enumerate(batch.words):
             if listed:
-                vocabulary = tuned["vocabularies"].get(at, words.EMPTY)
-                objects[:, at] = words.encode(objects[:, at], listed, vocabulary)
+                vocabulary = tuned["vocabularies"].get(at, categories.EMPTY)
+                objects[:, at] = categories.encode(objects[:, at], listed, vocabulary)
         return objects
 
     def __sklearn_tags__(self) -> Tags:
@@ -215,7 +216,7 @@ def _read(X: Table, code: Callable[[Any], ArrayLike] | None) -> Table:
     if isinstance(X, str | bytes) or not (getattr(X, "shape", None) or hasattr(X, "__len__")):
         raise ValueError(f"X is {X!r:.60}; pass a list, array or frame of objects")
     count = length(X)
-    numbers = _numbers.within(code(X), "code(X)", 0.0, 1.0, "a code must lie between 0 and 1")
+    numbers = arrays.within(code(X), "code(X)", 0.0, 1.0, "a code must lie between 0 and 1")
     if numbers.shape not in ((count,), (count, 1)):
         raise ValueError(
             f"code(X) has shape {numbers.shape}; return one number for each of the {count} objects"

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _judging, _parameters
-from .._distribution import PredictiveDistribution
-from .._online import OnlineResult
+from .._diagnostics import uncertainty
+from .._distribution.distribution import PredictiveDistribution
+from .._distribution.online import OnlineResult
+from .._input import checks
 from .._types import Seed
 from . import _canvas
 from ._stream import stream_pit
@@ -49,17 +50,17 @@ def calibration(
         pit = stream_pit(dist)
         effective_rows = float(len(pit))
     else:
-        _judging.check_is_distribution(dist)
+        uncertainty.check_is_distribution(dist)
         if y is None:
             raise ValueError("y is None; give the true labels of the batch")
-        pit = _judging.batch_pit(dist, _judging.batch_labels(dist, y), rng)
-        effective_rows = _judging.Pools(dist).effective_rows()
+        pit = uncertainty.batch_pit(dist, uncertainty.batch_labels(dist, y), rng)
+        effective_rows = uncertainty.Pools(dist).effective_rows()
     # Both corners of each step, from (0, 0) to (1, 1).
     levels = np.concatenate([[0.0], np.repeat(np.sort(pit), 2), [1.0]])
     shares = np.repeat(np.arange(len(pit) + 1) / len(pit), 2)
     kept = _canvas.outline(shares - levels)
-    slope = float(_parameters.flag(difference, "difference"))
-    reach = _judging.band_half_width(effective_rows)
+    slope = float(checks.flag(difference, "difference"))
+    reach = uncertainty.band_half_width(effective_rows)
     grid = np.unique(np.clip([0, reach, 1 - reach, 1], 0, 1))
     band = np.clip([grid - reach, grid + reach], 0, 1) - slope * grid
 

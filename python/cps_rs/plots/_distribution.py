@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _judging, _numbers
-from .._distribution import PredictiveDistribution
+from .._diagnostics import uncertainty
+from .._distribution.distribution import PredictiveDistribution
+from .._input import arrays
 from .._types import Floats
 from . import _canvas
 
@@ -40,13 +41,13 @@ def distribution(
     span : pair of float, optional
         The labels to bring into view. By default, all but the outermost 0.1% of the breakpoints.
     """
-    _judging.check_is_distribution(dist)
+    uncertainty.check_is_distribution(dist)
     if len(dist) > _MOST_ROWS:
         raise ValueError(
             f"dist has {len(dist):,} rows, and at most {_MOST_ROWS} can be told apart; "
             "plot dist[0] or dist[:3], or use cps_rs.plots.fan"
         )
-    if tau is not None and _numbers.probabilities(tau, "tau").ndim:
+    if tau is not None and arrays.probabilities(tau, "tau").ndim:
         raise ValueError("tau has several values; give one number")
     steps = [_Steps(row) for row in dist]
     low, high = _common_span(steps) if span is None else _checked(span)
@@ -99,7 +100,7 @@ class _Steps:
             inside = self.points[(low < self.points) & (self.points < high)]
             grid = np.linspace(low, high, _canvas.RESOLUTION)
             parts += [inside[_canvas.evenly(len(inside))], grid]
-        beyond = min(_BEYOND * (high - low), _numbers.LARGEST_LABEL)
+        beyond = min(_BEYOND * (high - low), arrays.LARGEST_LABEL)
         ends = low - beyond, high + beyond
         return np.unique(np.clip(np.concatenate([*parts, ends]), *ends))
 
@@ -109,7 +110,7 @@ def _common_span(steps: list[_Steps]) -> tuple[float, float]:
 
 
 def _checked(span: tuple[float, float]) -> tuple[float, float]:
-    ends = _numbers.observed(span, "span")
+    ends = arrays.observed(span, "span")
     if ends.shape != (2,) or ends[0] >= ends[1]:
         raise ValueError(f"span is {span!r}; give a lower and a higher label")
     return float(ends[0]), float(ends[1])

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import _judging, _numbers, _parameters
-from .._distribution import PredictiveDistribution
+from .._diagnostics import uncertainty
+from .._distribution.distribution import PredictiveDistribution
+from .._input import arrays, checks
 from .._types import Floats, Indices
 from . import _canvas
 
@@ -41,13 +42,13 @@ def fan(
     max_rows : int
         Of a longer batch, only a fixed random sample of this size is drawn, and the legend says so.
     """
-    _judging.check_is_distribution(dist)
+    uncertainty.check_is_distribution(dist)
     places = np.arange(len(dist)) if x is None else _places(x, len(dist))
-    labels = None if y is None else _judging.batch_labels(dist, y)
-    levels = np.unique(_numbers.probabilities(confidence, "confidence"))[::-1]
+    labels = None if y is None else uncertainty.batch_labels(dist, y)
+    levels = np.unique(arrays.probabilities(confidence, "confidence"))[::-1]
     if not len(levels):
         raise ValueError("confidence is empty; give at least one level")
-    rows = _sample_in_order(places, _parameters.count(max_rows, "max_rows", least=2))
+    rows = _sample_in_order(places, checks.count(max_rows, "max_rows", least=2))
     shown, places = dist[rows], places[rows]
     low, high = shown.interval(levels)
     medians, is_monotone = np.full(len(rows), np.nan), shown.monotone
@@ -94,8 +95,8 @@ def _places(x: Any, count: int) -> NDArray[Any]:
     if places.dtype.kind == "O" and isinstance(places.flat[0], datetime.date):
         places = places.astype("datetime64[us]")
     if places.dtype.kind != "M":
-        mend = "drop that row, or fill in a finite value"
-        return _numbers.within(places, "x", -_numbers.LARGEST, _numbers.LARGEST, mend).reshape(-1)
+        hint = "drop that row, or fill in a finite value"
+        return arrays.within(places, "x", -arrays.LARGEST, arrays.LARGEST, hint).reshape(-1)
     if np.isnat(places).any():
         raise ValueError(f"x has no date at row {np.argmax(np.isnat(places))}; drop that row")
     return places.reshape(-1)

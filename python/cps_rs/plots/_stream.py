@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from .. import _parameters
-from .._drift import DriftMonitor
-from .._judging import MISS
-from .._online import OnlineResult, online_pit
+from .._diagnostics.drift import DriftMonitor
+from .._diagnostics.uncertainty import MISS
+from .._distribution.online import OnlineResult, online_pit
+from .._input import checks
 from .._types import Floats
 from . import _canvas
 
@@ -39,9 +39,9 @@ def coverage(
         Counts only this many latest steps, which shows a change sooner.
     """
     pit = stream_pit(stream)
-    level = _parameters.open_probability(confidence, "confidence")
+    level = checks.open_probability(confidence, "confidence")
     steps = np.arange(len(pit))
-    longest = len(pit) if window is None else _parameters.count(window, "window", least=1)
+    longest = len(pit) if window is None else checks.count(window, "window", least=1)
     counted = np.minimum(steps + 1, longest)
     hits = np.concatenate([[0], np.cumsum(np.abs(pit - 0.5) < level / 2)])
     shares = (hits[1:] - hits[steps + 1 - counted]) / counted

@@ -1,9 +1,4 @@
-"""Exact checks that a system is a conformal predictive system.
-
-Each check takes a *system* and a bag of rows, and raises ``AssertionError`` with the evidence.
-A system is an estimator with ``fit`` and ``predict_distribution``, or a conformity measure as
-``cps_rs.conformal_transducer`` takes it. No check uses random numbers or p-values.
-"""
+"""The checks, and bags of rows to try them on."""
 
 import copy
 from collections.abc import Callable
@@ -12,14 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _numbers
+from .._input import arrays
+from .._types import Floats, Indices, Table
 from ._transducer import conformal_transducer
-from ._types import Floats, Indices, Table
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
-
-__all__ = ["bags", "check_r1a", "check_r1b", "check_r2"]
 
 _ROUNDING = 1e-9
 
@@ -28,7 +21,7 @@ class _Trial:
     """A system fitted on the rows of a bag in some order, and asked about the last of them."""
 
     def __init__(self, system: Any, X: Table, y: ArrayLike, order: Indices | None = None) -> None:
-        labels = _numbers.labels(y)
+        labels = arrays.labels(y)
         order = np.arange(len(labels)) if order is None else order
         self.labels, self.label = labels[order[:-1]], float(labels[order[-1]])
         self.tuning, self.steps = np.arange(0), self.labels
@@ -53,7 +46,7 @@ class _Trial:
         return lambda taus: self._distribution[[0] * len(taus)].cdf(label, tau=taus)
 
     def far(self) -> float:
-        return min(1e6 * float(np.abs(self.steps).max(initial=1.0)), _numbers.LARGEST_LABEL)
+        return min(1e6 * float(np.abs(self.steps).max(initial=1.0)), arrays.LARGEST_LABEL)
 
 
 def _rows(X: Table, rows: Indices) -> Table:

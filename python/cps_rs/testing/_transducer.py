@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _numbers, _parameters
+from .._input import arrays, checks
 
 #: ``measure(X_others, y_others, x, y)``: how large the label y is for x, given the other rows.
 Measure: TypeAlias = Callable[[NDArray[Any], NDArray[Any], Any, Any], Any]
@@ -42,15 +42,15 @@ def conformal_transducer(
     >>> float(Q(None, 3.0, 0.5))
     0.625
     """
-    n = len(_numbers.observed(y))
-    tolerance = _parameters.number(tolerance, "tolerance")
+    n = len(arrays.observed(y))
+    tolerance = checks.number(tolerance, "tolerance")
     objects, labels = np.full(n, None) if X is None else np.array(X), np.array(y)
     if objects.shape[:1] != (n,) or labels.ndim != 1:
         raise ValueError(f"X has shape {objects.shape} and y {labels.shape}; give a label per row")
 
     def transducer(x: Any, label: Any, tau: Any) -> Any:
-        taus = _numbers.probabilities(tau, "tau")
-        _numbers.within(label, "label", -np.inf, np.inf, "give a number")
+        taus = arrays.probabilities(tau, "tau")
+        arrays.within(label, "label", -np.inf, np.inf, "give a number")
         all_objects = np.concatenate([objects, [x]]) if n else np.array([x])
         all_labels = np.concatenate([labels, [label]]) if n else np.array([label])
         *others, own = (_score(measure, all_objects, all_labels, row) for row in range(n + 1))

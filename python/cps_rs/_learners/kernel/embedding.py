@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .. import _core, _numbers
-from .._types import Floats
+from ... import _core
+from ..._input import arrays
+from ..._types import Floats
 
 #: A warp is a row of low, span, bend, centre and spread, as in the core.
 BEND, CENTRE, SPREAD = 2, 3, 4
@@ -20,7 +21,7 @@ def fit_warps(values: Floats, bends: Floats) -> tuple[Floats, Floats]:
         return np.column_stack([zeros, ones, bends, zeros, ones]), values
     low = values.min(axis=0)
     with np.errstate(over="ignore"):
-        span = np.minimum(values.max(axis=0) - low, _numbers.LARGEST)
+        span = np.minimum(values.max(axis=0) - low, arrays.LARGEST)
     warps = np.column_stack([low, np.where(span > 0, span, 1.0), bends, zeros, ones])
     bent = np.minimum(_core.warp(values, warps), 1.0)
     centre, spread = bent.mean(axis=0), np.where(span > 0, bent.std(axis=0), 1.0)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import _core
-from .._types import Floats
+from ... import _core
+from ..._types import Floats
 from .embedding import SPREAD, fit_warps
 
 #: Keeps the cells of nearly equal labels wider than their rounding.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.cluster.vq import vq
 
-from .._types import Floats
+from ..._types import Floats
 
 _LLOYD_STEPS = 5
 #: A few tuning rows say little about where further landmarks should go.

@@ -2,9 +2,9 @@
 
 import threading
 
-from .. import _core
-from .._progress import progress
-from .._types import Floats
+from ... import _core
+from ..._input.progress import progress
+from ..._types import Floats
 
 #: Fewer rows than this are learned before a bar would show.
 _QUICK_ROWS = 3_000
@@ -13,14 +13,18 @@ _STEP_ROWS = 512
 _TICK_SECONDS = 0.5
 
 
-def learn(machine: _core.Machine, objects: Floats, labels: Floats, is_exact: bool) -> _core.Machine:
+def learn(
+    machine: _core.FittedSystem, objects: Floats, labels: Floats, is_exact: bool
+) -> _core.FittedSystem:
     """``machine.learned(objects, labels)``, with a bar."""
     if machine.seen + len(labels) < _QUICK_ROWS:
         return machine.learned(objects, labels)
     return (_learn_in_steps if is_exact else _learn_with_a_clock)(machine, objects, labels)
 
 
-def _learn_in_steps(machine: _core.Machine, objects: Floats, labels: Floats) -> _core.Machine:
+def _learn_in_steps(
+    machine: _core.FittedSystem, objects: Floats, labels: Floats
+) -> _core.FittedSystem:
     first, total = machine.seen, machine.seen + len(labels)
     with progress(100, "fitting", "%") as bar:
         while machine.seen < total:
@@ -32,7 +36,9 @@ def _learn_in_steps(machine: _core.Machine, objects: Floats, labels: Floats) -> 
     return machine
 
 
-def _learn_with_a_clock(machine: _core.Machine, objects: Floats, labels: Floats) -> _core.Machine:
+def _learn_with_a_clock(
+    machine: _core.FittedSystem, objects: Floats, labels: Floats
+) -> _core.FittedSystem:
     """The linear machine would refit at every step, so this is one call, timed from a thread."""
     finished = threading.Event()
     with progress(len(labels), "fitting") as bar:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import _core
-from .._types import Floats, Indices
+from ... import _core
+from ..._types import Floats, Indices
 from .embedding import BEND, fit_warps, noise_basis
 from .labels import Labels
 from .settings import RADIAL, KernelFunction, Settings

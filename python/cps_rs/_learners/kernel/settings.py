@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core, _numbers, _parameters
-from .._lspm import RESIDUALS
-from .._types import Floats
+from ... import _core
+from ..._input import arrays, checks
+from ..._types import Floats
 
 #: ``kernel(A, B)`` gives the matrix of kernel values between the rows of A and those of B.
 KernelFunction: TypeAlias = Callable[[Floats, Floats], ArrayLike]
@@ -51,27 +51,25 @@ class Settings(NamedTuple):
             for value in (estimator.kernel, estimator.gamma, estimator.alpha)
         )
         if not callable(kernel):
-            _parameters.choice(
-                estimator.kernel, "kernel", ["auto", *RADIAL, "linear", "polynomial"]
-            )
+            checks.choice(estimator.kernel, "kernel", ["auto", *RADIAL, "linear", "polynomial"])
         if not _is_auto(estimator.alpha):
-            alpha = _parameters.number(alpha, "alpha", positive=kernel != "linear")
+            alpha = checks.number(alpha, "alpha", positive=kernel != "linear")
         if not _is_auto(estimator.gamma):
             gamma = _gamma(gamma)
         if callable(kernel) or (kernel == "linear" and not (gamma is None and alpha is None)):
             gamma = np.ones(())
         n_components = estimator.n_components
         if not (n_components is None or _is_auto(n_components)):
-            n_components = _parameters.count(n_components, "n_components", least=1)
+            n_components = checks.count(n_components, "n_components", least=1)
         return Settings(
             kernel,
             gamma,
             alpha,
-            _parameters.choice(estimator.residual, "residual", RESIDUALS),
-            _parameters.flag(estimator.fit_intercept, "fit_intercept"),
+            checks.choice(estimator.residual, "residual", checks.RESIDUALS),
+            checks.flag(estimator.fit_intercept, "fit_intercept"),
             n_components,
-            min(_parameters.count(estimator.degree, "degree", least=1), 2**31 - 1),
-            _parameters.number(estimator.coef0, "coef0"),
+            min(checks.count(estimator.degree, "degree", least=1), 2**31 - 1),
+            checks.number(estimator.coef0, "coef0"),
         )
 
     @property
@@ -130,8 +128,8 @@ def _is_auto(value: Any) -> bool:
 
 def _gamma(gamma: Any) -> Floats:
     if np.ndim(gamma) == 0:
-        gamma = _parameters.number(gamma, "gamma", positive=True)
-    return _numbers.within(gamma, "gamma", 1e-150, 1e150, "use numbers from 1e-150 to 1e150")
+        gamma = checks.number(gamma, "gamma", positive=True)
+    return arrays.within(gamma, "gamma", 1e-150, 1e150, "use numbers from 1e-150 to 1e150")
 
 
 class _CheckedKernel:
@@ -141,10 +139,8 @@ class _CheckedKernel:
         self._function = function
 
     def __call__(self, left: Floats, right: Floats) -> Floats:
-        largest, mend = _numbers.LARGEST, "a kernel must return finite numbers"
-        values = _numbers.within(
-            self._function(left, right), "kernel(A, B)", -largest, largest, mend
-        )
+        largest, hint = arrays.LARGEST, "a kernel must return finite numbers"
+        values = arrays.within(self._function(left, right), "kernel(A, B)", -largest, largest, hint)
         if values.shape != (len(left), len(right)):
             raise ValueError(
                 f"kernel(A, B) has shape {values.shape} for {len(left)} and {len(right)} rows; "

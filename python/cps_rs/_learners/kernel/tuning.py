@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from .._progress import progress
-from .._types import Floats, Indices
+from ..._input.progress import progress
+from ..._types import Floats, Indices
 from .posterior import Choice, Posterior
 from .settings import RADIAL, KernelFunction, Settings
 

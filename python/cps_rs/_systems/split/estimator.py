@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 
-from .. import _core, _parameters
-from .._estimator import ConformalPredictiveSystem, length
-from .._types import Floats, Indices, Seed, Table, Tuned
+from ... import _core
+from ..._input import checks
+from ..._types import Floats, Indices, Seed, Table, Tuned
+from ..base import ConformalPredictiveSystem, length
 from . import learning, outputs, rows
 from .features import features, learn_layout
 
@@ -112,7 +113,7 @@ class SplitCPS(ConformalPredictiveSystem):
         return int(self.bins) if isinstance(self.bins, Integral) else 1
 
     def _check_parameters(self) -> None:
-        _parameters.flag(self.prefit, "prefit")
+        checks.flag(self.prefit, "prefit")
         needed = ["predict"] if self._is_prefit else ["fit", "predict"]
         is_default = self.estimator is None and not self.prefit
         is_instance = not isinstance(self.estimator, type)
@@ -123,10 +124,10 @@ class SplitCPS(ConformalPredictiveSystem):
                 f"estimator is {self.estimator!r}; pass an instance with {' and '.join(needed)}"
             )
         if not (self.scale is None or callable(self.scale) or hasattr(self.scale, "predict")):
-            _parameters.choice(self.scale, "scale, which is no regressor or function,", ["auto"])
+            checks.choice(self.scale, "scale, which is no regressor or function,", ["auto"])
         if not (self.bins is None or callable(self.bins)):
-            _parameters.count(self.bins, "bins", least=1)
-        size = _parameters.number(self.calibration_size, "calibration_size", positive=True)
+            checks.count(self.bins, "bins", least=1)
+        size = checks.number(self.calibration_size, "calibration_size", positive=True)
         if size >= 1 and not isinstance(self.calibration_size, Integral):
             raise ValueError(f"calibration_size is {size}; use a share below 1, or a whole number")
 
@@ -170,8 +171,8 @@ class SplitCPS(ConformalPredictiveSystem):
 
     def _tune(
         self, batch: Table, labels: Floats, n_rows: int | None
-    ) -> tuple[_core.Machine, Tuned]:
-        rng = _parameters.generator(self.random_state, "random_state")
+    ) -> tuple[_core.FittedSystem, Tuned]:
+        rng = checks.generator(self.random_state, "random_state")
         tuned: Tuned = {"layout": None, "scale_": None, "error_size": None, "bin_edges_": None}
         tuned["groups"] = self.bins if callable(self.bins) else None
         tuned["is_default"] = self.estimator is None

@@ -4,8 +4,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._tables import tables, words
-from .._types import Floats, Table
+from ..._input import tables
+from ..._learners import categories
+from ..._types import Floats, Table
 
 #: The `kinds` of the columns, and for each the `numbers` of its words.
 Layout: TypeAlias = dict[str, Any]
@@ -17,7 +18,7 @@ _MISSING = -1e299
 def learn_layout(X: Table, labels: Floats) -> Layout:
     table = tables.as_mixed(tables.read(X))
     numbers: list[dict[str, float]] = [
-        words.learn(column, listed, labels)["numbers"] if listed else {}
+        categories.learn(column, listed, labels)["numbers"] if listed else {}
         for column, listed in zip(table.values.T, table.words, strict=True)
     ]
     return {"kinds": table.kinds, "numbers": numbers}

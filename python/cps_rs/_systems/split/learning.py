@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from .. import _numbers
-from .._types import Floats, Indices, Table
+from ..._input import arrays
+from ..._types import Floats, Indices, Table
 
 FOLDS = 3
 #: A learned scale is at least this share of the mean absolute error.
@@ -31,7 +31,7 @@ def seeded(estimator: Any, rng: np.random.Generator) -> Any:
 def check_learnable(estimator: Any, X: Table, labels: Floats) -> None:
     """Refuses the first rows of a stream if their values will keep the estimator from fitting."""
     with contextlib.suppress(ValueError, MemoryError):
-        _numbers.matrix(X)
+        arrays.matrix(X)
         return
     try:
         with warnings.catch_warnings():

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from .. import _numbers
-from .._estimator import length
-from .._types import Floats, Table, Tuned
+from ..._input import arrays
+from ..._types import Floats, Table, Tuned
+from ..base import length
 from .features import features
 from .learning import LEAST_SCALE
 
@@ -31,7 +31,7 @@ def predict(model: Any, inputs: Table) -> Output:
             "fit it and wrap it in sklearn.frozen.FrozenEstimator"
         ) from error
     name = "the estimator's prediction"
-    return _one_per_row(_numbers.observed(given, name), given, length(inputs), name)
+    return _one_per_row(arrays.observed(given, name), given, length(inputs), name)
 
 
 def predictions(batch: Table, tuned: Tuned) -> tuple[Output, Floats | None]:
@@ -49,14 +49,14 @@ def scales(batch: Table, predicted: Floats, table: Floats | None, tuned: Tuned) 
             try:
                 table = features(batch, tuned["layout"])
             except ValueError as error:
-                mend = "The automatic scale reads every column; scale=None reads none"
-                raise ValueError(f"{error}. {mend}") from error
+                hint = "The automatic scale reads every column; scale=None reads none"
+                raise ValueError(f"{error}. {hint}") from error
         given = size * model.predict(beside(predicted, table))
     else:
         given = model.predict(batch) if hasattr(model, "predict") else model(batch)
     floored = given if size is None else np.maximum(given, LEAST_SCALE * size)
-    mend = "a scale must be positive and finite, so add a constant to it"
-    values = _numbers.within(floored, "the scale", math.ulp(0.0), _numbers.LARGEST_LABEL, mend)
+    hint = "a scale must be positive and finite, so add a constant to it"
+    values = arrays.within(floored, "the scale", math.ulp(0.0), arrays.LARGEST_LABEL, hint)
     return _one_per_row(values, given, len(predicted), "the scale")
 
 

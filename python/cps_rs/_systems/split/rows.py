@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
-from .._types import Floats, Indices, Table
+from ..._types import Floats, Indices, Table
 
 
 def take(X: Table, rows: Indices) -> Table:

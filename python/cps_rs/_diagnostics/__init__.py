@@ -1,0 +1,1 @@
+"""Judging predictions against the true labels."""

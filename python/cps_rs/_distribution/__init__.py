@@ -1,0 +1,1 @@
+"""The predictive distribution, its sources, and maps of the label."""

@@ -1,0 +1,1 @@
+"""Reading and checking what users pass: arrays, frames, settings and seeds."""

@@ -1,0 +1,1 @@
+"""The choice of a kernel, its scales and its warps."""

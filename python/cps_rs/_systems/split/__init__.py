@@ -1,0 +1,1 @@
+"""The split conformal predictive system, for any model."""
