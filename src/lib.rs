@@ -1,5 +1,5 @@
-//! The core of cps_rs. Imports run one way: `python` → `systems` → `distribution` → `numeric` →
-//! `runtime`.
+//! The core of cps_rs. Imports run one way: `python` → `systems` → `trees` →
+//! `distribution` → `numeric` → `runtime`.
 
 pub mod distribution;
 pub mod drift;
@@ -9,3 +9,4 @@ pub mod numeric;
 mod python;
 pub mod runtime;
 pub mod systems;
+pub mod trees;

@@ -65,6 +65,13 @@ impl<'a> CrispAnswerer<'a> {
             return (self.answer_from_summary(question, values, limits, summary, out))
                 .map(|()| true);
         }
+        if !is_even && question == Question::Sample && values.len() < count / 64 {
+            each(values, |at, uniform| {
+                let index = row.steps().drawn(uniform);
+                out[at] = limits.clip(row.breakpoint(index));
+            })?;
+            return Ok(true);
+        }
         let cumulative = cumulative_masses(row.steps());
         let atoms = Atoms {
             values: match question {

@@ -110,6 +110,14 @@ impl Steps<'_> {
         })
     }
 
+    /// The breakpoint that a uniform number in [0, 1) draws from the crisp distribution.
+    pub fn drawn(self, uniform: f64) -> usize {
+        let last = self.breakpoints();
+        let (bottom, top) = (self.height(0, 0.5), self.height(last, 0.5));
+        let target = Target((bottom + uniform * (top - bottom)).next_up());
+        self.first_reaching(target, 0.5).clamp(1, last) - 1
+    }
+
     /// False where there is no crisp distribution, because Q(·, ½) never rises.
     #[inline]
     pub fn has_mass(self) -> bool {

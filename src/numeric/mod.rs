@@ -1,9 +1,11 @@
 //! Matrices, SIMD, sorting and searching. Knows no statistics.
 
 pub mod bag;
+pub mod mixture;
 pub mod order;
 pub mod panels;
 pub mod qr;
+pub mod random;
 pub mod rows;
 pub mod search;
 pub mod simd;

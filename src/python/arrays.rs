@@ -1,11 +1,11 @@
 //! NumPy arrays as the core's slices.
 
-use numpy::{PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use numpy::{PyReadonlyArray2, PyReadonlyArrayDyn, PyReadwriteArrayDyn, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::numeric::rows::Rows;
-use crate::numeric::search;
+use crate::numeric::{random, search};
 
 pub fn rows<'a>(array: &'a PyReadonlyArray2<'_, f64>) -> PyResult<Rows<'a>> {
     // `as_slice` also accepts Fortran order, which would scramble the rows.
@@ -31,4 +31,27 @@ pub fn first_outside(
     high: f64,
 ) -> PyResult<Option<usize>> {
     Ok(search::first_outside(array.as_slice()?, low, high))
+}
+
+/// Replaces each number by a uniform one that is a hash of it, of the key and of its place.
+/// Each row of `width` numbers has the next position in a stream.
+#[pyfunction]
+#[pyo3(signature = (numbers, key, *, position, width))]
+pub fn scramble(
+    mut numbers: PyReadwriteArrayDyn<'_, f64>,
+    key: u64,
+    position: u64,
+    width: usize,
+) -> PyResult<()> {
+    for (row, position) in numbers
+        .as_slice_mut()?
+        .chunks_mut(width.max(1))
+        .zip(position..)
+    {
+        let mut generator = random::Generator::new(key, position);
+        for number in row {
+            *number = random::uniform(random::mix(generator.bits() ^ number.to_bits()));
+        }
+    }
+    Ok(())
 }

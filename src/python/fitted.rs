@@ -7,11 +7,11 @@ use numpy::{
     IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1,
     PyReadwriteArray2, PyReadwriteArray3, PyUntypedArrayMethods,
 };
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::{expect, rows};
-use crate::distribution::{self, Query, Question, Side};
+use super::question::Question;
+use crate::distribution::{self, Query};
 use crate::numeric::rows::Rows;
 use crate::systems::{System, online};
 
@@ -26,6 +26,13 @@ pub struct FittedSystem(pub Box<dyn System>);
 impl FittedSystem {
     pub fn new(system: impl System + 'static) -> Self {
         Self(Box::new(system))
+    }
+
+    /// The system, if it is of this kind.
+    pub fn downcast<Kind: System>(&self) -> PyResult<&Kind> {
+        let system: &dyn std::any::Any = &*self.0;
+        let refusal = || pyo3::exceptions::PyValueError::new_err("this system is of another kind");
+        system.downcast_ref().ok_or_else(refusal)
     }
 
     /// The objects, checked to be `count` rows of this system's width.
@@ -68,8 +75,8 @@ impl FittedSystem {
         super::callback::to_python(py, self.0.callback()?)
     }
 
-    /// The training labels, in any order.
-    fn labels<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
+    /// Sorted values that show where the training labels lie.
+    fn label_range<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<f64>> {
         self.0.label_range().into_pyarray(py)
     }
 
@@ -100,10 +107,11 @@ impl FittedSystem {
 
     /// Fills `out`, of shape (objects, planes, values).
     #[allow(clippy::too_many_arguments)]
+    #[pyo3(signature = (question, objects, *, values, taus, limits, out))]
     fn answer(
         &self,
         py: Python<'_>,
-        question: &str,
+        question: Question,
         objects: Matrix<'_>,
         values: Option<Matrix<'_>>,
         taus: Option<Matrix<'_>>,
@@ -112,7 +120,7 @@ impl FittedSystem {
     ) -> PyResult<()> {
         let objects = self.objects(&objects, out.shape()[0])?;
         let query = Query {
-            question: parse_question(question)?,
+            question: question.into(),
             values: values.as_ref().map(rows).transpose()?,
             taus: taus.as_ref().map(rows).transpose()?,
             limits: limits.as_ref().map(rows).transpose()?,
@@ -127,6 +135,7 @@ impl FittedSystem {
 
     /// Runs the start of a stream. Returns the machine after it; `seen` tells how far it got.
     #[allow(clippy::too_many_arguments)]
+    #[pyo3(signature = (objects, labels, *, taus, confidences, crps, limits, records))]
     fn streamed(
         &self,
         py: Python<'_>,
@@ -135,6 +144,7 @@ impl FittedSystem {
         taus: PyReadonlyArray1<'_, f64>,
         confidences: PyReadonlyArray1<'_, f64>,
         crps: bool,
+        limits: Option<Matrix<'_>>,
         mut records: PyReadwriteArray2<'_, f64>,
     ) -> PyResult<Self> {
         let shape = [labels.len(), online::FIXED_FIELDS + 2 * confidences.len()];
@@ -146,6 +156,7 @@ impl FittedSystem {
             taus: taus.as_slice()?,
             confidences: confidences.as_slice()?,
             crps,
+            limits: limits.as_ref().map(rows).transpose()?,
         };
         let records = records.as_slice_mut()?;
         let mut system = self.0.boxed_clone();
@@ -163,15 +174,16 @@ impl FittedSystem {
 
 /// Answers a question about crisp distributions given as rows of sorted atoms and their masses.
 #[pyfunction]
+#[pyo3(signature = (question, atoms, masses, *, values, out))]
 pub fn answer_atoms(
     py: Python<'_>,
-    question: &str,
+    question: Question,
     atoms: Matrix<'_>,
     masses: Matrix<'_>,
     values: Option<Matrix<'_>>,
     mut out: PyReadwriteArray2<'_, f64>,
 ) -> PyResult<()> {
-    let (question, width) = (parse_question(question)?, out.shape()[1].max(1));
+    let (question, width) = (question.into(), out.shape()[1].max(1));
     let (atoms, masses) = (rows(&atoms)?, rows(&masses)?);
     let values = values.as_ref().map(rows).transpose()?;
     let outs = out.as_slice_mut()?.chunks_exact_mut(width);
@@ -181,33 +193,4 @@ pub fn answer_atoms(
             distribution::answer_from_masses(question, values, atoms.row(row), masses.row(row), out)
         })
     })?)
-}
-
-fn parse_question(name: &str) -> PyResult<Question> {
-    Ok(match name {
-        "cdf" => Question::Cdf,
-        "sf" => Question::Sf,
-        "cdf_bounds" => Question::CdfBounds,
-        "quantile" => Question::Quantile,
-        "interval_both" => Question::Interval(Side::Both),
-        "interval_lower" => Question::Interval(Side::Lower),
-        "interval_upper" => Question::Interval(Side::Upper),
-        "mean" => Question::Mean,
-        "std" => Question::Std,
-        "crps" => Question::Crps,
-        "sample" => Question::Sample,
-        "breakpoints" => Question::Breakpoints,
-        "atoms" => Question::Atoms,
-        "even_atoms" => Question::EvenAtoms,
-        "atom_count" => Question::AtomCount,
-        "informative" => Question::Informative,
-        "monotone" => Question::Monotone,
-        "ranked" => Question::Ranked,
-        "pool" => Question::Pool,
-        _ => {
-            return Err(PyValueError::new_err(format!(
-                "no question is called {name:?}"
-            )));
-        }
-    })
 }

@@ -1,7 +1,5 @@
 //! The constructor of the linear machine, and its coefficients.
 
-use std::any::Any;
-
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -41,8 +39,6 @@ pub fn least_squares(
 /// The intercept and the slopes of a machine made by `least_squares`.
 #[pyfunction]
 pub fn coefficients(py: Python<'_>, machine: &FittedSystem) -> PyResult<(f64, Vec<f64>)> {
-    let system: &dyn Any = &*machine.0;
-    let system: &LeastSquares = (system.downcast_ref())
-        .ok_or_else(|| PyValueError::new_err("this machine has no coefficients"))?;
+    let system: &LeastSquares = machine.downcast()?;
     Ok(py.detach(|| system.regression())?.coefficients())
 }

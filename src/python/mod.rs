@@ -1,13 +1,17 @@
 //! The extension module `cps_rs._core`: arrays in, arrays out, errors mapped.
 
 mod arrays;
+mod calibrator;
 mod callback;
 mod drift;
 mod errors;
 mod fitted;
 mod kernel;
 mod least_squares;
+mod mixture;
+mod question;
 mod systems;
+mod trees;
 mod universal;
 
 use pyo3::prelude::*;
@@ -36,7 +40,9 @@ fn choose_simd_back_end(position: usize) {
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::arrays::first_outside;
+    use super::arrays::{first_outside, scramble};
+    #[pymodule_export]
+    use super::calibrator::{dempster_hill, fill_knots, new_calibrator};
     #[pymodule_export]
     use super::drift::Martingale;
     #[pymodule_export]
@@ -46,7 +52,13 @@ mod _core {
     #[pymodule_export]
     use super::least_squares::{coefficients, least_squares};
     #[pymodule_export]
-    use super::systems::{dempster_hill, restore, split, warm_up};
+    use super::mixture::{crps_products, mix, unwarp};
+    #[pymodule_export]
+    use super::question::Question;
+    #[pymodule_export]
+    use super::systems::{restore, warm_up};
+    #[pymodule_export]
+    use super::trees::{Binned, Boosted, Forest};
     #[pymodule_export]
     use super::universal::{universal, universal_cells, universal_codes, universal_depth};
     #[pymodule_export]

@@ -1,4 +1,4 @@
-//! Constructors of the systems that need no arrays but their tuning labels.
+//! The system of a warm-up, and any system from its saved state.
 
 use std::collections::BTreeMap;
 
@@ -6,23 +6,12 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use super::fitted::FittedSystem;
-use crate::systems::pooled::Pooled;
 use crate::systems::state::State;
 use crate::systems::{self, warm_up::WarmUp};
 
 #[pyfunction]
 pub fn warm_up() -> FittedSystem {
     FittedSystem::new(WarmUp::default())
-}
-
-#[pyfunction]
-pub fn dempster_hill() -> FittedSystem {
-    FittedSystem::new(Pooled::dempster_hill())
-}
-
-#[pyfunction]
-pub fn split(tuning_labels: PyReadonlyArray1<'_, f64>) -> PyResult<FittedSystem> {
-    Ok(FittedSystem::new(Pooled::split(tuning_labels.as_slice()?)))
 }
 
 /// The inverse of `FittedSystem.state`.

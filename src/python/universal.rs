@@ -1,9 +1,6 @@
 //! The universal system's constructor, and the views of its cells.
 
-use std::any::Any;
-
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods as _};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::{expect, rows};
@@ -36,7 +33,7 @@ pub fn universal(
 
 #[pyfunction]
 pub fn universal_depth(machine: &FittedSystem) -> PyResult<usize> {
-    Ok(system_of(machine)?.depth())
+    Ok(machine.downcast::<Universal>()?.depth())
 }
 
 /// Fills each row of `out` with the number and the size of an object's cell.
@@ -47,7 +44,7 @@ pub fn universal_cells(
     objects: PyReadonlyArray2<'_, f64>,
     mut out: PyReadwriteArray2<'_, i64>,
 ) -> PyResult<()> {
-    let system = system_of(machine)?;
+    let system = machine.downcast::<Universal>()?;
     expect(out.shape()[1] == 2, "the output needs two columns")?;
     let objects = machine.objects(&objects, out.shape()[0])?;
     let out = out.as_slice_mut()?.as_chunks_mut().0;
@@ -62,7 +59,10 @@ pub fn universal_codes(
     objects: PyReadonlyArray2<'_, f64>,
     mut out: PyReadwriteArray2<'_, u8>,
 ) -> PyResult<()> {
-    let (code, bits) = (system_of(machine)?.code(), out.shape()[1].max(1));
+    let (code, bits) = (
+        machine.downcast::<Universal>()?.code(),
+        out.shape()[1].max(1),
+    );
     let objects = machine.objects(&objects, out.shape()[0])?;
     let rows = objects.iter().zip(out.as_slice_mut()?.chunks_mut(bits));
     let write = |(): &mut (), (object, out)| {
@@ -70,11 +70,4 @@ pub fn universal_codes(
         Ok(())
     };
     Ok(py.detach(|| parallel::for_each(rows, || (), write))?)
-}
-
-fn system_of(machine: &FittedSystem) -> PyResult<&Universal> {
-    let system: &dyn Any = &*machine.0;
-    system
-        .downcast_ref()
-        .ok_or_else(|| PyValueError::new_err("this machine has no cells"))
 }

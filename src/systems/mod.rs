@@ -1,9 +1,9 @@
 //! The predictive systems. Each is one module that ends in an implementation of [`System`].
 
+pub mod calibrator;
 pub mod kernel;
 pub mod least_squares;
 pub mod online;
-pub mod pooled;
 pub mod state;
 pub mod training_rows;
 pub mod universal;
@@ -50,7 +50,7 @@ pub fn restore(state: &State) -> Result<Box<dyn System>> {
     Ok(match state.kind.as_str() {
         kernel::KIND => Box::new(kernel::KernelMachine::restore(state)?),
         least_squares::KIND => Box::new(least_squares::LeastSquares::restore(state)?),
-        pooled::KIND => Box::new(pooled::Pooled::restore(state)?),
+        calibrator::KIND => Box::new(calibrator::Calibrator::restore(state)?),
         universal::KIND => Box::new(universal::Universal::restore(state)?),
         warm_up::KIND => Box::new(warm_up::WarmUp::restore(state)?),
         kind => return Err(Error::Damaged(format!("no system is called {kind:?}"))),

@@ -14,6 +14,8 @@ pub struct Stream<'a> {
     /// The confidence levels of the intervals to record; there may be none.
     pub confidences: &'a [f64],
     pub crps: bool,
+    /// The lowest and highest possible label.
+    pub limits: Option<Rows<'a>>,
 }
 
 const SHORT_STEP: Duration = Duration::from_micros(10);
@@ -61,7 +63,7 @@ fn predict(
         question,
         values: Some(Rows::single(values)),
         taus: taus.map(Rows::single),
-        limits: None,
+        limits: stream.limits,
     };
     let label = &stream.labels[step..=step];
     let pit = query(Question::Cdf, label, Some(&stream.taus[step..=step]));

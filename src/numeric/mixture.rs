@@ -1,0 +1,132 @@
+//! Mixtures of distributions that are each given by their quantiles at the same levels.
+//!
+//! A quantile stands for an atom with the mass of the levels nearest to it.
+
+pub struct Mixer<'a> {
+    levels: &'a [f64],
+    masses: Vec<f64>,
+    /// Each atom's value, its component and its level.
+    atoms: Vec<(f64, u32, u32)>,
+    merged: Vec<(f64, u32, u32)>,
+}
+
+impl<'a> Mixer<'a> {
+    pub fn new(levels: &'a [f64]) -> Self {
+        let edge = |at: usize| match at {
+            0 => 0.0,
+            _ if at == levels.len() => 1.0,
+            _ => levels[at - 1].midpoint(levels[at]),
+        };
+        Self {
+            levels,
+            masses: (0..levels.len())
+                .map(|at| edge(at + 1) - edge(at))
+                .collect(),
+            atoms: Vec::new(),
+            merged: Vec::new(),
+        }
+    }
+
+    /// Merges the components, each of which is sorted.
+    fn merge<'b>(&mut self, components: impl Iterator<Item = &'b [f64]>) {
+        self.atoms.clear();
+        for (component, quantiles) in (0..).zip(components) {
+            let (mut earlier, mut level) = (0, 0);
+            self.merged.clear();
+            while earlier < self.atoms.len() && level < quantiles.len() {
+                let (old, new) = (
+                    self.atoms[earlier],
+                    (quantiles[level], component, level as u32),
+                );
+                let is_new = new.0 < old.0;
+                self.merged
+                    .push(std::hint::select_unpredictable(is_new, new, old));
+                (earlier, level) = (earlier + usize::from(!is_new), level + usize::from(is_new));
+            }
+            self.merged.extend_from_slice(&self.atoms[earlier..]);
+            (self.merged)
+                .extend((level..quantiles.len()).map(|at| (quantiles[at], component, at as u32)));
+            std::mem::swap(&mut self.atoms, &mut self.merged);
+        }
+    }
+
+    /// Writes the mixture's quantiles. The weights add up to 1.
+    pub fn mix<'b>(
+        &mut self,
+        components: impl Iterator<Item = &'b [f64]>,
+        weights: &[f64],
+        out: &mut [f64],
+    ) {
+        self.merge(components);
+        let (mut passed, mut next) = (0.0, 0);
+        for &(value, component, level) in &self.atoms {
+            passed += weights[component as usize] * self.masses[level as usize];
+            while self.levels.get(next).is_some_and(|&level| level <= passed) {
+                out[next] = value;
+                next += 1;
+            }
+        }
+        out[next..].fill(self.atoms[self.atoms.len() - 1].0);
+    }
+
+    /// Adds ∫(Fⱼ − H)(Fₖ − H) to entry (j, k), where H steps at the label. A mixture's CRPS is the
+    /// quadratic form of its weights in this matrix.
+    pub fn add_products<'b>(
+        &mut self,
+        components: impl Iterator<Item = &'b [f64]>,
+        label: f64,
+        products: &mut [f64],
+    ) {
+        self.merge(components);
+        let count = products.len().isqrt();
+        let place = self.atoms.partition_point(|atom| atom.0 < label);
+        self.atoms.insert(place, (label, u32::MAX, 0));
+        let mut errors = vec![0.0; count];
+        for pair in self.atoms.windows(2) {
+            let (value, component, level) = pair[0];
+            match errors.get_mut(component as usize) {
+                Some(error) => *error += self.masses[level as usize],
+                None => errors.iter_mut().for_each(|error| *error -= 1.0),
+            }
+            for (row, error) in products.chunks_exact_mut(count).zip(&errors) {
+                let weight = error * (pair[1].0 - value);
+                row.iter_mut()
+                    .zip(&errors)
+                    .for_each(|(product, other)| *product += weight * other);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LEVELS: [f64; 4] = [0.125, 0.375, 0.625, 0.875];
+    const COMPONENTS: [[f64; 4]; 2] = [[0.0, 0.0, 2.0, 9.0], [1.0, 3.0, 4.0, 5.0]];
+
+    #[test]
+    fn a_mixture_has_the_quantiles_of_its_pooled_atoms() {
+        let mut out = [0.0; 4];
+        let mut mixer = Mixer::new(&LEVELS);
+        mixer.mix(
+            COMPONENTS.iter().map(|own| &own[..]),
+            &[0.75, 0.25],
+            &mut out,
+        );
+        assert_eq!(out, [0.0, 0.0, 2.0, 9.0]);
+        mixer.mix(COMPONENTS.iter().map(|own| &own[..]), &[0.2, 0.8], &mut out);
+        assert_eq!(out, [1.0, 3.0, 4.0, 5.0]);
+        mixer.mix(COMPONENTS.iter().map(|own| &own[..]), &[0.5, 0.5], &mut out);
+        assert_eq!(out, [0.0, 1.0, 3.0, 5.0]);
+    }
+
+    #[test]
+    fn the_products_give_the_energy_form_of_the_crps() {
+        let (mut products, atoms) = ([0.0; 4], COMPONENTS.as_flattened());
+        Mixer::new(&LEVELS).add_products(COMPONENTS.iter().map(|own| &own[..]), 2.5, &mut products);
+        let distance = |to: &f64| atoms.iter().map(|atom| (atom - to).abs()).sum::<f64>() / 8.0;
+        let expected = distance(&2.5) - atoms.iter().map(distance).sum::<f64>() / 16.0;
+        assert!((products.iter().sum::<f64>() / 4.0 - expected).abs() < 1e-12);
+    }
+}

@@ -1,0 +1,305 @@
+//! Base distributions: quantile functions that are linear between knots.
+//!
+//! A label's score is its level under its row's base. Beyond the outer knots the score is the
+//! distance from them, in units of the row's scale. One knot with a scale is location and scale.
+
+use crate::distribution::Mark;
+use crate::error::{Error, Result};
+use crate::numeric::bag::bracket;
+
+/// An object is these numbers, and then its knots.
+pub const GROUP: usize = 0;
+/// How much the knots of one object may differ, relatively, from one batch to another.
+pub const ROUNDING: usize = 1;
+pub const WEIGHT: usize = 2;
+/// Picks the score of a label at an atom. NaN in a test row, whose τ does that.
+pub const UNIFORM: usize = 3;
+pub const SCALE: usize = 4;
+pub const FIELDS: usize = 5;
+
+/// The least stretch of levels that a knot of ours adds.
+const LEAST_LEVELS: f64 = 1e-4;
+/// Where an atom reaches past the outer knots, a unit of the label counts as this many levels.
+const LEVELS_PER_UNIT: f64 = 1e-3;
+/// A whole number takes all values up to this far above it. No model puts a knot just there.
+const CELL_EDGE: f64 = 0.5 + 1.0 / 4096.0;
+/// Between two such cells, this narrow stretch is left for all other labels.
+const RAMP: f64 = 1.0 / (1 << 30) as f64;
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Zone {
+    Below,
+    Within,
+    Above,
+}
+
+impl Zone {
+    pub const ALL: [Self; 3] = [Self::Below, Self::Within, Self::Above];
+}
+
+/// Ordered by zone and then by value. Adding a distance to a level would lose small distances.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Score(pub Zone, pub f64);
+
+/// What the bases of all rows share.
+#[derive(Clone, Debug)]
+pub struct Base {
+    /// Strictly increasing.
+    pub levels: Vec<f64>,
+    /// Whether the first knot is the label 0.
+    pub starts_at_zero: bool,
+    /// Whether quantiles are rounded to whole numbers.
+    pub is_whole: bool,
+}
+
+impl Base {
+    pub fn point() -> Self {
+        Self {
+            levels: vec![0.0],
+            starts_at_zero: false,
+            is_whole: false,
+        }
+    }
+
+    /// For a model's quantiles at these levels, with the knots that [`Base::extend`] adds.
+    pub fn quantiles(given: &[f64], starts_at_zero: bool, is_whole: bool) -> Result<Self> {
+        let (Some(first), Some(last)) = (given.first(), given.last()) else {
+            return Err(Error::Invalid("a base needs a level".into()));
+        };
+        let lowest = (first - LEAST_LEVELS).min(0.0);
+        let zero = starts_at_zero.then_some(lowest - LEAST_LEVELS);
+        let outer = [&[lowest], given, &[(last + LEAST_LEVELS).max(1.0)]].concat();
+        let levels = zero.into_iter().chain(outer).collect();
+        Self {
+            levels,
+            starts_at_zero,
+            is_whole,
+        }
+        .checked()
+    }
+
+    pub fn checked(self) -> Result<Self> {
+        let is_sorted = self.levels.is_sorted_by(|one, next| next - one > 1e-13);
+        let is_bounded = self.levels.iter().all(|level| level.abs() < 2.0);
+        let is_sound = is_sorted && is_bounded && !self.levels.is_empty();
+        let refusal = || Error::Invalid("levels must increase, between 0 and 1".into());
+        is_sound.then_some(self).ok_or_else(refusal)
+    }
+
+    /// The number of quantiles that a model gives.
+    pub fn given(&self) -> usize {
+        (self.levels.len()).saturating_sub(2 + usize::from(self.starts_at_zero))
+    }
+
+    /// Turns a model's quantiles, which may cross, into knots.
+    ///
+    /// Each tail is a multiple of the row's spread for `reach` spreads, and beyond that a plain
+    /// distance. So a row with next to no spread cannot give a huge score to all the others.
+    #[inline]
+    pub fn extend(&self, quantiles: &[f64], reach: f64, knots: &mut [f64]) {
+        let (first, count) = (1 + usize::from(self.starts_at_zero), quantiles.len());
+        let own = &mut knots[first..first + count];
+        own.copy_from_slice(quantiles);
+        // Quantiles seldom cross, and then only their neighbours.
+        for at in 1..count {
+            let (value, mut place) = (own[at], at);
+            while place > 0 && value < own[place - 1] {
+                own[place] = own[place - 1];
+                place -= 1;
+            }
+            own[place] = value;
+        }
+        let (least, most) = (own[0], own[count - 1]);
+        let middle = own[(count - 1) / 2].midpoint(own[count / 2]);
+        let tail = |half: f64| reach * (half + 0.5 * (most - least));
+        knots[first - 1] = least - tail(middle - least);
+        knots[first + count] = most + tail(most - middle);
+        if self.starts_at_zero {
+            knots[0] = 0.0;
+            knots.iter_mut().for_each(|knot| *knot = knot.max(0.0));
+        }
+    }
+
+    #[inline]
+    pub fn mark(&self, Score(zone, value): Score) -> Mark {
+        let (levels, last) = (&self.levels, self.levels.len());
+        let (piece, position) = match zone {
+            Zone::Below => (0, value),
+            Zone::Above => (last, value),
+            Zone::Within => match levels.partition_point(|&level| level <= value).max(1) {
+                piece if piece == last => (last, 0.0),
+                piece => {
+                    let start = levels[piece - 1];
+                    (piece, (value - start) / (levels[piece] - start))
+                }
+            },
+        };
+        Mark { piece, position }
+    }
+
+    /// Puts the scores of all zones on one line, along which an atom's scores are uniform.
+    pub fn on_line(&self, Score(zone, value): Score) -> f64 {
+        match zone {
+            Zone::Below => self.levels[0] + value * LEVELS_PER_UNIT,
+            Zone::Within => value,
+            Zone::Above => self.levels[self.levels.len() - 1] + value * LEVELS_PER_UNIT,
+        }
+    }
+
+    /// The score that lies this share of the way through a range.
+    #[inline]
+    pub fn between(&self, (low, high): (Score, Score), share: f64) -> Score {
+        if low == high {
+            return low;
+        }
+        let (start, end) = (self.on_line(low), self.on_line(high));
+        let (first, last) = (self.levels[0], self.levels[self.levels.len() - 1]);
+        let score = match start + share * (end - start) {
+            place if place < first => Score(Zone::Below, (place - first) / LEVELS_PER_UNIT),
+            place if place > last => Score(Zone::Above, (place - last) / LEVELS_PER_UNIT),
+            place => Score(Zone::Within, place),
+        };
+        match score {
+            _ if score > high => high,
+            _ if score > low => score,
+            _ => low,
+        }
+    }
+}
+
+/// The base of one row.
+#[derive(Clone, Copy)]
+pub struct Knots<'a> {
+    pub base: &'a Base,
+    pub values: &'a [f64],
+    pub scale: f64,
+    pub rounding: f64,
+}
+
+impl<'a> Knots<'a> {
+    #[inline]
+    pub fn new(base: &'a Base, object: &'a [f64]) -> Self {
+        Self {
+            base,
+            values: &object[FIELDS..],
+            scale: object[SCALE],
+            rounding: object[ROUNDING],
+        }
+    }
+
+    #[inline]
+    pub fn ends(self) -> (f64, f64) {
+        (self.values[0], self.values[self.values.len() - 1])
+    }
+
+    /// Where a piece starts, and how far one unit of position moves along it.
+    #[inline]
+    pub fn piece(self, piece: usize) -> (f64, f64) {
+        let start = self.values[piece.saturating_sub(1)];
+        match self.values.get(piece) {
+            Some(end) if piece > 0 => (start, end - start),
+            _ => (start, self.scale),
+        }
+    }
+
+    #[inline]
+    pub fn label(self, mark: Mark) -> f64 {
+        let (start, slope) = self.piece(mark.piece);
+        let value = match self.values.get(mark.piece) {
+            Some(&end) if mark.piece > 0 => (start + slope * mark.position).min(end),
+            _ => start + slope * mark.position,
+        };
+        if !(self.base.is_whole && value.is_finite()) {
+            return value;
+        }
+        let cell = (value - CELL_EDGE).floor();
+        cell + ((value - CELL_EDGE - cell) / RAMP).min(1.0)
+    }
+
+    /// The values that are rounded to a label.
+    #[inline]
+    pub fn unrounded(self, label: f64) -> (f64, f64) {
+        if !(self.base.is_whole && label.is_finite()) {
+            return (label, label);
+        }
+        let (whole, edge) = (label.floor(), label.floor() + CELL_EDGE);
+        if whole == label {
+            return (edge - 1.0 + RAMP, edge);
+        }
+        let value = edge + (label - whole) * RAMP;
+        (value, value)
+    }
+
+    /// How far a rounded label moves when its value does by this much.
+    pub fn rounded_reach(self, label: f64, reach: f64) -> f64 {
+        match label.fract() {
+            _ if reach > 0.25 => reach + 1.0,
+            0.0 => 0.0,
+            _ => (reach / RAMP).min(1.0),
+        }
+    }
+
+    /// How far from a knot a value counts as being at it.
+    #[inline]
+    pub fn blur(self, value: f64) -> f64 {
+        let (first, last) = self.ends();
+        self.rounding * value.abs() + self.rounding * (last - first)
+    }
+
+    /// The score of a value that has this many knots before it.
+    #[inline]
+    fn score(self, value: f64, piece: usize) -> Score {
+        let ((start, slope), levels) = (self.piece(piece), &self.base.levels);
+        let position = (value - start) / slope;
+        match piece {
+            0 if value < start => Score(Zone::Below, position),
+            0 => Score(Zone::Within, levels[0]),
+            _ if value == start => Score(Zone::Within, levels[piece - 1]),
+            _ if piece == levels.len() => Score(Zone::Above, position),
+            _ => {
+                let (low, high) = (levels[piece - 1], levels[piece]);
+                let level = if position < 1.0 {
+                    low + position * (high - low)
+                } else {
+                    high
+                };
+                Score(Zone::Within, level.min(high))
+            }
+        }
+    }
+
+    /// The lowest score of one value and the highest of another.
+    #[inline]
+    pub fn scores(self, (low, high): (f64, f64)) -> (Score, Score) {
+        let (below, at_most) = bracket(self.values, low, high);
+        (self.score(low, below), self.score(high, at_most))
+    }
+
+    /// The scores that a label may take: one, or a range where the base has an atom.
+    #[inline]
+    pub fn range(self, label: f64) -> (Score, Score) {
+        if self.base.is_whole || self.values.len() == 1 || !label.is_finite() {
+            return self.scores(self.unrounded(label));
+        }
+        let blur = self.blur(label);
+        let (below, at_most) = bracket(self.values, label - blur, label + blur);
+        if below == at_most {
+            let score = self.score(label, below);
+            return (score, score);
+        }
+        let level = |knot: usize| Score(Zone::Within, self.base.levels[knot]);
+        (level(below), level(at_most - 1))
+    }
+
+    /// Labels for each level, around a value within the outer knots. An atom has none.
+    #[inline]
+    pub fn slope_at(self, value: f64) -> f64 {
+        let piece = self.values.partition_point(|&knot| knot < value);
+        match self.values.get(piece) {
+            Some(&end) if piece > 0 && value < end => {
+                self.piece(piece).1 / (self.base.levels[piece] - self.base.levels[piece - 1])
+            }
+            _ => 0.0,
+        }
+    }
+}

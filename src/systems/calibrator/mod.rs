@@ -1,0 +1,290 @@
+//! The conformal calibrator: a label's level under its row's own base distribution, ranked among
+//! the levels of the calibration rows of its group.
+//!
+//! The split system is a base of one knot. Dempster–Hill is the case of objects with no columns,
+//! whose base is the knot 0 with the scale 1. Nothing but the scores is kept of the rows.
+
+mod base;
+mod pool;
+mod reader;
+mod saving;
+mod sums;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+pub use base::{Base, FIELDS, GROUP, ROUNDING, SCALE, UNIFORM, WEIGHT};
+
+use super::System;
+use super::state::State;
+use crate::distribution::{Plan, Predictor, Reader, Summary};
+use crate::error::{Error, Result};
+use crate::numeric::rows::Rows;
+use crate::runtime::{interrupt, memory};
+use base::{Knots, Score, Zone};
+use pool::{Additions, Pool, Sizes};
+
+pub const KIND: &str = "calibrator";
+/// Levels that differ by more than this never tie, however steep a base is.
+const MOST_LEVEL_ERROR: f64 = 1e-10;
+/// Sums of labels are scaled by this, so that they cannot overflow.
+const SUM_SCALE: f64 = 1.0 / (1_u64 << 40) as f64;
+
+#[derive(Clone)]
+pub struct Calibrator {
+    base: Arc<Base>,
+    has_objects: bool,
+    is_weighted: bool,
+    seen: usize,
+    labels: LabelSums,
+    pools: BTreeMap<u64, Pool>,
+    all_scores: Arc<OnceLock<Pool>>,
+}
+
+/// Enough to tell where on the line the labels lie, and no single label.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct LabelSums {
+    total: f64,
+    /// Of the distances from the bases' middle knots.
+    spread: f64,
+    /// How many labels need more bits than float32 has, and how many need over half of those.
+    double: f64,
+    fine: f64,
+}
+
+impl LabelSums {
+    #[inline]
+    fn include(&mut self, label: f64, middle: f64) {
+        self.total += label * SUM_SCALE;
+        self.spread += (label - middle).abs() * SUM_SCALE;
+        let unused_bits = label.to_bits().trailing_zeros();
+        self.double += f64::from(unused_bits < 29);
+        self.fine += f64::from(unused_bits < 39 && label != label as i64 as f64);
+    }
+}
+
+fn group_key(group: f64) -> u64 {
+    (group + 0.0).to_bits()
+}
+
+impl Calibrator {
+    pub fn dempster_hill() -> Self {
+        Self {
+            has_objects: false,
+            ..Self::new(Base::point(), false, &[])
+        }
+    }
+
+    /// `unranked` are the labels of the rows that fitted the base.
+    pub fn new(base: Base, is_weighted: bool, unranked: &[f64]) -> Self {
+        let mut labels = LabelSums::default();
+        unranked
+            .iter()
+            .for_each(|&label| labels.include(label, label));
+        Self {
+            base: Arc::new(base),
+            has_objects: true,
+            is_weighted,
+            seen: unranked.len(),
+            labels,
+            pools: BTreeMap::new(),
+            all_scores: Arc::default(),
+        }
+    }
+
+    pub fn base(&self) -> &Base {
+        &self.base
+    }
+
+    #[inline]
+    fn complete(object: &[f64]) -> &[f64] {
+        const NO_OBJECT: [f64; FIELDS + 1] = [0.0, 0.0, 1.0, f64::NAN, 1.0, 0.0];
+        if object.is_empty() {
+            &NO_OBJECT
+        } else {
+            object
+        }
+    }
+
+    /// The scores of all groups, or else the one score that stands for the base's middle.
+    fn stand_in(&self) -> Option<&Pool> {
+        let gather = || {
+            let (mut all, mut pool) = (Additions::default(), Pool::default());
+            (self.pools.values()).for_each(|pool| pool.for_each(|score| all.push(score, None)));
+            if self.pools.is_empty() {
+                all.push(
+                    Score(Zone::Within, self.base.levels[self.base.levels.len() / 2]),
+                    None,
+                );
+            }
+            pool.extend(all);
+            pool
+        };
+        (self.has_objects).then(|| self.all_scores.get_or_init(gather))
+    }
+
+    #[inline]
+    fn add_row(&mut self, object: &[f64], label: f64, added: &mut Additions) -> Result<()> {
+        let (knots, weight) = (Knots::new(&self.base, object), object[WEIGHT]);
+        let score = self.base.between(knots.range(label), object[UNIFORM]);
+        let (first, last) = knots.ends();
+        let size = first.abs().max(last.abs()) / knots.scale;
+        let is_sound = knots.scale > 0.0 && (0.0..1.0).contains(&knots.rounding);
+        if !(is_sound && score.1.is_finite() && size.is_finite() && weight.is_finite()) {
+            return Err(Error::Invalid(format!(
+                "the label {label:e}, prediction {first:e} and scale {:e} give a scaled residual \
+                 that float64 cannot hold; rescale them",
+                knots.scale
+            )));
+        }
+        self.labels
+            .include(label, knots.values[knots.values.len() / 2]);
+        if self.is_weighted && weight <= 0.0 {
+            return Ok(());
+        }
+        added.push(score, self.is_weighted.then_some(weight));
+        let slope = if first < last && !self.base.is_whole {
+            knots.slope_at(label)
+        } else {
+            0.0
+        };
+        let level_error = if slope > 0.0 {
+            knots.blur(label) / slope + f64::EPSILON
+        } else {
+            0.0
+        };
+        let exponent = (label / knots.scale).abs().to_bits() >> 52;
+        added.sizes.include(Sizes {
+            largest_knot: f64::from_bits(((size.to_bits() >> 52) + 1).min(2046) << 52),
+            exponents: [exponent as f64, f64::from(exponent > 0)],
+            rounding: knots.rounding,
+            level_error: level_error.min(MOST_LEVEL_ERROR),
+        });
+        Ok(())
+    }
+}
+
+impl System for Calibrator {
+    fn width(&self) -> usize {
+        usize::from(self.has_objects) * (FIELDS + self.base.levels.len())
+    }
+
+    fn seen(&self) -> usize {
+        self.seen
+    }
+
+    fn learn(&mut self, objects: Rows<'_>, labels: &[f64]) -> Result<()> {
+        let copies = if self.is_weighted { 12.0 } else { 4.0 };
+        memory::require(
+            copies * labels.len() as f64,
+            "sorting the labels",
+            "use fewer rows",
+        )?;
+        let mut added = BTreeMap::<u64, Additions>::new();
+        if !self.has_objects {
+            let zones = &mut added.entry(0).or_default().zones;
+            let own = |holds: fn(&f64) -> bool| labels.iter().copied().filter(holds).collect();
+            *zones = [
+                own(|&label| label < 0.0),
+                own(|&label| label == 0.0),
+                own(|&label| label > 0.0),
+            ];
+        }
+        let mut start = if self.has_objects { 0 } else { labels.len() };
+        while start < labels.len() {
+            let group = objects.row(start)[GROUP];
+            let (own, end) = (
+                added.entry(group_key(group)).or_default(),
+                start + (1 << 16),
+            );
+            loop {
+                self.add_row(objects.row(start), labels[start], own)?;
+                start += 1;
+                if start == end.min(labels.len()) || objects.row(start)[GROUP] != group {
+                    break;
+                }
+            }
+            if start == end {
+                interrupt::check()?;
+            }
+        }
+        self.seen += labels.len();
+        for (group, added) in added {
+            if added.zones.iter().any(|scores| !scores.is_empty()) {
+                self.pools.entry(group).or_default().extend(added);
+            }
+            if labels.len() > 1 {
+                interrupt::check()?;
+            }
+        }
+        if self.all_scores.get().is_some() || Arc::strong_count(&self.all_scores) > 1 {
+            self.all_scores = Arc::default();
+        }
+        Ok(())
+    }
+
+    fn predict(&self, objects: Rows<'_>, out: &mut [f64]) -> Result<()> {
+        if self.has_objects || out.is_empty() {
+            return super::crisp_mean(self, objects, out);
+        }
+        super::crisp_mean(self, objects.slice(0..1), &mut out[..1])?;
+        out.fill(out[0]);
+        Ok(())
+    }
+
+    fn state(&self) -> State {
+        self.save()
+    }
+
+    fn label_range(&self) -> Vec<f64> {
+        let mut values = Vec::new();
+        if !self.has_objects {
+            (self.pools.values()).for_each(|pool| pool.for_each(|score| values.push(score.1)));
+            return values;
+        }
+        let (sums, count) = (self.labels, self.seen.max(1) as f64);
+        let near_mean = |step: f64| (sums.total + step * sums.spread) / count / SUM_SCALE;
+        let is_single = sums.double == 0.0 && sums.fine > 0.0;
+        let in_their_precision = |value: f64| {
+            if is_single {
+                f64::from(value as f32)
+            } else {
+                value
+            }
+        };
+        [-0.013, 0.0, 0.013]
+            .map(near_mean)
+            .map(in_their_precision)
+            .to_vec()
+    }
+
+    fn boxed_clone(&self) -> Box<dyn System> {
+        Box::new(self.clone())
+    }
+}
+
+impl Predictor for Calibrator {
+    fn reader(&self, plan: Plan) -> Result<Box<dyn Reader + '_>> {
+        if plan.functional && !self.pools.values().all(Pool::has_sums) {
+            let floats = 8.0 * self.most_breakpoints() as f64;
+            memory::require(floats, "summing the scores", "ask for quantiles")?;
+        }
+        Ok(Box::new(reader::PoolReader {
+            system: self,
+            scratch: Default::default(),
+        }))
+    }
+
+    fn label_summary(&self) -> Option<&Summary> {
+        None
+    }
+
+    fn most_breakpoints(&self) -> usize {
+        self.pools.values().map(Pool::len).max().unwrap_or(0)
+    }
+
+    fn block(&self) -> usize {
+        8
+    }
+}

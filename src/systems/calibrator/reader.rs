@@ -1,0 +1,265 @@
+//! The staircase of a test object: its base's quantiles at the scores of its pool.
+
+use super::base::{GROUP, Knots, Score, UNIFORM, WEIGHT, Zone};
+use super::pool::Pool;
+use super::sums::Crisp;
+use super::{Calibrator, group_key};
+use crate::distribution::{
+    Atoms, Even, Functional, Heights, Limits, Mark, Reader, StepCdf, Steps, Uninformative, Visit,
+};
+use crate::error::Result;
+use crate::numeric::rows::Rows;
+
+pub struct PoolReader<'a> {
+    pub system: &'a Calibrator,
+    pub scratch: [Vec<f64>; 2],
+}
+
+impl Reader for PoolReader<'_> {
+    fn read(&mut self, objects: Rows<'_>, visit: &mut Visit<'_>) -> Result<()> {
+        let system = self.system;
+        objects.iter().enumerate().try_for_each(|(at, object)| {
+            let object = Calibrator::complete(object);
+            let own = system.pools.get(&group_key(object[GROUP]));
+            let Some(pool) = own.or_else(|| system.stand_in()) else {
+                return visit(at, &mut Uninformative);
+            };
+            let mut row = PoolRow {
+                pool,
+                knots: Knots::new(&system.base, object),
+                object,
+                scratch: &mut self.scratch,
+            };
+            match own {
+                Some(_) => visit(at, &mut row),
+                None => visit(at, &mut Unranked(row)),
+            }
+        })
+    }
+}
+
+struct PoolRow<'a> {
+    pool: &'a Pool,
+    knots: Knots<'a>,
+    object: &'a [f64],
+    scratch: &'a mut [Vec<f64>; 2],
+}
+
+impl PoolRow<'_> {
+    /// How far from a value another still ties with it, before any rounding to whole numbers.
+    #[inline]
+    fn blur(&self, value: f64) -> f64 {
+        let (Pool { sizes, typical, .. }, knots) = (self.pool, self.knots);
+        let (rounding, (first, last)) = (sizes.rounding.max(knots.rounding), knots.ends());
+        let own = knots.blur(value);
+        if rounding == 0.0
+            || (knots.values.len() > 1 && first - own <= value && value <= last + own)
+        {
+            return own;
+        }
+        let (rounded, knot) = (|size: f64| rounding * size.abs(), value.clamp(first, last));
+        let typical = rounded(knots.scale) * typical;
+        // A wild prediction's residual lies far away, so its rounding must not reach this label.
+        let reach = rounded(value - knot) + typical;
+        let most = reach * if rounding < 1e-12 { 1e4 } else { 16.0 };
+        let calibration = (rounded(knots.scale) * sizes.largest_knot).min(most);
+        own.max(rounded(knot) + rounded(value) + calibration.max(typical))
+    }
+
+    /// The scores that tie with a label's.
+    #[inline]
+    fn window(&self, label: f64) -> (Score, Score) {
+        let (knots, uniform) = (self.knots, self.object[UNIFORM]);
+        if !uniform.is_nan() && knots.values.len() > 1 {
+            let range = knots.range(label);
+            if range.0 < range.1 {
+                let score = knots.base.between(range, uniform);
+                return (score, score);
+            }
+        }
+        let (low, high) = knots.unrounded(label);
+        let blur = if low == high && label.is_finite() {
+            self.blur(low)
+        } else {
+            0.0
+        };
+        let (low, high) = knots.scores((low - blur, high + blur));
+        let widened = |Score(zone, value), sign: f64| match zone {
+            Zone::Within => Score(zone, value + sign * self.pool.sizes.level_error),
+            _ => Score(zone, value),
+        };
+        (widened(low, -1.0), widened(high, 1.0))
+    }
+
+    /// Whole numbers are few, so each is visited once with all its scores.
+    fn functional_of_whole_numbers(&mut self, functional: Functional, limits: Limits) -> f64 {
+        let [values, cumulative] = self.scratch;
+        values.clear();
+        cumulative.clear();
+        cumulative.push(0.0);
+        let (pool, knots, mut index) = (self.pool, self.knots, 0);
+        while index < pool.len() {
+            let value = knots.label(knots.base.mark(pool.nth(index)));
+            index = pool.bracket(knots.range(value)).1.max(index + 1);
+            values.push(limits.clip(value));
+            cumulative.push(pool.mass_before(index));
+        }
+        let cumulative = Some(&cumulative[..]);
+        Atoms { values, cumulative }.functional(functional)
+    }
+}
+
+impl Heights for PoolRow<'_> {
+    fn breakpoints(&self) -> usize {
+        self.pool.len()
+    }
+
+    fn total(&self) -> f64 {
+        self.band(self.pool.len()).1
+    }
+
+    #[inline]
+    fn band(&self, level: usize) -> (f64, f64) {
+        let below = self.pool.weight_before(level);
+        (below, below + self.object[WEIGHT])
+    }
+}
+
+impl StepCdf for PoolRow<'_> {
+    #[inline]
+    fn steps(&self) -> Steps<'_> {
+        match self.pool.weights {
+            Some(_) => Steps::Uneven(self),
+            None => Steps::Even(Even {
+                rising: self.pool.len(),
+                ..Even::default()
+            }),
+        }
+    }
+
+    #[inline]
+    fn locate(&mut self, label: f64) -> (usize, usize) {
+        self.pool.bracket(self.window(label))
+    }
+
+    /// At an atom, τ picks the score. Its place within the gap between the scores around it is
+    /// uniform whatever the gap, and takes the place of τ.
+    fn tied_height(&self, label: f64, (lowest, highest): (usize, usize), tau: f64) -> Option<f64> {
+        let (base, range) = (self.knots.base, self.knots.range(label));
+        if !(range.0 < range.1 && self.object[UNIFORM].is_nan() && 0.0 < tau && tau < 1.0) {
+            return None;
+        }
+        let score = base.between(range, tau);
+        let level = self.pool.bracket((score, score)).1.clamp(lowest, highest);
+        let on_line = |index: usize| base.on_line(self.pool.nth(index));
+        let (start, end) = (base.on_line(range.0), base.on_line(range.1));
+        let low = if level > lowest {
+            on_line(level - 1).max(start)
+        } else {
+            start
+        };
+        let high = if level < highest {
+            on_line(level).min(end)
+        } else {
+            end
+        };
+        let share = if low < high {
+            (base.on_line(score) - low) / (high - low)
+        } else {
+            tau
+        };
+        Some(self.steps().height(level, share.clamp(0.0, 1.0)))
+    }
+
+    #[inline]
+    fn breakpoint(&mut self, index: usize) -> f64 {
+        self.knots.label(self.knots.base.mark(self.pool.nth(index)))
+    }
+
+    fn sorted(&mut self) -> &[f64] {
+        let (listed, knots) = (&mut self.scratch[0], self.knots);
+        listed.clear();
+        self.pool
+            .for_each(|score| listed.push(knots.label(knots.base.mark(score))));
+        listed
+    }
+
+    #[inline]
+    fn tolerance(&self, breakpoint: f64) -> f64 {
+        let (knots, blur) = (self.knots, self.blur(breakpoint));
+        if knots.values.len() == 1 {
+            return blur;
+        }
+        let level_error = self.pool.sizes.level_error + 4.0 * f64::EPSILON;
+        let reach = match knots.base.is_whole {
+            true => {
+                let value = knots.unrounded(breakpoint).1;
+                knots.rounded_reach(breakpoint, blur + knots.slope_at(value) * level_error)
+            }
+            false => blur + knots.slope_at(breakpoint) * level_error,
+        };
+        // An end must not cross 0 by rounding alone.
+        reach.min(breakpoint.abs())
+    }
+
+    fn pool(&self) -> f64 {
+        self.object[GROUP] + 0.0
+    }
+
+    fn ranked(&self) -> f64 {
+        (self.pool.weights.as_ref())
+            .map_or(self.pool.len() as f64, |weights| weights.effective_rows)
+    }
+
+    fn template(&self) -> Option<u64> {
+        self.pool
+            .weights
+            .is_none()
+            .then(|| group_key(self.object[GROUP]))
+    }
+
+    fn mark(&mut self, index: usize) -> Mark {
+        self.knots.base.mark(self.pool.nth(index))
+    }
+
+    fn place(&self, marks: &[Mark], out: &mut [f64]) {
+        let pairs = out.iter_mut().zip(marks);
+        match self.knots.values {
+            [knot] => pairs.for_each(|(out, mark)| *out = knot + self.knots.scale * mark.position),
+            _ => pairs.for_each(|(out, &mark)| *out = self.knots.label(mark)),
+        }
+    }
+
+    #[inline]
+    fn shortcut(&mut self, functional: Functional, limits: Limits) -> Option<f64> {
+        Some(match self.knots.base.is_whole {
+            true => self.functional_of_whole_numbers(functional, limits),
+            false => Crisp::new(self.pool, self.knots, limits).functional(functional),
+        })
+    }
+}
+
+/// A row with no scores to be ranked among. Its crisp distribution borrows those of other groups.
+struct Unranked<'a>(PoolRow<'a>);
+
+impl StepCdf for Unranked<'_> {
+    fn steps(&self) -> Steps<'_> {
+        Steps::Even(Even::default())
+    }
+
+    fn locate(&mut self, label: f64) -> (usize, usize) {
+        Uninformative.locate(label)
+    }
+
+    fn breakpoint(&mut self, index: usize) -> f64 {
+        Uninformative.breakpoint(index)
+    }
+
+    fn sorted(&mut self) -> &[f64] {
+        &[]
+    }
+
+    fn body(&mut self) -> Option<&mut dyn StepCdf> {
+        Some(&mut self.0)
+    }
+}

@@ -1,0 +1,98 @@
+//! The calibrator as arrays: its levels, and each pool's sorted scores.
+
+use std::sync::Arc;
+
+use super::base::{Base, Score, Zone};
+use super::pool::{Additions, Sizes};
+use super::{Calibrator, KIND, group_key};
+use crate::error::Result;
+use crate::systems::state::{State, damaged};
+
+/// A pool's record is its group, the number of scores in each zone, and its sizes.
+const RECORD: usize = 4 + size_of::<Sizes>() / size_of::<f64>();
+
+impl Calibrator {
+    pub(super) fn save(&self) -> State {
+        let (mut records, mut scores, mut weights) = (Vec::new(), Vec::new(), Vec::new());
+        for (&group, pool) in &self.pools {
+            let mut counts = [0.0; 3];
+            pool.for_each(|Score(zone, value)| {
+                counts[zone as usize] += 1.0;
+                scores.push(value);
+            });
+            records.push(f64::from_bits(group));
+            records.extend(counts.iter().chain(bytemuck::cast_slice(&[pool.sizes])));
+            weights.extend(
+                pool.weights
+                    .iter()
+                    .flat_map(|all| &all.pairs)
+                    .map(|pair| pair.1),
+            );
+        }
+        State::new(KIND)
+            .with("levels", &*self.base.levels)
+            .with_count("starts_at_zero", self.base.starts_at_zero.into())
+            .with_count("is_whole", self.base.is_whole.into())
+            .with_count("has_objects", self.has_objects.into())
+            .with_count("is_weighted", self.is_weighted.into())
+            .with_count("seen", self.seen)
+            .with("label_sums", bytemuck::cast_slice::<_, f64>(&[self.labels]))
+            .with("pools", records)
+            .with("scores", scores)
+            .with("weights", weights)
+    }
+
+    pub fn restore(state: &State) -> Result<Self> {
+        let base = Base {
+            levels: state.numbers("levels")?.to_vec(),
+            starts_at_zero: state.flag("starts_at_zero")?,
+            is_whole: state.flag("is_whole")?,
+        };
+        let label_sums = bytemuck::cast_slice(state.numbers("label_sums")?);
+        let mut system = Self {
+            base: Arc::new(base.checked().map_err(|_| damaged("levels"))?),
+            has_objects: state.flag("has_objects")?,
+            is_weighted: state.flag("is_weighted")?,
+            seen: state.count("seen", 1 << 53)?,
+            labels: bytemuck::try_pod_read_unaligned(label_sums)
+                .map_err(|_| damaged("label_sums"))?,
+            ..Self::dempster_hill()
+        };
+        let (mut scores, mut weights) =
+            (state.numbers("scores")?, state.numbers("weights")?.iter());
+        let (records, rest) = state.numbers("pools")?.as_chunks::<RECORD>();
+        for record in records {
+            let mut added = Additions {
+                sizes: bytemuck::pod_read_unaligned(bytemuck::cast_slice(&record[4..])),
+                ..Additions::default()
+            };
+            for (zone, &count) in Zone::ALL.into_iter().zip(&record[1..]) {
+                for &value in scores
+                    .split_off(..count as usize)
+                    .ok_or(damaged("scores"))?
+                {
+                    let weight = weights.next().copied().filter(|&weight| weight > 0.0);
+                    if weight.is_some() != system.is_weighted {
+                        return Err(damaged("weights"));
+                    }
+                    added.push(Score(zone, value), weight);
+                }
+            }
+            let is_sound =
+                record[4..].iter().all(|&size| size >= 0.0) && added.sizes.rounding < 1.0;
+            if !is_sound || added.zones.iter().all(Vec::is_empty) {
+                return Err(damaged("pools"));
+            }
+            system
+                .pools
+                .entry(group_key(record[0]))
+                .or_default()
+                .extend(added);
+        }
+        let fits = system.has_objects || system.base.levels.len() == 1;
+        let is_used_up = rest.is_empty() && scores.is_empty();
+        (fits && is_used_up)
+            .then_some(system)
+            .ok_or(damaged("pools"))
+    }
+}

@@ -1,0 +1,164 @@
+//! Columns as bytes.
+
+use crate::error::{Error, Result};
+use crate::numeric::rows::Rows;
+use crate::numeric::sort;
+use crate::runtime::{memory, parallel};
+
+pub const MISSING: u8 = u8::MAX;
+/// A set of categories is one machine word.
+pub const CATEGORIES: usize = 32;
+const MOST_EDGES: usize = 254;
+/// Edges are quantiles of at most this many rows.
+const SAMPLE: usize = 50_000;
+const ROWS_PER_TASK: usize = 4096;
+
+/// A value's bin is the number of its column's edges below it. A category is its own small number.
+#[derive(Clone, Debug)]
+pub struct Bins {
+    pub edges: Vec<f64>,
+    /// Where each column's edges start, and where the last one's end.
+    pub starts: Vec<u32>,
+}
+
+impl Bins {
+    fn learn(values: Rows<'_>, is_category: &[bool]) -> Result<Self> {
+        let columns = parallel::map(values.width(), |column| {
+            if is_category[column] {
+                return Ok((1..CATEGORIES).map(|code| code as f64 - 0.5).collect());
+            }
+            let rows = values.iter().step_by(values.len().div_ceil(SAMPLE));
+            let mut sample: Vec<f64> = rows
+                .map(|row| row[column])
+                .filter(|x| !x.is_nan())
+                .collect();
+            sort(&mut sample);
+            Ok(edges_of(&sample))
+        })?;
+        let mut starts = vec![0];
+        columns
+            .iter()
+            .for_each(|own| starts.push(starts[starts.len() - 1] + own.len() as u32));
+        Ok(Self {
+            edges: columns.concat(),
+            starts,
+        })
+    }
+
+    pub fn width(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn is_sound(&self) -> bool {
+        let is_short = |pair: &[u32]| pair[0] <= pair[1] && pair[1] - pair[0] <= MOST_EDGES as u32;
+        self.starts.len() > 1
+            && self.starts.windows(2).all(is_short)
+            && self.starts[self.width()] as usize == self.edges.len()
+    }
+
+    /// Writes the bins of some rows, row after row.
+    pub fn fill(&self, values: Rows<'_>, out: &mut [u8]) {
+        let width = self.width();
+        for (column, ends) in self.starts.windows(2).enumerate() {
+            let edges = &self.edges[ends[0] as usize..ends[1] as usize];
+            for (row, out) in values.iter().zip(out.chunks_exact_mut(width)) {
+                let bin = edges.partition_point(|&edge| edge < row[column]) as u8;
+                out[column] = if row[column].is_nan() { MISSING } else { bin };
+            }
+        }
+    }
+}
+
+/// Cuts between distinct values: all of them if they are few, and otherwise at even shares.
+fn edges_of(sorted: &[f64]) -> Vec<f64> {
+    let (mut edges, mut start) = (Vec::new(), 0);
+    let mut changes = sorted.windows(2).filter(|pair| pair[0] < pair[1]).count();
+    for (at, pair) in sorted
+        .windows(2)
+        .enumerate()
+        .filter(|(_, pair)| pair[0] < pair[1])
+    {
+        let room = MOST_EDGES - 1 - edges.len();
+        if room > 0 && (changes <= room || (at + 1 - start) * (room + 1) >= sorted.len() - start) {
+            let middle = pair[0].midpoint(pair[1]);
+            edges.push(if middle < pair[1] { middle } else { pair[0] });
+            start = at + 1;
+        }
+        changes -= 1;
+    }
+    edges
+}
+
+/// Training rows in both layouts: growing reads columns, and walking reads rows.
+pub struct Binned {
+    pub bins: Bins,
+    pub is_category: Vec<bool>,
+    pub len: usize,
+    by_row: Vec<u8>,
+    by_column: Vec<Vec<u8>>,
+}
+
+impl Binned {
+    pub fn new(values: Rows<'_>, is_category: Vec<bool>) -> Result<Self> {
+        let (len, width) = (values.len(), values.width());
+        if !(1..=usize::from(u16::MAX)).contains(&width) || !(1..1 << 31).contains(&len) {
+            let message = "trees take 1 to 65,535 columns and fewer than 2³¹ rows; select some";
+            return Err(Error::Invalid(message.into()));
+        }
+        let floats = len as f64 * (width as f64 / 4.0 + 12.0);
+        memory::require(floats, "growing trees", "use fewer rows or columns")?;
+        let bins = Bins::learn(values, &is_category)?;
+        let mut by_row = vec![0; len * width];
+        let tasks = values
+            .chunks(ROWS_PER_TASK)
+            .zip(by_row.chunks_mut(ROWS_PER_TASK * width));
+        parallel::for_each(
+            tasks,
+            || (),
+            |(), (values, out)| {
+                bins.fill(values, out);
+                Ok(())
+            },
+        )?;
+        let by_column = parallel::map(width, |column| {
+            Ok(by_row[column..].iter().step_by(width).copied().collect())
+        })?;
+        Ok(Self {
+            bins,
+            is_category,
+            len,
+            by_row,
+            by_column,
+        })
+    }
+
+    #[inline]
+    pub fn row(&self, row: usize) -> &[u8] {
+        &self.by_row[row * self.by_column.len()..][..self.by_column.len()]
+    }
+
+    #[inline]
+    pub fn column(&self, column: usize) -> &[u8] {
+        &self.by_column[column]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn few_values_get_a_bin_each_and_many_share_them_evenly() {
+        assert_eq!(edges_of(&[1.0, 1.0, 2.0, 4.0]), [1.5, 3.0]);
+        let values: Vec<f64> = (0..20_000)
+            .map(|at| f64::from(at - 10_000).max(0.0))
+            .collect();
+        let edges = edges_of(&values);
+        assert!((250..MOST_EDGES).contains(&edges.len()) && edges[0] == 0.5);
+        assert!(
+            edges
+                .windows(2)
+                .all(|pair| (39.0..=41.0).contains(&(pair[1] - pair[0])))
+        );
+    }
+}

@@ -1,0 +1,246 @@
+//! A forest whose leaves keep their rows' targets. An object's distribution pools its leaves.
+
+use super::bins::Binned;
+use super::grower::{Grower, Growth};
+use super::nodes::{Node, Trees};
+use crate::error::Result;
+use crate::numeric::random::{Generator, uniform};
+use crate::numeric::rows::Rows;
+use crate::numeric::{sort, unit_scale};
+use crate::runtime::parallel;
+
+/// Targets are rounded to about this many values.
+const SUPPORT: usize = 1024;
+/// A leaf keeps at most this many targets, evenly spaced.
+const LEAF_TARGETS: usize = 32;
+const ROWS_PER_TASK: usize = 256;
+
+/// Which rows each tree sees. Rows of one unit are in or out together.
+#[derive(Clone, Copy, Debug)]
+pub struct Sampling {
+    pub seed: u64,
+    pub share: f64,
+}
+
+impl Sampling {
+    #[inline]
+    fn includes(self, tree: usize, unit: u32) -> bool {
+        uniform(Generator::new(self.seed, (tree as u64) << 32 | u64::from(unit)).bits())
+            < self.share
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Forest {
+    pub trees: Trees,
+    /// Where each node's members start, and where the last one's end.
+    pub starts: Vec<u32>,
+    /// Positions in `support`.
+    pub members: Vec<u16>,
+    pub support: Vec<f64>,
+}
+
+impl Forest {
+    pub fn fit(
+        data: &Binned,
+        targets: &[f64],
+        units: &[u32],
+        count: usize,
+        growth: Growth,
+        sampling: Sampling,
+    ) -> Result<Self> {
+        let (support, places) = round_targets(targets);
+        let centre = support[support.len() / 2];
+        let scale = unit_scale(support[support.len() * 19 / 20] - support[support.len() / 20]);
+        let singles: Vec<f32> = (targets.iter())
+            .map(|target| ((target - centre) * scale).clamp(-1e12, 1e12) as f32)
+            .collect();
+        let grown = parallel::map(count, |tree| {
+            let includes = |row: &u32| sampling.includes(tree, units[*row as usize]);
+            let mut rows: Vec<u32> = (0..data.len as u32).filter(includes).collect();
+            if rows.is_empty() {
+                rows.extend(0..data.len as u32);
+            }
+            let mut random = Generator::new(!sampling.seed, tree as u64);
+            let tree = Grower::new(data, growth).grow(&mut rows, &singles, &mut random);
+            let (mut sizes, mut members) = (Vec::new(), Vec::new());
+            for (at, (node, stretch)) in tree.nodes.iter().zip(tree.stretches).enumerate() {
+                let start = members.len();
+                if *node == Node::leaf(at) {
+                    members.extend(rows[stretch].iter().map(|&row| places[row as usize]));
+                    let kept = thin(&mut members[start..]);
+                    members.truncate(start + kept);
+                }
+                sizes.push((members.len() - start) as u8);
+            }
+            Ok((tree.nodes, sizes, members))
+        })?;
+        let mut forest = Self {
+            trees: Trees::new(data.bins.clone()),
+            starts: vec![0],
+            members: Vec::new(),
+            support,
+        };
+        for (nodes, sizes, members) in grown {
+            forest.trees.push(&nodes);
+            for size in sizes {
+                forest
+                    .starts
+                    .push(forest.starts[forest.starts.len() - 1] + u32::from(size));
+            }
+            forest.members.extend(members);
+        }
+        Ok(forest)
+    }
+
+    pub fn is_sound(&self) -> bool {
+        let is_filled = |(at, ends): (usize, &[u32])| {
+            ends[0] < ends[1] || (ends[0] == ends[1] && self.trees.nodes[at] != Node::leaf(at))
+        };
+        self.trees.is_sound()
+            && !self.trees.roots.is_empty()
+            && self.starts.len() == self.trees.nodes.len() + 1
+            && self.starts.windows(2).enumerate().all(is_filled)
+            && self.starts[self.trees.nodes.len()] as usize == self.members.len()
+            && (self.members.iter()).all(|&member| usize::from(member) < self.support.len())
+    }
+
+    /// Writes each object's mean, and then its quantiles at the increasing `levels`. Training rows
+    /// come with their units, and use only the trees that did not see them.
+    pub fn predict(
+        &self,
+        objects: Rows<'_>,
+        levels: &[f64],
+        out_of_bag: Option<(Sampling, &[u32])>,
+        out: &mut [f64],
+    ) -> Result<()> {
+        let (trees, width) = (self.trees.roots.len(), 1 + levels.len());
+        let tasks = objects
+            .chunks(ROWS_PER_TASK)
+            .zip(out.chunks_mut(ROWS_PER_TASK * width));
+        let scratch = || (Vec::new(), Vec::new(), vec![0.0_f32; self.support.len()]);
+        parallel::for_each(
+            tasks.enumerate(),
+            scratch,
+            |(bins, leaves, masses), (task, (objects, out))| {
+                bins.resize(objects.values().len(), 0);
+                leaves.resize(objects.len() * trees, (0, 0));
+                self.trees.bins.fill(objects, bins);
+                self.trees.for_each_leaf(bins, |row, tree, leaf| {
+                    leaves[row * trees + tree] = (self.starts[leaf], self.starts[leaf + 1]);
+                });
+                let rows = leaves
+                    .chunks_exact_mut(trees)
+                    .zip(out.chunks_exact_mut(width));
+                for (row, (leaves, out)) in rows.enumerate() {
+                    let mut kept = 0;
+                    if let Some((sampling, units)) = out_of_bag {
+                        for tree in 0..trees {
+                            leaves[kept] = leaves[tree];
+                            kept += usize::from(
+                                !sampling.includes(tree, units[task * ROWS_PER_TASK + row]),
+                            );
+                        }
+                    }
+                    self.pool(
+                        &leaves[..if kept > 0 { kept } else { trees }],
+                        levels,
+                        masses,
+                        out,
+                    );
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// `masses` is all zeros, before and after.
+    fn pool(&self, leaves: &[(u32, u32)], levels: &[f64], masses: &mut [f32], out: &mut [f64]) {
+        let members = |&(start, end): &(u32, u32)| &self.members[start as usize..end as usize];
+        let (share, centre) = (
+            1.0 / leaves.len() as f64,
+            self.support[usize::from(members(&leaves[0])[0])],
+        );
+        if levels.is_empty() {
+            let excess = |members: &[u16]| {
+                let terms = members
+                    .iter()
+                    .map(|&at| self.support[usize::from(at)] - centre);
+                terms.sum::<f64>() * (share / members.len() as f64)
+            };
+            out[0] = centre + leaves.iter().map(members).map(excess).sum::<f64>();
+            return;
+        }
+        let (mut first, mut last) = (u16::MAX, 0);
+        for members in leaves.iter().map(members) {
+            let mass = 1.0 / members.len() as f32;
+            for &member in members {
+                masses[usize::from(member)] += mass;
+                (first, last) = (first.min(member), last.max(member));
+            }
+        }
+        let (mut passed, mut excess, mut next) = (0.0, 0.0, 0);
+        let used = usize::from(first)..=usize::from(last);
+        for (mass, &value) in masses[used.clone()].iter_mut().zip(&self.support[used]) {
+            let mass = f64::from(std::mem::take(mass)) * share;
+            (passed, excess) = (passed + mass, excess + mass * (value - centre));
+            while levels.get(next).is_some_and(|&level| level <= passed) {
+                next += 1;
+                out[next] = value;
+            }
+        }
+        out[0] = centre + excess;
+        out[next + 1..].fill(self.support[usize::from(last)]);
+    }
+}
+
+/// Moves what a leaf keeps to the front, and returns how many that is.
+fn thin(members: &mut [u16]) -> usize {
+    if members.iter().all(|&member| member == members[0]) {
+        return 1;
+    }
+    if members.len() > LEAF_TARGETS {
+        members.sort_unstable();
+        for at in 0..LEAF_TARGETS {
+            members[at] = members[(2 * at + 1) * members.len() / (2 * LEAF_TARGETS)];
+        }
+    }
+    members.len().min(LEAF_TARGETS)
+}
+
+/// The support, and each target's place in it. Neighbours are merged to their mean, less so in the
+/// tails, and a value that many rows have is never merged.
+fn round_targets(targets: &[f64]) -> (Vec<f64>, Vec<u16>) {
+    let mut sorted = targets.to_vec();
+    sort(&mut sorted);
+    let cell = |rank: usize| {
+        let angle = (rank as f64 / sorted.len() as f64).sqrt().asin();
+        (angle * std::f64::consts::FRAC_2_PI * SUPPORT as f64) as usize
+    };
+    let (mut support, mut greatest, mut start, mut end) = (Vec::new(), Vec::new(), 0, 0);
+    let mut close = |values: &[f64]| {
+        if let Some(&last) = values.last() {
+            let gaps = values
+                .iter()
+                .map(|value| (value - last) / values.len() as f64);
+            support.push(last + gaps.sum::<f64>());
+            greatest.push(last);
+        }
+    };
+    for equal in sorted.chunk_by(|one, next| one == next) {
+        if cell(end + equal.len()) > cell(start) {
+            let cut = if equal.len() > 1 && cell(end + equal.len()) > cell(end) + 1 {
+                end
+            } else {
+                start
+            };
+            close(&sorted[start..cut]);
+            close(&sorted[cut..end + equal.len()]);
+            start = end + equal.len();
+        }
+        end += equal.len();
+    }
+    close(&sorted[start..]);
+    let place = |target: &f64| greatest.partition_point(|value| value < target) as u16;
+    (support, targets.iter().map(place).collect())
+}

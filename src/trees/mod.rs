@@ -1,0 +1,16 @@
+//! Randomised trees on binned columns: one grower, for distributional forests and for boosting.
+//!
+//! Each tree draws its random numbers from a seed and its own number, so results do not depend on
+//! the number of threads. Nothing here knows of conformal prediction.
+
+mod bins;
+mod boosting;
+mod forest;
+mod grower;
+mod nodes;
+
+pub use bins::{Binned, Bins};
+pub use boosting::{Boosted, Boosting};
+pub use forest::{Forest, Sampling};
+pub use grower::Growth;
+pub use nodes::{Node, Trees};
