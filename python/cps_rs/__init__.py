@@ -1,30 +1,37 @@
 """Conformal predictive systems: whole predictive distributions, calibrated exactly."""
 
+import sys
 from importlib import import_module
 from types import ModuleType
 
+from . import _saving
 from ._core import __version__
 from ._diagnostics.drift import DriftMonitor
 from ._diagnostics.evaluation import Evaluation, evaluate
 from ._distribution.distribution import PredictiveDistribution
 from ._distribution.online import OnlineResult
+from ._learners import ranked_words as _parts_that_are_only_loaded  # noqa: F401
 from ._sklearn import neg_crps, predict_distribution
+from ._systems.auto import AutoCPS
 from ._systems.base import ConformalPredictiveSystem
 from ._systems.dempster_hill import DempsterHill
 from ._systems.kernel import KernelLSPM
 from ._systems.lspm import LSPM
 from ._systems.split.estimator import SplitCPS
+from ._systems.split.precomputed import Precomputed
+from ._systems.transducer import conformal_transducer
 from ._systems.universal import UniversalCPS
-from .testing._transducer import conformal_transducer
 
 __all__ = [
     "LSPM",
+    "AutoCPS",
     "ConformalPredictiveSystem",
     "DempsterHill",
     "DriftMonitor",
     "Evaluation",
     "KernelLSPM",
     "OnlineResult",
+    "Precomputed",
     "PredictiveDistribution",
     "SplitCPS",
     "UniversalCPS",
@@ -34,6 +41,8 @@ __all__ = [
     "neg_crps",
     "predict_distribution",
 ]
+
+_saving.register_old_modules(sys.modules[__name__])
 
 
 def __getattr__(name: str) -> ModuleType:

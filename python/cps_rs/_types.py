@@ -1,6 +1,6 @@
 """Names for the types that the package passes around."""
 
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +9,17 @@ Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+#: "exact": Q is uniform for IID rows. "long-run": frequencies tend to their levels on any sequence.
+Guarantee: TypeAlias = Literal["exact", "long-run"]
+Bounds: TypeAlias = tuple[float | None, float | None] | None
 
 #: Objects as users hold them: an array, a list, a frame or a sparse matrix.
 Table: TypeAlias = Any
 
-#: What an estimator chose from its tuning rows. Keys that end in "_" become its attributes.
-Tuned: TypeAlias = dict[str, Any]
+Class = TypeVar("Class", bound=type)
+
+
+def public(cls: Class) -> Class:
+    """Makes pickles name a class as ``cps_rs.Name``, wherever its code moves."""
+    cls.__module__ = "cps_rs"
+    return cls

@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg, stats
 from sklearn.base import clone
 
-from ._input import arrays, checks
+from ._input import arrays, checks, seeds
 from ._input.columns import Columns
 from ._input.progress import progress
 from ._types import Floats, Seed, Table
@@ -120,7 +120,7 @@ def simulate_deviations(
     width = checks.count(n_features, "n_features", least=1)
     n = checks.count(n, "n", least=width + 2)
     repeats = checks.count(repeats, "repeats", least=1)
-    random = checks.generator(rng, "rng")
+    random = seeds.generator(rng, "rng")
     copies = [clone(model) for model in models]
     deviations = np.empty((len(copies), repeats, 2, len(points)))
     with progress(repeats, "simulate_deviations", "repeat") as bar:

@@ -69,6 +69,11 @@ impl FittedSystem {
         self.0.most_breakpoints()
     }
 
+    #[getter]
+    fn effective_rows(&self) -> Option<f64> {
+        self.0.effective_rows()
+    }
+
     /// The Python function that the system calls, if any.
     #[getter]
     fn callback(&self, py: Python<'_>) -> Option<Py<PyAny>> {

@@ -113,6 +113,10 @@ impl Forest {
         Ok(py.detach(|| self.0.predict(objects, levels, out_of_bag, out))?)
     }
 
+    fn means(&self) -> Boosted {
+        Boosted(self.0.means())
+    }
+
     fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let state = save_trees(py, &self.0.trees)?;
         let sizes = self

@@ -38,6 +38,11 @@ pub trait System: std::any::Any + Predictor + Send + Sync {
         (self.label_summary()).map_or(Vec::new(), |labels| labels.atoms().values.to_vec())
     }
 
+    /// What the ranked rows are worth, if their weights differ.
+    fn effective_rows(&self) -> Option<f64> {
+        None
+    }
+
     /// What [`restore`] needs besides the arrays.
     fn callback(&self) -> Option<&dyn Callback> {
         None

@@ -1,6 +1,7 @@
 //! A forest whose leaves keep their rows' targets. An object's distribution pools its leaves.
 
 use super::bins::Binned;
+use super::boosting::Boosted;
 use super::grower::{Grower, Growth};
 use super::nodes::{Node, Trees};
 use crate::error::Result;
@@ -91,6 +92,21 @@ impl Forest {
             forest.members.extend(members);
         }
         Ok(forest)
+    }
+
+    /// A model of the same mean that keeps no row's target.
+    pub fn means(&self) -> Boosted {
+        let share = 1.0 / self.trees.roots.len() as f64;
+        let mean = |ends: &[u32]| {
+            let members = &self.members[ends[0] as usize..ends[1] as usize];
+            let total: f64 = members.iter().map(|&at| self.support[usize::from(at)]).sum();
+            total * share / members.len().max(1) as f64
+        };
+        Boosted {
+            trees: self.trees.clone(),
+            values: self.starts.windows(2).map(mean).collect(),
+            offset: 0.0,
+        }
     }
 
     pub fn is_sound(&self) -> bool {

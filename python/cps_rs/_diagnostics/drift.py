@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from .. import _core, _saving
 from .._distribution.online import OnlineResult, online_pit
 from .._input import checks
-from .._types import Floats
+from .._types import Floats, public
 
 
 class _Progress(NamedTuple):
@@ -22,6 +22,7 @@ class _Progress(NamedTuple):
     alarm_step: int | None = None
 
 
+@public
 class DriftMonitor:
     """A conformal test martingale over online ``pit`` values, with an alarm.
 
@@ -136,17 +137,16 @@ class DriftMonitor:
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            arrays = {
-                "false_alarm": np.array([self.false_alarm]),
-                "accounts": self._progress.martingale.accounts(),
-                "history": self.history,
-            }
-        return {"format_version": _saving.FORMAT_VERSION, **_saving.pack("drift", arrays)}
+            accounts, history = self._progress.martingale.accounts(), self.history
+        return _saving.save(
+            {"false_alarm": self.false_alarm, "accounts": accounts, "history": history}
+        )
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        with _saving.loading(state, "DriftMonitor"):
-            _, arrays = _saving.unpack(state)
-            history = arrays["history"]
-            martingale = _core.Martingale.restore(len(history), arrays["accounts"])
-            DriftMonitor.__init__(self, arrays["false_alarm"].item())
-            self._record(martingale, history)
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        with _saving.load(saved, "DriftMonitor") as state:
+            accounts, history = (
+                np.array(state["accounts"], float),
+                np.array(state["history"], float),
+            )
+            DriftMonitor.__init__(self, state["false_alarm"])
+            self._record(_core.Martingale.restore(len(history), accounts), history)

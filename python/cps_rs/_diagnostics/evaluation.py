@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._distribution.distribution import PredictiveDistribution
+from .._distribution.online import Record
 from .._input import checks
 from .._input.groups import rows_by_group
 from .._input.progress import progress
-from .._types import Floats, Indices, Seed
+from .._types import Floats, Indices, Seed, public
 from . import uncertainty
 
 if TYPE_CHECKING:
@@ -22,8 +23,9 @@ _OVERALL = "(all)"
 _MOST_GROUPS_SHOWN = 60
 
 
+@public
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(Record):
     """What `evaluate` found. It prints as a table.
 
     Attributes
@@ -49,6 +51,8 @@ class Evaluation:
         The shares of rows with an infinite end, with Q = τ, and where R1a fails.
     groups : dict
         The `Evaluation` of each group, if `by` was given.
+    notes : tuple of str
+        What the table cannot show, such as how many more rows would make its intervals finite.
     """
 
     rows: int
@@ -66,11 +70,12 @@ class Evaluation:
     uninformative: float
     not_monotone: float
     groups: dict[Hashable, "Evaluation"] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, list[Any]]:
         """The table's columns, with the groups' names as text, as ``polars.DataFrame`` takes it."""
         parts = [self, *self.groups.values()]
-        names = [column.name for column in fields(self) if column.name != "groups"]
+        names = [column.name for column in fields(self) if column.name not in ("groups", "notes")]
         columns = {name: [getattr(part, name) for part in parts] for name in names}
         return {"group": [_OVERALL, *map(str, self.groups)], **columns}
 
@@ -88,7 +93,7 @@ class Evaluation:
             "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
             for name, *cells in table
         ]
-        return "\n".join([self._title(), *lines])
+        return "\n".join([self._title(), *lines, *self.notes])
 
     def _repr_html_(self) -> str:
         lines = []
@@ -98,7 +103,8 @@ class Evaluation:
             texts = (html.escape(cell).replace("$", "<span>$</span>") for cell in cells)
             lines.append("<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>")
         start = '<table class="tex2jax_ignore mathjax_ignore">'
-        return f"{start}<caption>{self._title()}</caption>{''.join(lines)}</table>"
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        return f"{start}<caption>{self._title()}</caption>{''.join(lines)}</table>{notes}"
 
     def _title(self) -> str:
         return f"Evaluation of {100 * self.confidence:.10g}% intervals"
@@ -174,7 +180,9 @@ def evaluate(
     groups = {} if by is None else rows_by_group(by, len(labels))
     scores = _RowScores(dist, labels, level, checks.flag(crps, "crps"), rng)
     summaries = {name: scores.summary(rows) for name, rows in groups.items()}
-    return replace(scores.summary(slice(None)), groups=summaries)
+    return replace(
+        scores.summary(slice(None)), groups=summaries, notes=tuple(dist._shortage(level))
+    )
 
 
 class _RowScores:
@@ -185,7 +193,7 @@ class _RowScores:
         self.confidence = level
         self.is_covered = (low <= y) & (y <= high)
         self.widths = np.maximum(high - low, 0.0)
-        self.pit = uncertainty.batch_pit(dist, y, rng)
+        self.pit = dist.pit(y, rng)
         self.pools = uncertainty.Pools(dist)
         self.is_monotone = dist.monotone
         self.crps = np.full(len(y), np.nan)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .._core import Question
 from .._distribution.distribution import PredictiveDistribution
 from .._input import arrays, checks
 from .._types import Floats, Indices, Seed
@@ -20,8 +21,8 @@ class Pools:
     """
 
     def __init__(self, dist: PredictiveDistribution) -> None:
-        self._ranked = dist._source.ask("ranked")[:, 0, 0]
-        names = dist._source.ask("pool")[:, 0, 0]
+        self._ranked = dist._source.ask(Question.RANKED)[:, 0, 0]
+        names = dist._source.ask(Question.POOL)[:, 0, 0]
         _, self._pool, self._sizes = np.unique(names, return_inverse=True, return_counts=True)
         # These have Q = τ, whatever the training set.
         self.is_uninformative = ~dist.informative
@@ -63,7 +64,7 @@ def uniformity_p_value(distance: float, effective_rows: float) -> float:
 def batch_labels(dist: PredictiveDistribution, y: ArrayLike) -> Floats:
     """The true labels of a batch that is to be judged."""
     check_is_distribution(dist)
-    labels = arrays.observed(y)
+    labels = dist._labels(y)
     if labels.shape not in ((len(dist),), (len(dist), 1)):
         raise ValueError(
             f"y has shape {labels.shape}; give one label for each of the {len(dist)} rows of dist"
@@ -76,8 +77,3 @@ def check_is_distribution(dist: object) -> None:
         raise TypeError(f"dist is a {type(dist).__name__}; pass the result of predict_distribution")
     if not len(dist):
         raise ValueError("dist has no rows; predict for at least one")
-
-
-def batch_pit(dist: PredictiveDistribution, labels: Floats, rng: Seed) -> Floats:
-    # Users draw their data with small seeds too, and τ must not repeat those numbers.
-    return dist.pit(labels, rng=int(checks.generator(rng, "rng").integers(2**63)))

@@ -1,20 +1,34 @@
 """The record of an online run, and the loop that fills it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core
-from .._input import arrays, checks
-from .._types import Floats, Mask, Seed
+from .. import _core, _saving
+from .._input import arrays, checks, seeds
+from .._types import Floats, Guarantee, Mask, Seed, public
 
 _PIT, _MONOTONE, _CRPS, _ENDS = range(4)
 
 
+class Record:
+    """A public, frozen dataclass that is saved by its fields."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _saving.save(vars(self))
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        with _saving.load(saved, type(self).__name__) as state:
+            names = [field.name for field in fields(self)]  # type: ignore[arg-type]
+            self.__init__(**{name: state[name] for name in names if name in state})  # type: ignore[misc]
+
+
+@public
 @dataclass(frozen=True, eq=False)
-class OnlineResult:
+class OnlineResult(Record):
     """What ``predict_online`` predicted at each of its m steps.
 
     Attributes
@@ -22,17 +36,24 @@ class OnlineResult:
     pit : array of shape (m,)
         Q(y, τ) at the true labels. For IID rows these are independent and exactly uniform.
     monotone : array of shape (m,)
-        False at steps where R1a failed.
+        False at steps where Q was not increasing in the label.
     interval : array of shape (m, 2), or (m, 2, k) for k levels, or None
         The intervals, as the union over τ, if a confidence was given.
     crps : array of shape (m,), or None
-        The scores, if asked for. NaN where R1a failed, and at a step with no label before it.
+        The scores, if asked for. NaN where Q was not increasing, and at a step with no label
+        before it.
+    confidence : array of shape (), or (k,), or None
+        The levels of the intervals.
+    guarantee : "exact" or "long-run"
+        What the model that ran the stream promises.
     """
 
     pit: Floats
     monotone: Mask
     interval: Floats | None
     crps: Floats | None
+    confidence: Floats | None = None
+    guarantee: Guarantee = "exact"
 
 
 def online_pit(stream: ArrayLike | OnlineResult) -> Floats:
@@ -45,11 +66,18 @@ def online_pit(stream: ArrayLike | OnlineResult) -> Floats:
 
 
 class Recorder:
-    """Runs the steps of one call, through as many machines as the call needs."""
+    """Runs the steps of one call, through as many systems as the call needs."""
 
     def __init__(
-        self, steps: int, confidence: ArrayLike | None, crps: bool, tau: ArrayLike | None, rng: Seed
+        self,
+        steps: int,
+        position: int,
+        confidence: ArrayLike | None,
+        crps: bool,
+        tau: ArrayLike | None,
+        rng: Seed,
     ) -> None:
+        """`position` is the number of rows that the model has seen."""
         self._levels = None
         if confidence is not None:
             self._levels = arrays.probabilities(confidence, "confidence")
@@ -58,7 +86,7 @@ class Recorder:
         self._confidences = np.empty(0) if self._levels is None else self._levels.ravel()
         self._crps = checks.flag(crps, "crps")
         if tau is None:
-            self._taus = checks.generator(rng, "rng").random(steps)
+            self._taus = seeds.fill_uniform(np.empty(steps), rng, seeds.Purpose.TAU, position, 1)
         else:
             taus = arrays.probabilities(tau, "tau")
             if taus.shape not in ((), (steps,)):
@@ -68,22 +96,23 @@ class Recorder:
         self.done = 0
 
     def run(
-        self, machine: _core.FittedSystem, objects: Floats, labels: Floats
+        self, system: _core.FittedSystem, objects: Floats, labels: Floats, limits: Floats | None
     ) -> Iterator[_core.FittedSystem]:
-        """Yields the machine after each short stretch of the next steps."""
-        start, first = self.done, machine.seen
-        while (at := machine.seen - first) < len(labels):
+        """Yields the system after each short stretch of the next steps."""
+        start, first = self.done, system.seen
+        while (at := system.seen - first) < len(labels):
             steps = slice(start + at, start + len(labels))
-            machine = machine.streamed(
+            system = system.streamed(
                 objects[at:],
                 labels[at:],
-                self._taus[steps],
-                self._confidences,
-                self._crps,
-                self._records[steps],
+                taus=self._taus[steps],
+                confidences=self._confidences,
+                crps=self._crps,
+                limits=limits,
+                records=self._records[steps],
             )
-            self.done = start + machine.seen - first
-            yield machine
+            self.done = start + system.seen - first
+            yield system
 
     def result(self) -> OnlineResult:
         records, interval = self._records, None
@@ -94,4 +123,5 @@ class Recorder:
             monotone=records[:, _MONOTONE].astype(bool),
             interval=interval,
             crps=records[:, _CRPS].copy() if self._crps else None,
+            confidence=None if self._levels is None else self._levels.copy(),
         )

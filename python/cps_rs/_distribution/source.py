@@ -2,18 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from .. import _core, _saving
+from .._core import Question
 from .._types import Floats, Indices
 
 #: Atoms held at once when every atom of every row is needed.
 _ATOMS_PER_BLOCK = 1 << 19
 #: Fewer at a time stay in the cache.
 _CACHED_ATOMS = 1 << 15
-_TWO_PLANES = {"cdf_bounds", "interval_both", "interval_lower", "interval_upper", "atoms"}
+
+#: Maps a matrix of labels, which it may overwrite, given the positions of its rows.
+Integrand: TypeAlias = Callable[[Floats, Indices], Floats]
 
 
 class Source(ABC):
@@ -21,7 +25,8 @@ class Source(ABC):
 
     @property
     @abstractmethod
-    def machine(self) -> _core.FittedSystem: ...
+    def origin(self) -> "SystemSource":
+        """The rows before any map of the label."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -29,7 +34,7 @@ class Source(ABC):
     @abstractmethod
     def ask(
         self,
-        question: str,
+        question: Question,
         values: Floats | None = None,
         taus: Floats | None = None,
         width: int = 1,
@@ -46,98 +51,90 @@ class Source(ABC):
     def atoms(self) -> Iterator[tuple[slice, Floats, Floats]]:
         """The values and masses of the crisp distributions, for a few rows at a time."""
 
-    def expect(self, f: Callable[[Floats], Floats]) -> Floats:
-        """The expectations of a function that maps a matrix of labels, which it may overwrite."""
-        result = np.empty(len(self))
+    @abstractmethod
+    def label_range(self) -> Floats:
+        """Sorted values that show where the training labels lie."""
+
+    def expect(self, f: Integrand) -> Floats:
+        result, positions = np.empty(len(self)), np.arange(len(self))
         for rows, values, masses in self.atoms():
-            result[rows] = np.einsum("ij,ij->i", np.where(masses > 0, f(values), 0.0), masses)
+            terms = np.where(masses > 0, f(values, positions[rows]), 0.0)
+            result[rows] = np.einsum("ij,ij->i", terms, masses)
         return result
 
-    @abstractmethod
-    def labels(self) -> Floats:
-        """The training labels."""
 
-    @abstractmethod
-    def state(self) -> dict[str, Any]: ...
-
-
-class MachineSource(Source):
-    def __init__(
-        self, machine: _core.FittedSystem, objects: Floats, limits: Floats | None = None
-    ) -> None:
-        self._machine, self._objects, self._limits = machine, objects, limits
+@_saving.part("system_source")
+@dataclass(eq=False, slots=True)
+class SystemSource(Source):
+    system: _core.FittedSystem
+    objects: Floats
+    limits: Floats | None = None
 
     @property
-    def machine(self) -> _core.FittedSystem:
-        return self._machine
+    def origin(self) -> "SystemSource":
+        return self
 
     def __len__(self) -> int:
-        return len(self._objects)
+        return len(self.objects)
 
     def ask(
         self,
-        question: str,
+        question: Question,
         values: Floats | None = None,
         taus: Floats | None = None,
         width: int = 1,
     ) -> Floats:
-        planes = 2 if question in _TWO_PLANES else 1
-        out = allocate((len(self._objects), planes, width if values is None else values.shape[1]))
-        self._machine.answer(question, self._objects, values, taus, self._limits, out)
+        width = width if values is None else values.shape[1]
+        out = allocate((len(self.objects), question.planes, width))
+        self.system.answer(
+            question, self.objects, values=values, taus=taus, limits=self.limits, out=out
+        )
         return out
 
     def take(self, rows: slice | Indices) -> Source:
-        limits = None if self._limits is None else of(self._limits, rows)
-        return MachineSource(self._machine, np.ascontiguousarray(self._objects[rows]), limits)
+        limits = None if self.limits is None else of(self.limits, rows)
+        return SystemSource(self.system, np.ascontiguousarray(self.objects[rows]), limits)
 
     def clipped(self, limits: Floats) -> Source:
-        limits = limits if self._limits is None else intersect(self._limits, limits)
-        return MachineSource(self._machine, self._objects, limits)
+        return replace(
+            self, limits=limits if self.limits is None else intersect(self.limits, limits)
+        )
 
     def atoms(self) -> Iterator[tuple[slice, Floats, Floats]]:
-        counts = self.ask("atom_count")[:, 0, 0]
+        counts = self.ask(Question.ATOM_COUNT)[:, 0, 0]
         step = max(1, _ATOMS_PER_BLOCK // int(counts.max(initial=1)))
         for start in range(0, len(counts), step):
             rows = slice(start, start + step)
-            out = self.take(rows).ask("atoms", width=int(counts[rows].max()))
+            out = self.take(rows).ask(Question.ATOMS, width=int(counts[rows].max()))
             yield rows, out[:, 0], out[:, 1]
 
-    def expect(self, f: Callable[[Floats], Floats]) -> Floats:
+    def label_range(self) -> Floats:
+        return self.system.label_range()
+
+    def expect(self, f: Integrand) -> Floats:
         # Most rows have as many atoms as the first, at equal masses, and need no sorting.
         if not len(self):
             return np.empty(0)
-        width, block = self._machine.most_breakpoints, self._machine.block
+        width, block = self.system.most_breakpoints, self.system.block
         if len(self) > block:
-            width = int(self.take(slice(1)).ask("atom_count")[0, 0, 0])
+            width = int(self.take(slice(1)).ask(Question.ATOM_COUNT)[0, 0, 0])
         result, is_odd = np.empty(len(self)), np.ones(len(self), dtype=bool)
         step = block * max(1, _CACHED_ATOMS // max(1, width * block))
         for start in range(0, len(self) if width else 0, step):
             rows = slice(start, start + step)
-            values = (self.take(rows) if step < len(self) else self).ask("even_atoms", width=width)
+            own = self.take(rows) if step < len(self) else self
+            values = own.ask(Question.EVEN_ATOMS, width=width)
             is_odd[rows] = odd = np.isnan(values[:, 0, 0])
             if odd.all():
                 break
-            plain = values[~odd, 0] if odd.any() else values[:, 0]
-            result[rows][~odd] = np.einsum("ij->i", f(plain)) / width
-        if is_odd.any():
-            result[is_odd] = Source.expect(self.take(np.flatnonzero(is_odd)), f)
+            plain, even = (
+                values[~odd, 0] if odd.any() else values[:, 0],
+                np.flatnonzero(~odd) + start,
+            )
+            result[even] = np.einsum("ij->i", f(plain, even)) / width
+        if len(others := np.flatnonzero(is_odd)):
+            result[others] = Source.expect(self.take(others), lambda y, rows: f(y, others[rows]))
         return result
-
-    def labels(self) -> Floats:
-        return self._machine.labels()
-
-    def state(self) -> dict[str, Any]:
-        limits = {} if self._limits is None else {"limits": self._limits}
-        return {
-            "machine": _saving.pack_machine(self._machine),
-            "rows": _saving.pack("rows", {"objects": self._objects, **limits}),
-        }
-
-    @staticmethod
-    def restore(state: dict[str, Any]) -> Source:
-        _, arrays = _saving.unpack(state["rows"])
-        machine = _saving.unpack_machine(state["machine"])
-        return MachineSource(machine, arrays["objects"], arrays.get("limits"))
 
 
 def of(matrix: Floats, rows: slice | Indices) -> Floats:

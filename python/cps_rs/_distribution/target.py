@@ -1,18 +1,24 @@
 """An increasing transformation of the labels, made total."""
 
+import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _saving
 from .._input.arrays import LARGEST_LABEL
 from .._types import Floats
+from .mapped import LabelMap
 
 _OUTWARD = 10.0 ** np.array([-3, -2, -1, 0, 1, 2, 4, 8, 16, 32, 64, 128, 256])
 
 
-class Target(NamedTuple):
+@_saving.part("target")
+@dataclass(frozen=True, eq=False)
+class Target(LabelMap):
     """A fitted transformer, and the stretch of labels on which it is finite and increasing.
 
     Outside that stretch its methods cannot be trusted: the inverse of a square root sends negative
@@ -32,7 +38,7 @@ class Target(NamedTuple):
 
     @classmethod
     def of(cls, transformer: Any, images: Floats) -> "Target":
-        """`images` are the transformed training labels."""
+        """`images` show where the transformed training labels lie."""
         knots = np.unique(np.quantile(images, np.linspace(0, 1, 33), method="nearest"))
         labels = _apply(transformer.inverse_transform, knots)
         labels = labels[np.isfinite(labels)]
@@ -61,6 +67,10 @@ class Target(NamedTuple):
         images[labels < self.domain[0]] = -np.inf
         images[labels > self.domain[1]] = np.inf
         return images
+
+    def limit_images(self, limits: Floats) -> Floats:
+        images = self.forward(np.clip(limits, *self.domain))
+        return np.where(np.isfinite(limits), images, limits)
 
     def inverse(self, images: Floats) -> Floats:
         """Right up to the transformer's rounding. Images of no label go to the limits."""
@@ -122,10 +132,20 @@ def _fit_in(values: Floats, bits: int) -> bool:
 
 
 def _apply(method: Callable[[Any], Any], values: NDArray[Any]) -> Floats:
+    """NaN for a value that the transformer refuses."""
     if not values.size:
         return np.empty(values.shape)
-    with np.errstate(all="ignore"):
-        return np.array(method(values.reshape(-1, 1).copy()), dtype=float).reshape(values.shape)
+    try:
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return np.array(method(values.reshape(-1, 1).copy()), float).reshape(values.shape)
+    except (ValueError, ArithmeticError):
+        # One step of a pipeline may overflow, and the next then refuses the whole batch.
+        if values.size == 1:
+            return np.full(values.shape, np.nan)
+    distinct, places = np.unique(values, return_inverse=True)
+    halves = [_apply(method, half) for half in np.array_split(distinct, 2)]
+    return np.concatenate(halves)[places].reshape(values.shape)
 
 
 def _edge(transformer: Any, start: float, step: float) -> tuple[float, float, float]:
@@ -134,10 +154,7 @@ def _edge(transformer: Any, start: float, step: float) -> tuple[float, float, fl
 
     def advances_to(label: float) -> bool:
         nonlocal good, image
-        try:
-            found = _apply(transformer.transform, np.array([label]))[0]
-        except ValueError:
-            return False
+        found = _apply(transformer.transform, np.array([label]))[0]
         is_good = bool(np.isfinite(found)) and (found >= image if step > 0 else found <= image)
         if is_good:
             good, image = label, found

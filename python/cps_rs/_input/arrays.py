@@ -1,6 +1,7 @@
 """Turns users' data into float64 arrays, or says what is wrong with it."""
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ from sklearn.utils import column_or_1d
 
 from .. import _core
 from .._types import Floats, Table
+from . import frames
 
 LARGEST = sys.float_info.max
 #: Leaves room for sums and differences of labels.
 LARGEST_LABEL = 1e300
 _FLOAT = np.dtype(np.float64)
+_PLAIN_TYPES = {float, int, bool, type(None)}
 
 
 class NotANumberError(ValueError, TypeError):
@@ -47,20 +50,14 @@ def _as_array(data: Any, name: str) -> np.ndarray[Any, Any]:
         return np.asarray(data.astype(np.result_type(data.dtype, _FLOAT)).toarray(order="C"))
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, data.data)
-    if hasattr(data, "iloc"):
-        # Listing the dtypes costs more than converting a few rows.
-        if len(data) <= 64 and (few := np.asarray(data.to_numpy())).dtype.kind in "biuf":
-            return few
-        dtypes = data.dtypes.tolist() if data.ndim == 2 else [data.dtype]
-        if all(dtype.kind in "biuf" for dtype in dtypes):
-            is_plain = all(isinstance(dtype, np.dtype) for dtype in dtypes)
-            missing = {} if is_plain else {"na_value": np.nan}
-            return np.asarray(data.to_numpy(dtype=_FLOAT, **missing))
-    elif hasattr(data, "collect_schema"):
-        # polars would pass dates off as numbers, in whatever unit they happen to have.
-        for column, dtype in data.collect_schema().items():
-            if dtype.is_temporal():
-                raise ValueError(f"{name} has {dtype} in column {column!r}; convert it to numbers")
+    if (whole := frames.whole(data)) is not None:
+        return whole
+    if (split := frames.by_column(data)) is not None:
+        columns = list(split.columns)
+        if not all(column.dtype.kind in "biuf" for column in columns):
+            # Dates must not be passed off as numbers, in whatever unit they happen to have.
+            columns = [np.fromiter(column, object, len(column)) for column in columns]
+        return np.array(columns).T.reshape(split.shape)
     try:
         array = np.asarray(data)
     except ValueError as error:
@@ -69,17 +66,29 @@ def _as_array(data: Any, name: str) -> np.ndarray[Any, Any]:
     return np.asarray(data, dtype=object) if array.dtype.kind in "SU" else array
 
 
+def plain_numbers(items: list[Any]) -> Floats | None:
+    """The items, if all are Python's own numbers or None."""
+    if _PLAIN_TYPES.issuperset(map(type, items)):
+        with suppress(OverflowError):
+            return np.array(items, float)
+    return None
+
+
 def _from_objects(array: np.ndarray[Any, Any], data: Any, name: str) -> Floats:
+    if array.dtype == object and (numbers := plain_numbers(array.ravel().tolist())) is not None:
+        return numbers.reshape(array.shape)
     converted = np.empty(array.size)
     for at, item in enumerate(array.flat):
         try:
             if isinstance(item, str | bytes | np.datetime64 | np.timedelta64 | np.complexfloating):
                 raise TypeError(f"it is a {type(item).__name__}")
-            converted[at] = np.nan if item is None else float(item)
+            converted[at] = np.nan if frames.is_missing(item) else float(item)
         except (TypeError, ValueError, OverflowError) as error:
             raise NotANumberError(
                 f"{name} has {item!r:.60}{_place(at, array.shape, data)}, where a number is needed "
-                f"({error}); encode strings and dates as numbers, and fill in missing values"
+                f"({error}); encode strings and dates as numbers"
+                + ", or use AutoCPS, which takes them"
+                * (name == "X")
             ) from None
     return converted.reshape(array.shape)
 
@@ -88,7 +97,7 @@ def _place(at: int, shape: tuple[int, ...], data: Any) -> str:
     index = [int(part) for part in np.unravel_index(at, shape)]
     if len(index) != 2:
         return f" at row {index[0]}" if index else ""
-    column = list(data.columns)[index[1]] if hasattr(data, "columns") else index[1]
+    column = (frames.column_names(data) or range(shape[1]))[index[1]]
     return f" at row {index[0]}, column {column!r}"
 
 
@@ -128,7 +137,8 @@ def matrix(X: Table) -> Floats:
     """Numeric objects, as a finite matrix with at least one column."""
     if X is None:
         raise ValueError("X is None; pass a table with one row per object")
-    array = within(X, "X", -LARGEST, LARGEST, "drop that row, or fill in a finite value")
+    hint = "drop that row, fill in a finite value, or use AutoCPS, which takes missing values"
+    array = within(X, "X", -LARGEST, LARGEST, hint)
     check_is_table(array.shape)
     return array
 
@@ -144,3 +154,7 @@ def check_is_table(shape: tuple[int, ...]) -> None:
             f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required. "
             "Use DempsterHill for labels alone"
         )
+
+
+def length(table: Table) -> int:
+    return int(table.shape[0]) if hasattr(table, "shape") else len(table)

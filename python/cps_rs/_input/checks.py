@@ -1,7 +1,5 @@
-"""Checks of estimators' settings, and random numbers that leave NumPy's global state alone."""
+"""Checks of estimators' settings."""
 
-import functools
-import os
 import sys
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -9,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Seed
+from .._types import Floats
 
 RESIDUALS = ("studentized", "ordinary", "deleted")
 
@@ -49,20 +47,14 @@ def count(value: Any, name: str, *, least: int = 0) -> int:
     return int(value)
 
 
-@functools.cache
-def _unseeded(process: int) -> np.random.Generator:
-    """Seeding costs more than a small prediction. A forked child must not repeat its parent."""
-    return np.random.default_rng()
-
-
-def generator(seed: Seed, name: str) -> np.random.Generator:
-    if seed is None:
-        return _unseeded(os.getpid())
-    if isinstance(seed, np.random.RandomState):
-        seed = int(seed.randint(2**31 - 1))
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"{name} is {seed!r}; use None, a whole number of at least 0, or a NumPy Generator"
-        ) from error
+def limits(bounds: Any) -> Floats | None:
+    """The setting `bounds`, as a matrix of one row."""
+    if bounds is None:
+        return None
+    pair = list(bounds) if isinstance(bounds, tuple | list | np.ndarray) else []
+    if len(pair) == 2 and all(end is None or isinstance(end, Real) for end in pair):
+        lower = -np.inf if pair[0] is None else float(pair[0])
+        upper = np.inf if pair[1] is None else float(pair[1])
+        if lower <= upper and lower < np.inf and upper > -np.inf:
+            return np.array([[lower, upper]])
+    raise ValueError(f"bounds is {bounds!r:.60}; use a pair (lower, upper), such as (0, None)")

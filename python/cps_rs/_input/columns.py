@@ -1,11 +1,17 @@
 """Holds later tables to the columns of the training table."""
 
 import warnings
+from numbers import Integral
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from .. import _saving
 from .._types import Table
+from .frames import column_names
 
 
+@_saving.part("columns")
 class Columns(NamedTuple):
     """Either field is None where the objects do not have it."""
 
@@ -26,17 +32,15 @@ class Columns(NamedTuple):
         if names == self.names or X is None:
             return
         if names is not None and self.names is not None:
-            is_reordered = set(names) == set(self.names)
-            if is_reordered or _are_text(names) or _are_text(self.names):
-                raise ValueError(_describe_mismatch(names, self.names))
+            raise ValueError(_describe_mismatch(names, self.names))
         elif _are_text(names):
             message = f"X has feature names, but {owner} was fitted without feature names"
-            warnings.warn(message, UserWarning, stacklevel=4)
+            warnings.warn(message, UserWarning, stacklevel=5)
         elif _are_text(self.names):
             message = (
                 f"X does not have valid feature names, but {owner} was fitted with feature names"
             )
-            warnings.warn(message, UserWarning, stacklevel=4)
+            warnings.warn(message, UserWarning, stacklevel=5)
 
     def check_width(self, batch: Table, owner: str) -> None:
         width = _width(batch)
@@ -52,11 +56,21 @@ def _width(batch: Table) -> int | None:
     return shape[1] if len(shape) == 2 else None
 
 
-def column_names(X: Table) -> list[Any] | None:
-    names = getattr(X, "column_names" if hasattr(X, "num_columns") else "columns", None)
-    if names is None:
-        return None
-    return list(names.tolist() if hasattr(names, "tolist") else names)
+def positions_of(X: Table, wanted: Any, setting: str) -> list[int]:
+    """Where a column, or each of a list of them, stands in X: by name, or else by position."""
+    names, width = column_names(X), _width(X if hasattr(X, "shape") else np.array(X[:1], object))
+    positions = []
+    for name in wanted if isinstance(wanted, list | range | np.ndarray) else [wanted]:
+        if names is not None and name in names:
+            positions.append(names.index(name))
+        elif isinstance(name, Integral) and -(width or 0) <= int(name) < (width or 0):
+            positions.append(int(name) % (width or 1))
+        else:
+            known = "has no column names" if names is None else f"has {names!r:.200}"
+            raise ValueError(
+                f"{setting} names the column {name!r}, but X {known}; pass that column"
+            )
+    return positions
 
 
 def _are_text(names: list[Any] | None) -> bool:
@@ -64,7 +78,7 @@ def _are_text(names: list[Any] | None) -> bool:
 
 
 def _describe_mismatch(given: list[Any], fitted: list[Any]) -> str:
-    """Worded as scikit-learn's estimator checks require, with the column and the mend added."""
+    """Worded as scikit-learn's estimator checks require, with the column and a hint added."""
     message = "The feature names should match those that were passed during fit.\n"
     differences = {
         "Feature names unseen at fit time": set(given) - set(fitted),

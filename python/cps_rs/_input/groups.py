@@ -1,46 +1,126 @@
-"""Splits rows by a column of any kind of names."""
+"""Columns that name groups of rows. Only the values count, not their container or dtype."""
 
+import datetime
+import hashlib
 from collections.abc import Hashable
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._types import Indices
+from .._types import Floats, Indices, Table
+from . import frames
+from .columns import positions_of
+
+
+class Groups(NamedTuple):
+    #: Each row's position in `names`.
+    codes: Indices
+    #: In the order of their first rows. The missing value is None.
+    names: list[Hashable]
+
+    @classmethod
+    def of(cls, column: Any, count: int, setting: str) -> "Groups":
+        """Several columns give each row the tuple of its values."""
+        shape = (len(column),) if isinstance(column, list | tuple | range) else np.shape(column)
+        if len(shape) == 2 and shape[0] == count and shape[1] > 1:
+            parts = [cls.of(frames.select(column, [at]), count, setting) for at in range(shape[1])]
+            joint = cls._of_items(list(zip(*(part.codes.tolist() for part in parts), strict=True)))
+            names: list[Hashable] = [
+                tuple(part.names[code] for part, code in zip(parts, codes, strict=True))  # type: ignore[call-overload]
+                for codes in joint.names
+            ]
+            return cls(joint.codes, names)
+        if shape not in ((count,), (count, 1)):
+            raise ValueError(
+                f"{setting} has shape {shape}; give one group for each of the {count} rows, "
+                "such as a column of X"
+            )
+        items = frames.items(column)
+        if items and isinstance(items[0], list):
+            return cls.of(np.array(items, dtype=object), count, setting)
+        try:
+            return cls._of_items(items)
+        except TypeError as error:
+            raise ValueError(
+                f"{setting} cannot name groups ({error}); use numbers or text"
+            ) from None
+
+    @classmethod
+    def of_columns(cls, X: Table, wanted: Any, count: int, setting: str) -> "Groups":
+        return cls.of(frames.select(X, positions_of(X, wanted, setting)), count, setting)
+
+    @classmethod
+    def _of_items(cls, items: list[Any]) -> "Groups":
+        places: dict[Hashable, int] = {}
+        codes = {
+            item: places.setdefault(None if frames.is_missing(item) else item, len(places))
+            for item in dict.fromkeys(items)
+        }
+        return cls(np.fromiter(map(codes.__getitem__, items), np.intp, len(items)), list(places))
+
+    def rows(self) -> list[Indices]:
+        """The rows of each group."""
+        ends = np.cumsum(np.bincount(self.codes, minlength=len(self.names)))
+        return np.split(np.argsort(self.codes, kind="stable"), ends)[:-1]
+
+    def numbers(self) -> Floats:
+        """A number for each row's group, the same in every batch and every process."""
+        return np.array([_number(name) for name in self.names], dtype=float)[self.codes]
+
+    def hashes(self) -> NDArray[np.uint64]:
+        """For each group, a number that tells it from others and does not spell its name."""
+        digests = b"".join(_digest(_text(name))[:8] for name in self.names)
+        return np.frombuffer(digests, "<u8").astype(np.uint64)
+
+
+def numbers_of(column: Any, count: int, setting: str) -> Floats:
+    """``Groups.of(...).numbers()``, which a plain array of numbers is already."""
+    if hasattr(column, "dtype"):
+        column = np.asarray(column)
+    if type(column) is np.ndarray and column.shape == (count,) and column.dtype.kind in "biuf":
+        numbers = column.astype(float)
+        if np.all(np.abs(numbers) < 2**53):
+            return numbers
+    return Groups.of(column, count, setting).numbers()
 
 
 def rows_by_group(by: Any, count: int) -> dict[Hashable, Indices]:
     """The rows of each group, in the groups' order where they have one, and missing values last."""
-    values: Any = by if hasattr(by, "shape") else np.array(by, dtype=object)
-    if values.shape not in ((count,), (count, 1)):
-        raise ValueError(
-            f"by has shape {values.shape}; give one group for each of the {count} rows, "
-            "such as a column of X"
-        )
-    rows: dict[Hashable, list[int]] = {}
-    for row, name in enumerate(_items(values)):
-        rows.setdefault(None if _is_missing(name) else name, []).append(row)
+    groups = Groups.of(by, count, "by")
+    rows = dict(zip(groups.names, groups.rows(), strict=True))
     names: list[Any] = [name for name in rows if name is not None]
-    if hasattr(getattr(values, "dtype", None), "ordered"):
-        names = [name for name in values.dtype.categories if name in rows]
+    if hasattr(getattr(by, "dtype", None), "ordered"):
+        names = [name for name in by.dtype.categories if name in rows]
     else:
         try:
             names = sorted(names)
         except TypeError:
             names = sorted(names, key=str)
-    return {name: np.array(rows[name]) for name in [*names, None] if name in rows}
+    return {name: rows[name] for name in [*names, None] if name in rows}
 
 
-def _items(values: Any) -> list[Any]:
-    # NumPy would turn the integers of a series with missing values into floats.
-    if hasattr(values, "to_frame") and hasattr(values, "to_list"):
-        return list(values.to_list())
-    array = np.asarray(values).reshape(-1)
-    # `tolist` would turn fine dates into integers.
-    return list(array if array.dtype.kind in "mM" else array.tolist())
+def _is_small_number(name: Any) -> bool:
+    return isinstance(name, Real | np.bool_) and bool(abs(name) < 2**53)  # type: ignore[operator]
 
 
-def _is_missing(name: Any) -> bool:
-    try:
-        return bool(name != name)
-    except TypeError:  # pandas.NA has no truth value.
-        return True
+def _number(name: Any) -> float:
+    if _is_small_number(name):
+        return float(name)
+    # Past 2⁵³, where no number is its own group.
+    return float(2**53 + 2 * int.from_bytes(_digest(_text(name))[:6], "big"))
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2s(text.encode(errors="surrogatepass")).digest()
+
+
+def _text(name: Any) -> str:
+    if isinstance(name, tuple):
+        return repr([_number(part) for part in name])
+    if frames.is_missing(name):
+        return "\0missing"
+    if isinstance(name, np.datetime64) or (isinstance(name, datetime.datetime) and not name.tzinfo):
+        return str(np.datetime64(name, "us"))
+    return f"\0{float(name) + 0.0!r}" if _is_small_number(name) else str(name)

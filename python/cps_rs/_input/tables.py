@@ -1,23 +1,18 @@
 """Reads tables that mix numbers, dates, text and missing values."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from .. import _core
+from .. import _core, _saving
 from .._types import Floats, Indices, Table
-from . import arrays
-from .columns import column_names
-from .values import Column, Kind, plain_numbers, read_column, read_items
-
-#: Up to this many rows, a frame is read faster as a whole than column by column.
-_FEW_ROWS = 16
-#: Beyond this many rows, polars finds the distinct strings faster than Python can.
-_MANY_ROWS = 4096
+from . import arrays, frames
+from .values import Column, Kind, UnreadableError, read_column, read_items
 
 
+@_saving.part("mixed")
 class Mixed(NamedTuple):
     """The fields of `values.Column`, for each column of a table."""
 
@@ -34,21 +29,15 @@ class Mixed(NamedTuple):
 Batch: TypeAlias = Floats | Mixed
 
 
-def read(X: Table) -> Batch:
+def read(X: Table, mixes: bool = False) -> Batch:
+    """If `mixes`, a column that holds both text and numbers is read as text."""
     if X is None:
         return arrays.matrix(X)
-    table = _as_table(X)
-    numbers = _as_numbers(table)
-    batch: Batch
-    if numbers is not None:
-        batch = values = arrays.floats(numbers, "X")
-        arrays.check_is_table(values.shape)
-    else:
-        batch = _read_mixed(table, column_names(X))
-        values = batch.values
+    batch = _read(X, mixes)
+    values = batch.values if isinstance(batch, Mixed) else batch
     if _core.first_outside(values, -arrays.LARGEST, arrays.LARGEST) is not None:
         for row, column in np.argwhere(np.isinf(values))[:1]:
-            name = (column_names(X) or range(values.shape[1]))[column]
+            name = (frames.column_names(X) or range(values.shape[1]))[column]
             raise ValueError(
                 f"X has infinity at row {row}, column {name!r}; "
                 "replace it with a finite value, or with NaN if it is missing"
@@ -64,10 +53,8 @@ def as_mixed(batch: Batch) -> Mixed:
     return Mixed(batch, kinds, [[] for _ in kinds])
 
 
-def take(batch: Batch, rows: Indices) -> Batch:
+def take(batch: Mixed, rows: Indices) -> Mixed:
     """A copy of some rows, with only the words that they use."""
-    if not isinstance(batch, Mixed):
-        return batch[rows]
     values, words = batch.values[rows], list(batch.words)
     for at in np.flatnonzero([bool(listed) for listed in words]):
         is_present = ~np.isnan(values[:, at])
@@ -109,95 +96,55 @@ def common_kinds(
     return [expected or found for expected, found in zip(fitted, given, strict=True)]
 
 
-def _as_table(X: Table) -> Table:
-    """A frame, a sparse matrix or an array."""
-    if hasattr(type(X), "collect"):
-        raise ValueError("X is a lazy frame; call its collect method first")
-    if hasattr(X, "iloc") and len(X) <= _FEW_ROWS:
-        return X.to_numpy(dtype=object)
-    if isinstance(X, np.ndarray) or hasattr(X, "columns") or sparse.issparse(X):
-        return X
+def _read(X: Table, mixes: bool) -> Batch:
+    array = X if isinstance(X, np.ndarray) or sparse.issparse(X) else frames.whole(X)
+    if array is None and (split := frames.by_column(X)) is not None:
+        names = frames.column_names(X) or [0]
+        columns = (read_column(*pair, mixes) for pair in zip(split.columns, names, strict=True))
+        return _gather(split.shape, columns)
+    array = _as_array(X) if array is None else array
+    if (
+        type(array) is np.ndarray
+        and array.dtype == object
+        and array.ndim
+        and len(array) <= frames.FEW_ROWS
+    ):
+        numbers = arrays.plain_numbers(array.ravel().tolist())
+        array = array if numbers is None else numbers.reshape(array.shape)
+    if array.dtype.kind in "biufc":
+        values = arrays.floats(array, "X")
+        arrays.check_is_table(values.shape)
+        return values
+    if array.ndim != 1:
+        arrays.check_is_table(array.shape)
+    matrix = array.reshape(-1, 1) if array.ndim == 1 else array
+    pairs = zip(matrix.T, frames.column_names(X) or range(matrix.shape[1]), strict=True)
+    if isinstance(matrix, np.ma.MaskedArray):
+        return _gather(array.shape, (read_items(list(own), name, mixes) for own, name in pairs))
+    return _gather(array.shape, (read_column(np.ravel(own), name, mixes) for own, name in pairs))
+
+
+def _as_array(X: Table) -> Any:
     try:
         array = np.asarray(X)
     except ValueError as error:
-        raise ValueError("X is ragged; give every row the same length, or pass code=") from error
+        raise UnreadableError("X is ragged; give every row the same length") from error
     # NumPy turns the numbers of a list into text or durations if any item is one.
     is_coerced = array.dtype.kind in "SUm" and isinstance(X, list | tuple)
     return np.asarray(X, dtype=object) if is_coerced else array
 
 
-def _as_numbers(X: Table) -> Table | None:
-    """Something for `arrays.floats` to read, unless a column needs more than that."""
-    if hasattr(X, "iloc"):
-        return X if all(dtype.kind in "biuf" for dtype in X.dtypes.tolist()) else None
-    if hasattr(X, "get_columns"):
-        is_numeric = all(dtype.is_float() or dtype.is_integer() for dtype in set(X.dtypes))
-        if is_numeric and len(X) <= _FEW_ROWS:
-            return X.to_numpy()
-        return X if is_numeric else None
-    if hasattr(X, "columns"):
-        return None
-    if type(X) is np.ndarray and X.dtype.kind == "O" and X.ndim and len(X) <= _FEW_ROWS:
-        numbers = plain_numbers(X.ravel().tolist())
-        return None if numbers is None else numbers.reshape(X.shape)
-    return X if X.dtype.kind in "biufc" else None
-
-
-def _read_mixed(X: Table, names: Sequence[Any] | None) -> Mixed:
-    if len(X.shape) == 1:
-        # Text cannot be mistaken for one row of numbers, so a vector of it is one column.
-        column = _read_mixed(X.reshape(-1, 1), None)
-        if column.kinds != ["numbers"]:
-            return column
-    arrays.check_is_table(X.shape)
-    rows, width = X.shape
-    _core.require_memory(3.0 * rows * width, "X as float64", "pass fewer rows at a time")
-    values, kinds, words = zip(*_columns(X, names or range(width)), strict=True)
+def _gather(shape: tuple[int, ...], columns: Iterable[Column]) -> Mixed:
+    if len(shape) > 1:
+        arrays.check_is_table(shape)
+        _core.require_memory(3.0 * shape[0] * shape[1], "X as float64", "pass fewer rows at a time")
+    values, kinds, words = zip(*columns, strict=True)
+    # Text cannot be mistaken for one row of numbers, so a vector of it is one column.
+    if kinds == ("numbers",):
+        arrays.check_is_table(shape)
     return Mixed(np.ascontiguousarray(np.array(values).T), list(kinds), list(words))
 
 
-def _columns(X: Table, names: Sequence[Any]) -> Iterator[Column]:
-    if isinstance(X, np.ma.MaskedArray):
-        return map(read_items, [list(column) for column in X.T], names)
-    if isinstance(X, np.ndarray):
-        return map(read_column, np.asarray(X).T, names)
-    if hasattr(X, "iloc"):
-        return map(_read_pandas, (series for _, series in X.items()), names)
-    if hasattr(X, "get_columns"):
-        return map(_read_polars, X.get_columns(), names)
-    if hasattr(X, "num_columns"):
-        return map(_read_arrow, X.columns, names)
-    raise ValueError(f"X is a {type(X).__name__}; convert it to a pandas or polars frame")
-
-
-def _read_pandas(series: Any, name: Any) -> Column:
-    if series.dtype.name == "category" and len(series.dtype.categories) <= len(series):
-        used = series.array.remove_unused_categories()
-        return _expand(read_column(used.categories.to_numpy(), name), used.codes)
-    if series.dtype.kind in "biuf":
-        return read_column(arrays.floats(series, "X"), name)
-    if getattr(series.dtype, "tz", None) is not None:
-        series = series.dt.tz_convert(None)
-    return read_column(series.to_numpy(), name)
-
-
-def _read_polars(series: Any, name: Any) -> Column:
-    if series.dtype.is_nested() or series.dtype.is_decimal():
-        return read_items(series.to_list(), name)
-    if len(series) > _MANY_ROWS and series.dtype.to_python() is str:
-        series = series.cast(str)
-        distinct = series.unique().drop_nulls()
-        positions = series.replace_strict(distinct, np.arange(len(distinct)), default=-1)
-        return _expand(read_items(distinct.to_list(), name), positions.to_numpy())
-    return read_column(series.to_numpy(), name)
-
-
-def _read_arrow(array: Any, name: Any) -> Column:
-    if hasattr(array.type, "index_type"):
-        array = array.cast(array.type.value_type)
-    return read_column(array.to_numpy(zero_copy_only=False), name)
-
-
-def _expand(distinct: Column, positions: Indices) -> Column:
-    """The column that has these of the distinct values, where −1 is a missing one."""
-    return distinct._replace(values=np.append(distinct.values, np.nan)[positions])
+def look_up(positions: Floats, entries: Any) -> Any:
+    """The entry of each position in a column's words. That of a missing value is the last."""
+    return entries[np.fmin(positions, len(entries) - 1).astype(np.intp)]

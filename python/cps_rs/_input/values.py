@@ -4,7 +4,6 @@ import datetime
 import enum
 import math
 import uuid
-from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -13,16 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._types import Floats
-from . import arrays
+from . import arrays, frames
 
 Kind: TypeAlias = Literal["numbers", "dates", "durations", "text"]
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _PER_SECOND = {unit: 1000**at for at, unit in enumerate(["s", "ms", "us", "ns", "ps", "fs", "as"])}
-_PLAIN_TYPES = {float, int, bool, type(None)}
 #: pandas' types, by name, so that it need not be imported.
-_MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _NAMED_TYPES = {"Interval", "Period"}
+
+
+class UnreadableError(arrays.NotANumberError):
+    """X holds objects that no table does."""
 
 
 class Column(NamedTuple):
@@ -33,25 +34,18 @@ class Column(NamedTuple):
     words: list[str]
 
 
-def read_column(array: NDArray[Any], name: Any) -> Column:
+def read_column(array: NDArray[Any], name: Any, mixes: bool) -> Column:
+    """If `mixes`, a column that holds both text and numbers is read as text."""
     if array.dtype.kind in "biuf":
         return _column(arrays.floats(array, "X"), "numbers")
     if array.dtype.kind in "Mm":
         return _column(_seconds(array), "dates" if array.dtype.kind == "M" else "durations")
-    return read_items(array.tolist(), name)
+    return read_items(array.tolist(), name, mixes)
 
 
-def plain_numbers(items: list[Any]) -> Floats | None:
-    """The items, if all are Python's own numbers or None."""
-    if _PLAIN_TYPES.issuperset(map(type, items)):
-        with suppress(OverflowError):
-            return np.array(items, float)
-    return None
-
-
-def read_items(items: list[Any], name: Any) -> Column:
+def read_items(items: list[Any], name: Any, mixes: bool) -> Column:
     """Reads each distinct item once."""
-    numbers = plain_numbers(items)
+    numbers = arrays.plain_numbers(items)
     if numbers is not None:
         return _column(numbers, "numbers")
     try:
@@ -60,11 +54,13 @@ def read_items(items: list[Any], name: Any) -> Column:
         for row, item in enumerate(items):
             if read_item(item)[0] == "unknown":
                 raise _refusal(item, row, name) from None
-        return read_items([None if item is np.ma.masked else item for item in items], name)
+        return read_items([None if item is np.ma.masked else item for item in items], name, mixes)
     words: list[str] = []
     found: Kind | None = None
     for item in distinct:
         kind, value = read_item(item)
+        if mixes and {kind, found} == {"text", "numbers"}:
+            return read_items([as_word(item) for item in items], name, False)
         if kind == "unknown" or (kind and found and kind != found):
             row = next(row for row, other in enumerate(items) if other is item)
             raise _refusal(item, row, name, None if kind == "unknown" else found)
@@ -80,7 +76,7 @@ def read_items(items: list[Any], name: Any) -> Column:
 def read_item(item: Any) -> tuple[Kind | Literal["unknown"] | None, float | str]:
     if isinstance(item, str):
         return "text", item if type(item) is str else str.__str__(item)
-    if type(item).__name__ in _MISSING_TYPES:
+    if frames.is_missing(item):
         return None, math.nan
     kind: Kind
     if isinstance(item, datetime.date | np.datetime64):
@@ -101,7 +97,13 @@ def read_item(item: Any) -> tuple[Kind | Literal["unknown"] | None, float | str]
         return "text", str(item)
     else:
         return "unknown", math.nan
-    return None if math.isnan(value) else kind, value
+    return kind, value
+
+
+def as_word(item: Any) -> Any:
+    """A number as the text that a file would hold. Anything else stays as it is."""
+    kind, value = read_item(item)
+    return repr(value).removesuffix(".0") if kind == "numbers" else item
 
 
 def _column(values: Floats, kind: Kind) -> Column:
@@ -134,7 +136,7 @@ def _refusal(item: Any, row: int, name: Any, among: Kind | None = None) -> Value
     place = f"X has {item!r:.60} at row {row}, column {name!r}"
     if among:
         return ValueError(f"{place}, among {among}; give the column one type, such as str")
-    return arrays.NotANumberError(
+    return UnreadableError(
         f"{place}, which is no string, real number, date or missing value; "
-        "convert it, or pass code= to code other objects yourself"
+        "convert it, or drop the column"
     )

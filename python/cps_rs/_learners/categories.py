@@ -6,11 +6,13 @@ high. All other words follow in alphabetical order, so that words which start al
 
 import bisect
 import hashlib
-from typing import Any, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
 
+from .. import _saving
+from .._input import tables
 from .._types import Floats
 
 #: Fewer tuning rows than this say too little about a word's labels.
@@ -18,9 +20,18 @@ _FREQUENT = 5
 #: Where a vocabulary is closed, new words lie this many times its size away, which makes strays.
 _DISTANCE = 16
 
-#: `numbers` of the tuning rows' words, the sorted `rare` ones, and the `start` of new words.
-Vocabulary: TypeAlias = dict[str, Any]
-EMPTY: Vocabulary = {"numbers": {}, "rare": [], "start": 0}
+
+@_saving.part("vocabulary")
+class Vocabulary(NamedTuple):
+    #: Of the tuning rows' words.
+    numbers: dict[str, float]
+    #: Sorted.
+    rare: list[str]
+    #: Where the numbers of new words start.
+    start: int
+
+
+EMPTY = Vocabulary({}, [], 0)
 
 
 def learn(positions: Floats, words: list[str], labels: Floats) -> Vocabulary:
@@ -37,21 +48,17 @@ def learn(positions: Floats, words: list[str], labels: Floats) -> Vocabulary:
     ordered = [distinct[place] for place in frequent] + rare
     # Words that were seen once foretell new ones. Without any, a new word is a surprise.
     is_closed = not np.any(counts == 1)
-    return {
-        "numbers": {word: float(number) for number, word in enumerate(ordered)},
-        "rare": rare,
-        "start": _DISTANCE * len(ordered) if is_closed else len(frequent),
-    }
+    numbers = {word: float(number) for number, word in enumerate(ordered)}
+    return Vocabulary(numbers, rare, _DISTANCE * len(ordered) if is_closed else len(frequent))
 
 
 def encode(positions: Floats, words: list[str], vocabulary: Vocabulary) -> Floats:
-    known, rare, start = vocabulary["numbers"], vocabulary["rare"], vocabulary["start"]
+    known, rare, start = vocabulary
     numbers = [
         known[word] if word in known else start + bisect.bisect(rare, word) - _fraction(word)
         for word in words
     ]
-    # A missing position, which is NaN, becomes the last.
-    return np.array([*numbers, np.nan])[np.fmin(positions, len(words)).astype(np.intp)]
+    return np.asarray(tables.look_up(positions, np.array([*numbers, np.nan])))
 
 
 def _fraction(word: str) -> float:

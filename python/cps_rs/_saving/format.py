@@ -1,76 +1,96 @@
-"""Pickled state: plain arrays with a format version and a checksum."""
+"""The format: plain data, with a version and a checksum.
 
+Our own objects become dicts that carry the name of their *part*, so that no pickle names private
+code. Other people's objects, such as a regressor, pickle themselves.
+"""
+
+import dataclasses
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._types import Floats
+from .._types import Class
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+#: The key of a part's name. No dict of words or settings has such a key.
+PART = ("part",)
 
-
-def pack(kind: str, arrays: dict[str, Floats]) -> dict[str, Any]:
-    return {"kind": kind, "arrays": arrays, "checksum": _checksum(kind, arrays)}
-
-
-def unpack(packed: dict[str, Any]) -> tuple[str, dict[str, Floats]]:
-    kind = packed["kind"]
-    arrays = {
-        name: np.require(array, np.float64, ["C", "A", "E"])
-        for name, array in packed["arrays"].items()
-    }
-    if _checksum(kind, arrays) != packed["checksum"]:
-        raise ValueError("its arrays do not match their checksum")
-    return kind, arrays
+_BUILDERS: dict[str, Callable[..., Any]] = {
+    "system": lambda kind, arrays, callback: _core.restore(kind, _aligned(arrays), callback),
+    "forest": lambda **arrays: _core.Forest.restore(_aligned(arrays)),
+    "boosted": lambda **arrays: _core.Boosted.restore(_aligned(arrays)),
+}
+_NAMES: dict[type, str] = {
+    _core.FittedSystem: "system",
+    _core.Forest: "forest",
+    _core.Boosted: "boosted",
+}
 
 
-def pack_machine(machine: _core.FittedSystem) -> dict[str, Any]:
-    return {**pack(*machine.state()), "callback": machine.callback}
+def part(name: str) -> Callable[[Class], Class]:
+    """Saves a dataclass or a named tuple by its fields. A field added later needs a default."""
+
+    def register(cls: Class) -> Class:
+        _BUILDERS[name], _NAMES[cls] = cls, name
+        return cls
+
+    return register
 
 
-def unpack_machine(packed: dict[str, Any]) -> _core.FittedSystem:
-    return _core.restore(*unpack(packed), packed.get("callback"))
+def save(value: Any) -> dict[str, Any]:
+    state = _plain(value)
+    return {"format_version": FORMAT_VERSION, "state": state, "checksum": checksum(state)}
 
 
-def _checksum(kind: str, arrays: dict[str, Floats]) -> int:
-    return checksum([kind, sorted(arrays.items())])
+def _plain(value: Any) -> Any:
+    if type(value) in _NAMES:
+        return {PART: _NAMES[type(value)], **_plain(_fields(value))}
+    return _within(value, _plain)
+
+
+def rebuild(state: Any) -> Any:
+    """The objects that plain state stands for."""
+    rebuilt = _within(state, rebuild)
+    if type(state) is dict and PART in state:
+        return _BUILDERS[rebuilt.pop(PART)](**rebuilt)
+    return rebuilt
+
+
+def _within(value: Any, convert: Callable[[Any], Any]) -> Any:
+    if type(value) is dict:
+        return {key: convert(item) for key, item in value.items()}
+    return type(value)(map(convert, value)) if type(value) in (list, tuple) else value
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    if isinstance(value, _core.FittedSystem):
+        kind, arrays = value.state()
+        return {"kind": kind, "arrays": arrays, "callback": value.callback}
+    if isinstance(value, _core.Forest | _core.Boosted):
+        return value.state()
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return dict(value._asdict())
+
+
+def _aligned(arrays: dict[str, Any]) -> dict[str, Any]:
+    return {name: np.require(array, None, ["C", "A", "E"]) for name, array in arrays.items()}
 
 
 def checksum(value: Any, start: int = 0) -> int:
     """Covers text, numbers and arrays in any nesting, but not other libraries' objects."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        dtype = "<f8" if value.itemsize == 8 else value.dtype.newbyteorder("<")
         start = zlib.crc32(str(value.shape).encode(), start)
-        return zlib.crc32(np.ravel(value.astype("<f8", copy=False)).data, start)
+        return zlib.crc32(np.ravel(value.astype(dtype, copy=False)).data, start)
     if isinstance(value, dict | list | tuple):
-        for part in value.items() if isinstance(value, dict) else value:
-            start = checksum(part, start)
+        for item in value.items() if isinstance(value, dict) else value:
+            start = checksum(item, start)
         return start
     text = value if isinstance(value, str) else ""
     if isinstance(value, int | float):
         text = float(value).hex() if isinstance(value, float) else hex(value)
     return zlib.crc32(f"{text};".encode(errors="surrogatepass"), start)
-
-
-@contextmanager
-def loading(state: Any, owner: str) -> Iterator[None]:
-    """Checks the format version, and turns any failure to read the state into one clear error."""
-    version = state.get("format_version") if isinstance(state, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise ValueError(
-            f"this {owner} was saved in format version {version}, which is newer than version "
-            f"{FORMAT_VERSION} that this cps_rs reads; upgrade cps_rs"
-        )
-    try:
-        if type(version) is not int or version != FORMAT_VERSION:
-            raise ValueError(f"its format version is {version!r}")
-        yield
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise ValueError(
-            f"the saved state of this {owner} is damaged ({cause}); restore it from a backup, "
-            "or fit the model again"
-        ) from error

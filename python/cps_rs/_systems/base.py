@@ -1,76 +1,82 @@
-"""The contract that all estimators share."""
+"""The methods that all exactly calibrated estimators share."""
 
-import copy
-from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from .. import _core, _saving
 from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult, Recorder
-from .._distribution.source import MachineSource
-from .._input import arrays, checks
-from .._input.columns import Columns
+from .._distribution.source import SystemSource
+from .._input import arrays, checks, frames
 from .._input.progress import progress
-from .._types import Floats, Indices, Seed, Table, Tuned
-from .fitted import Fitted
+from .._types import Bounds, Floats, Seed, Table, public
+from . import learning
+from .estimator import Estimator
+from .parts import Fitted, Recipe
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """The methods and attributes of every cps_rs estimator.
+@public
+class ConformalPredictiveSystem(Estimator[Fitted]):
+    """The methods and attributes of every estimator whose guarantee is exact.
 
     Attributes
     ----------
+    guarantee : "exact"
+        For IID rows, the predicted probability of at most the true label is exactly uniform.
     tuning_indices_ : array of int
         Training rows that chose something, and are therefore not ranked.
     n_samples_seen_ : int
         Training rows so far, tuning rows included.
+    effective_rows_ : float
+        The ranked rows, or what they are worth if a likelihood ratio weighs them.
     n_features_in_, feature_names_in_
         As in scikit-learn.
     """
 
-    _fitted: Fitted
+    guarantee = "exact"
+    bounds: Bounds
 
-    def fit(self, X: Table, y: ArrayLike) -> "Self":
+    def _recipe(self) -> Recipe:
+        """The checked settings: all that a system has to define."""
+        raise NotImplementedError
+
+    def fit(self, X: Table, y: ArrayLike, **keywords: Any) -> "Self":
         """Forgets everything and learns these rows."""
-        batch, labels, columns = self._read_training(X, y, None)
-        size = self._tuning_size(len(labels))
-        tuning = np.arange(0)
-        if size:
-            rng = checks.generator(self.random_state, "random_state")
-            tuning = np.sort(rng.choice(len(labels), size, replace=False))
-        machine, tuned = self._tune(self._take(batch, tuning), labels[tuning], len(labels))
-        # Encoding every row lets an error name the row as the user counts it.
-        objects = self._encode(batch, tuned)
-        if size:
-            objects, labels = _without(objects, tuning), _without(labels, tuning)
-        machine = self._fit_ranked(machine, objects, labels, tuned)
-        self._commit(Fitted(machine, columns, tuning, tuned))
+        recipe = self._recipe()
+        groups = keywords.pop("groups", None) if recipe.takes_groups else None
+        target = keywords.pop("X_target", None) if recipe.takes_target else None
+        if not recipe.takes_keywords:
+            self._refuse_keywords(keywords)
+        rows = self._read_training(X, y, groups, None)
+        for name, value in keywords.items():
+            frames.check_aligned(frames.index_of(X), value, name)
+        if target is not None:
+            target = recipe.reader.read_like(target, rows.columns, type(self).__name__)
+        given = {name: value for name, value in keywords.items() if value is not None}
+        fitted = learning.fit(recipe, rows, given, target)
+        with self._writing():
+            self._commit(fitted)
         return self
 
-    def partial_fit(self, X: Table, y: ArrayLike) -> "Self":
+    def partial_fit(self, X: Table, y: ArrayLike, **keywords: Any) -> "Self":
         """Adds rows. It works on an unfitted model, and a refused call changes nothing."""
-        while True:
+        groups = None
+        if keywords:
+            takes_groups = keywords.get("groups") is None or self._recipe().takes_groups
+            groups = keywords.pop("groups", None) if takes_groups else None
+            self._refuse_keywords(keywords)
+        with self._writing():
             before = self.__dict__.get("_fitted")
-            batch, labels, columns = self._read_training(X, y, before)
-            if before is not None and before.tuned is not None:
-                machine = before.machine.learned(self._encode(batch, before.tuned), labels)
-                after = Fitted(machine, *before[1:])
-            else:
-                *_, after = self._learn(before, batch, labels, columns, None)
-            # If another thread has added rows meanwhile, add these again on top of them.
-            if self.__dict__.get("_fitted") is before:
-                self._commit(after)
-                return self
+            rows = self._read_training(X, y, groups, before)
+            *_, after = learning.stream(self._recipe, before, rows, None)
+            self._advance(before, after)
+        return self
 
     def predict_online(
         self,
@@ -96,232 +102,95 @@ class ConformalPredictiveSystem(RegressorMixin, BaseEstimator):  # type: ignore[
         tau : float or array of shape (m,), optional
             The random numbers. By default they are drawn from `rng`.
         """
-        before = reached = self.__dict__.get("_fitted")
-        batch, labels, columns = self._read_training(X, y, before)
-        recorder = Recorder(len(labels), confidence, crps, tau, rng)
-        try:
-            with ExitStack() as stack:
-                bar = None
-                for reached in self._learn(before, batch, labels, columns, recorder):  # noqa: B007
-                    if 0 < recorder.done < len(labels):
+        with self._writing(), ExitStack() as stack:
+            before = reached = self.__dict__.get("_fitted")
+            rows, bar = self._read_training(X, y, None, before), None
+            steps, position = len(rows.labels), before.system.seen if before else 0
+            recorder = Recorder(steps, position, confidence, crps, tau, rng)
+            try:
+                for reached in learning.stream(self._recipe, before, rows, recorder):  # noqa: B007
+                    if 0 < recorder.done < steps:
                         if bar is None:
-                            bar = stack.enter_context(progress(len(labels), "predict_online"))
+                            bar = stack.enter_context(progress(steps, "predict_online"))
                         bar.update(recorder.done - bar.n)
-        except KeyboardInterrupt:
-            if reached is not None and reached.machine.seen:
-                self._commit(reached)
-            raise
-        if self.__dict__.get("_fitted") is not before:
-            raise RuntimeError("another thread changed the model, so this stream was not learned")
-        assert reached is not None
-        self._commit(reached)
+            except KeyboardInterrupt:
+                if reached is not None and reached.system.seen:
+                    self._advance(before, reached)
+                raise
+            assert reached is not None
+            self._advance(before, reached)
         return recorder.result()
 
     def predict(self, X: Table) -> Floats:
         """Point predictions, of shape (m,)."""
-        machine, objects, _ = self._read_test(X)
-        out = np.empty(len(objects))
-        machine.predict(objects, out)
-        return out
+        fitted = self._require_fitted()
+        if fitted.encoder is None:
+            return self.predict_distribution(X).mean()
+        batch = self._read_test(X, fitted)
+        out = fitted.encoder.predict(batch, fitted.system) if arrays.length(batch) else np.empty(0)
+        return out if fitted.limits is None else out.clip(*fitted.limits[0])
 
     def predict_distribution(self, X: Table) -> PredictiveDistribution:
         """The predictive distribution of each row's label."""
-        machine, objects, is_borrowed = self._read_test(X)
-        return PredictiveDistribution(
-            MachineSource(machine, objects.copy() if is_borrowed else objects)
+        fitted = self._require_fitted()
+        batch = self._read_test(X, fitted)
+        objects = self._objects(batch, fitted)
+        source = SystemSource(
+            fitted.system, objects.copy() if objects is batch else objects, fitted.limits
         )
+        return PredictiveDistribution(source, frames.index_of(X))
 
     def predict_interval(self, X: Table, confidence: ArrayLike = 0.9) -> Floats:
         """Prediction intervals, of shape (m, 2), or (m, 2, k) for k levels."""
-        machine, objects, _ = self._read_test(X)
-        return PredictiveDistribution(MachineSource(machine, objects))._interval(
-            confidence, None, "both"
-        )
+        fitted = self._require_fitted()
+        objects = self._objects(self._read_test(X, fitted), fitted)
+        source = SystemSource(fitted.system, objects, fitted.limits)
+        return PredictiveDistribution(source)._interval(confidence, None, "both")
 
     @property
     def n_samples_seen_(self) -> int:
-        return self._require_fitted().machine.seen
-
-    # What a system defines. Only `_tune` has no default.
-
-    def _check_parameters(self) -> None:
-        """Refuses bad settings."""
-
-    def _read(self, X: Table) -> Table:
-        """Validates objects. The resulting batch may share memory with X."""
-        return arrays.matrix(X)
-
-    def _take(self, batch: Table, rows: Indices) -> Table:
-        return batch[rows]
-
-    def _join(self, batches: Sequence[Table]) -> Table:
-        return np.concatenate(batches)
-
-    def _check_waiting(self, batches: Sequence[Table], labels: Floats) -> None:
-        """Refuses the last chunk of an unfinished warm-up if `_tune` would later fail on it."""
-
-    def _tuning_size(self, n_rows: int) -> int:
-        """How many of the rows given to `fit` are tuning rows."""
-        return 0
-
-    def _warm_up_size(self) -> int:
-        """How many first rows of a stream are tuning rows."""
-        return 0
-
-    def _tune(
-        self, batch: Table, labels: Floats, n_rows: int | None
-    ) -> tuple[_core.FittedSystem, Tuned]:
-        """A machine that has seen just these tuning rows, and all that `_encode` will need.
-
-        `n_rows` is the number of rows given to `fit`, or None in a stream. This must not change
-        the estimator, and nothing after it may read the estimator's settings, which can change.
-        """
-        raise NotImplementedError
-
-    def _encode(self, batch: Table, tuned: Tuned) -> Floats:
-        """The machine's objects: the batch itself, or a new float64 matrix in C order."""
-        objects: Floats = batch
-        return objects
-
-    def _fit_ranked(
-        self, machine: _core.FittedSystem, objects: Floats, labels: Floats, tuned: Tuned
-    ) -> _core.FittedSystem:
-        """The last step of `fit`, for systems that are slow enough to show its progress."""
-        return machine.learned(objects, labels)
-
-    # The rest is the same for all.
-
-    def _read_like(self, X: Table, columns: Columns) -> Table:
-        owner = type(self).__name__
-        columns.check_names(X, owner)
-        batch = self._read(X)
-        columns.check_width(batch, owner)
-        return batch
-
-    def _read_training(
-        self, X: Table, y: ArrayLike, fitted: Fitted | None
-    ) -> tuple[Table, Floats, Columns]:
-        if fitted is None or fitted.tuned is None:
-            self._check_parameters()
-        batch = self._read(X) if fitted is None else self._read_like(X, fitted.columns)
-        labels = arrays.labels(y)
-        if batch is None:
-            batch = np.empty((len(labels), 0))
-            columns = Columns(None, None) if fitted is None else fitted.columns
-        else:
-            columns = Columns.of(X, batch) if fitted is None else fitted.columns
-        if length(batch) != len(labels):
-            raise ValueError(
-                f"X has {length(batch)} rows and y has {len(labels)}, which are inconsistent "
-                "numbers of samples; give one label per row"
-            )
-        if fitted is None and not len(labels):
-            raise ValueError("X and y have 0 sample(s); give at least one row")
-        return batch, labels, columns
-
-    def _read_test(self, X: Table) -> tuple[_core.FittedSystem, Floats, bool]:
-        """The machine, its objects, and whether those may be the caller's own array."""
         fitted = self._require_fitted()
-        batch = self._read_like(X, fitted.columns)
-        if batch is None or fitted.tuned is None:
-            return fitted.machine, np.empty((1 if batch is None else length(batch), 0)), False
-        objects = self._encode(batch, fitted.tuned)
-        return fitted.machine, objects, objects is batch
+        return fitted.system.seen + fitted.passed_over
 
-    def _learn(
-        self,
-        fitted: Fitted | None,
-        batch: Table,
-        labels: Floats,
-        columns: Columns,
-        recorder: Recorder | None,
-    ) -> Iterator[Fitted]:
-        """Yields consistent states, the last of which has seen every row."""
-        used = 0
-        fitted = fitted or Fitted(_core.warm_up(), columns, np.arange(0), None)
-        if fitted.tuned is None:
-            used = min(len(labels), max(0, self._warm_up_size() - fitted.machine.seen))
-            *_, machine = _advance(fitted.machine, np.empty((used, 0)), labels[:used], recorder)
-            chunk = copy.deepcopy(self._take(batch, np.arange(used))), labels[:used].copy()
-            waiting = (*fitted.waiting, chunk) if used or not fitted.waiting else fitted.waiting
-            fitted = Fitted(machine, columns, np.arange(machine.seen), None, waiting)
-            batches, label_chunks = zip(*waiting, strict=True)
-            if machine.seen < self._warm_up_size():
-                self._check_waiting(batches, np.concatenate(label_chunks))
-            else:
-                machine, tuned = self._tune(self._join(batches), np.concatenate(label_chunks), None)
-                fitted = Fitted(machine, columns, fitted.tuning_indices, tuned)
-        if fitted.tuned is None or used == len(labels):
-            yield fitted
-            return
-        objects = self._encode(batch, fitted.tuned)
-        for machine in _advance(fitted.machine, objects[used:], labels[used:], recorder):
-            yield Fitted(machine, columns, fitted.tuning_indices, fitted.tuned)
+    @property
+    def effective_rows_(self) -> float:
+        fitted = self._require_fitted()
+        ranked = fitted.system.seen - len(fitted.tuning_indices)
+        return float(
+            ranked if fitted.system.effective_rows is None else fitted.system.effective_rows
+        )
 
-    def _commit(self, fitted: Fitted) -> None:
-        before = self.__dict__.get("_fitted")
-        self._fitted = fitted
-        if before is None or before.tuning_indices is not fitted.tuning_indices:
-            attributes = fitted.attributes()
-            self.__dict__.update(attributes)
-            for name in before.attributes().keys() - attributes.keys() if before else ():
-                self.__dict__.pop(name, None)
+    def _read_like(self, X: Table, fitted: Fitted) -> Table:
+        reader = (fitted.encoder or self._recipe()).reader
+        return reader.read_like(X, fitted.columns, type(self).__name__)
 
-    def _require_fitted(self) -> Fitted:
-        try:
-            return self._fitted
-        except AttributeError:
-            raise NotFittedError(
-                f"This {type(self).__name__} is not fitted yet; call fit or partial_fit first"
-            ) from None
+    def _read_training(self, X: Table, y: Any, groups: Any, fitted: Fitted | None) -> learning.Rows:
+        if fitted is not None:
+            batch = self._read_like(X, fitted)
+            return learning.Rows.read(X, y, groups, batch, fitted.columns, fitted.limits)
+        batch, columns = self._recipe().reader.read_first(X)
+        rows = learning.Rows.read(X, y, groups, batch, columns, checks.limits(self.bounds))
+        if not len(rows.labels):
+            raise ValueError("X and y have 0 sample(s); give at least one row")
+        return rows
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fitted" in self.__dict__
+    def _read_test(self, X: Table, fitted: Fitted) -> Table:
+        batch = self._read_like(X, fitted)
+        return np.empty((1, 0)) if batch is None else batch
+
+    def _objects(self, batch: Table, fitted: Fitted) -> Floats:
+        count = arrays.length(batch)
+        if fitted.encoder is None or not count:
+            return np.empty((count, fitted.system.width))
+        return fitted.encoder.encode(batch, fitted.system)
+
+    def _advance(self, before: Fitted | None, after: Fitted) -> None:
+        if before is not None and before.tuning_indices is after.tuning_indices:
+            self._fitted = after
+        else:
+            self._commit(after)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
+        tags: Tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        settings = dict(self.__dict__)
-        fitted = settings.pop("_fitted", None)
-        for name in fitted.attributes() if fitted else ():
-            settings.pop(name, None)
-        saved = fitted.state() if fitted else None
-        return {"format_version": _saving.FORMAT_VERSION, "settings": settings, "fitted": saved}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        with _saving.loading(state, type(self).__name__):
-            settings = {name: state["settings"][name] for name in self._get_param_names()}
-            fitted = None if state["fitted"] is None else Fitted.restore(state["fitted"])
-            self.__dict__.update({**state["settings"], **settings})
-            if fitted:
-                self._commit(fitted)
-
-
-def length(batch: Table) -> int:
-    return int(batch.shape[0]) if hasattr(batch, "shape") else len(batch)
-
-
-def _without(array: Floats, rows: Indices) -> Floats:
-    """`np.delete` for sorted rows, in pieces, so that Ctrl-C need not wait."""
-    _core.require_memory(array.size, "setting the tuning rows aside", "use fewer rows")
-    out = np.empty((len(array) - len(rows), *array.shape[1:]))
-    is_kept = np.ones(len(array), dtype=bool)
-    is_kept[rows] = False
-    step, filled = 1 + 10**6 * len(array) // max(1, array.size), 0
-    for start in range(0, len(array), step):
-        piece = array[start : start + step].compress(is_kept[start : start + step], axis=0)
-        out[filled : filled + len(piece)] = piece
-        filled += len(piece)
-    return out
-
-
-def _advance(
-    machine: _core.FittedSystem, objects: Floats, labels: Floats, recorder: Recorder | None
-) -> Iterator[_core.FittedSystem]:
-    if recorder is None or not len(labels):
-        yield machine.learned(objects, labels)
-    else:
-        yield from recorder.run(machine, objects, labels)

@@ -1,20 +1,58 @@
 """The predictive system of labels alone."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.utils import Tags
 
-from .. import _core
-from .._types import Floats, Table, Tuned
+from .. import _core, _saving
+from .._input.readers import Reader
+from .._types import Bounds, Floats, Table, public
 from .base import ConformalPredictiveSystem
+from .parts import Encoder, Recipe, Tuning
 
 
+class _ShapeReader(Reader):
+    def read(self, X: Table) -> Table:
+        if X is None:
+            return None
+        shape = X.shape if hasattr(X, "shape") else np.asarray(X, dtype=object).shape
+        if not shape:
+            raise ValueError(f"X is {X!r:.60}; pass a table with one row per object, or None")
+        return np.broadcast_to(False, shape[:2])
+
+
+_SHAPES = _ShapeReader()
+
+
+@_saving.part("no_objects")
+@dataclass(frozen=True)
+class _NoObjects(Encoder):
+    reader = _SHAPES
+
+    def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
+        return np.empty((len(batch), 0))
+
+
+class _Recipe(Recipe):
+    reader = _SHAPES
+
+    def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
+        return _core.dempster_hill(), _NoObjects()
+
+
+@public
 class DempsterHill(ConformalPredictiveSystem):
     """The next label is equally likely to fall in each gap between the training labels.
 
     The contents of X are ignored, and X may be None; predicting for None gives one row.
     ``predict`` gives the mean label. It is the baseline that any use of X should beat.
+
+    Parameters
+    ----------
+    bounds : pair, optional
+        ``(lower, upper)``, either of them None. Distributions are clipped to them, and a label
+        outside is refused.
 
     Examples
     --------
@@ -23,24 +61,11 @@ class DempsterHill(ConformalPredictiveSystem):
     (array([0.5]), array([0.75]))
     """
 
-    def _read(self, X: Table) -> Table:
-        if X is None:
-            return None
-        shape = X.shape if hasattr(X, "shape") else np.asarray(X, dtype=object).shape
-        if not shape:
-            raise ValueError(f"X is {X!r:.60}; pass a table with one row per object, or None")
-        return np.broadcast_to(False, shape[:2])
+    def __init__(self, *, bounds: Bounds = None) -> None:
+        self.bounds = bounds
 
-    def _join(self, batches: Sequence[Table]) -> Table:
-        return None
-
-    def _tune(
-        self, batch: Table, labels: Floats, n_rows: int | None
-    ) -> tuple[_core.FittedSystem, Tuned]:
-        return _core.dempster_hill(), {}
-
-    def _encode(self, batch: Table, tuned: Tuned) -> Floats:
-        return np.empty((len(batch), 0))
+    def _recipe(self) -> Recipe:
+        return _Recipe()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,20 +1,92 @@
 """The estimator, which joins the settings, the tuning and the core."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core
-from .._input import checks
+from .. import _core, _saving
+from .._input import seeds
 from .._learners.kernel.embedding import embed
 from .._learners.kernel.landmarks import choose_landmarks
 from .._learners.kernel.learning import learn
 from .._learners.kernel.settings import KernelFunction, Settings, gamma_power
 from .._learners.kernel.tuning import choose
-from .._types import Floats, Seed, Table, Tuned
+from .._types import Bounds, Floats, Seed, public
 from .base import ConformalPredictiveSystem
+from .parts import Encoder, Recipe, Tuning
 
 
+@_saving.part("kernel_encoder")
+@dataclass(frozen=True, eq=False)
+class KernelEncoder(Encoder):
+    column_warps: Floats | None
+    is_scaled: bool
+    noise_slopes: Floats
+    exact_rows: int | None
+    components: int
+    chosen: dict[str, Any]
+
+    def encode(self, batch: Floats, system: _core.FittedSystem) -> Floats:
+        return embed(batch, self.column_warps, self.is_scaled, self.noise_slopes)
+
+    def learn(
+        self, system: _core.FittedSystem, objects: Floats, labels: Floats
+    ) -> _core.FittedSystem:
+        is_exact = self.rank(system.seen + len(labels)) is None
+        return learn(system, objects, labels, is_exact and self.chosen["kernel_"] != "linear")
+
+    def rank(self, n_rows: int) -> int | None:
+        return None if self.exact_rows is None or n_rows <= self.exact_rows else self.components
+
+    def attributes(self) -> dict[str, Any]:
+        return dict(self.chosen)
+
+
+class _Recipe(Recipe):
+    def __init__(self, settings: Settings, seed: Seed) -> None:
+        self.settings, self.seed, self.warm_up_size = settings, seed, settings.warm_up_size()
+
+    def tuning_size(self, n_rows: int, has_target: bool) -> int:
+        return self.settings.tuning_size(n_rows)
+
+    def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
+        settings, rng = self.settings, seeds.generator(self.seed, "random_state")
+        batch, labels, n_rows, *_ = tuning
+        exact_rows, components = settings.exact_rows(n_rows), settings.components(n_rows)
+        if n_rows is not None and settings.kernel != "linear":
+            _core.require_kernel_memory(
+                n_rows, min(components, n_rows) if exact_rows == 0 else None
+            )
+        choice = choose(settings, batch, labels, rng)
+        chosen = {
+            "kernel_": choice.family,
+            "gamma_": choice.weights ** (1 / gamma_power(choice.family)),
+            "alpha_": choice.alpha,
+            "linear_weight_": choice.linear,
+            "column_bends_": choice.column_bends,
+            "label_bend_": choice.label_bend,
+            "noise_slopes_": np.copy(choice.noise_slopes),
+        }
+        embedding = choice.column_warps, settings.gamma is None, choice.noise_slopes
+        objects = embed(batch, *embedding)
+        landmarks = choose_landmarks(objects[:, :-1], choice.weights, components, rng)
+        system = _core.kernel_machine(
+            settings.build(choice.family, choice.weights, choice.linear),
+            choice.alpha,
+            settings.residual,
+            settings.intercept,
+            choice.label_warp,
+            landmarks,
+            exact_rows,
+            len(labels),
+        )
+        encoder = KernelEncoder(*embedding, exact_rows, len(landmarks), chosen)
+        return system.learned(objects, labels), encoder
+
+
+@public
 class KernelLSPM(ConformalPredictiveSystem):
     """The least squares prediction machine with a kernel, for nonlinear data.
 
@@ -48,6 +120,9 @@ class KernelLSPM(ConformalPredictiveSystem):
         Draws the positions of the tuning rows.
     degree, coef0
         Of the polynomial kernel.
+    bounds : pair, optional
+        ``(lower, upper)``, either of them None. Distributions are clipped to them, and a label
+        outside is refused.
 
     Attributes
     ----------
@@ -86,6 +161,7 @@ class KernelLSPM(ConformalPredictiveSystem):
         *,
         degree: int = 3,
         coef0: float = 1.0,
+        bounds: Bounds = None,
     ) -> None:
         self.kernel = kernel
         self.gamma = gamma
@@ -96,68 +172,13 @@ class KernelLSPM(ConformalPredictiveSystem):
         self.random_state = random_state
         self.degree = degree
         self.coef0 = coef0
+        self.bounds = bounds
 
     @property
     def n_components_(self) -> int | None:
         fitted = self._require_fitted()
-        return None if fitted.tuned is None else _rank(fitted.tuned, fitted.machine.seen)
+        encoder = fitted.encoder
+        return encoder.rank(fitted.system.seen) if isinstance(encoder, KernelEncoder) else None
 
-    def _check_parameters(self) -> None:
-        Settings.of(self)
-        checks.generator(self.random_state, "random_state")
-
-    def _tuning_size(self, n_rows: int) -> int:
-        return Settings.of(self).tuning_size(n_rows)
-
-    def _warm_up_size(self) -> int:
-        return Settings.of(self).warm_up_size()
-
-    def _tune(
-        self, batch: Table, labels: Floats, n_rows: int | None
-    ) -> tuple[_core.FittedSystem, Tuned]:
-        settings, rng = Settings.of(self), checks.generator(self.random_state, "random_state")
-        exact_rows, components = settings.exact_rows(n_rows), settings.components(n_rows)
-        if n_rows is not None and settings.kernel != "linear":
-            _core.require_kernel_memory(
-                n_rows, min(components, n_rows) if exact_rows == 0 else None
-            )
-        choice = choose(settings, batch, labels, rng)
-        tuned: Tuned = {
-            "kernel_": choice.family,
-            "gamma_": choice.weights ** (1 / gamma_power(choice.family)),
-            "alpha_": choice.alpha,
-            "linear_weight_": choice.linear,
-            "column_bends_": choice.column_bends,
-            "label_bend_": choice.label_bend,
-            "noise_slopes_": choice.noise_slopes.copy(),
-            "embedding": (choice.column_warps, settings.gamma is None, choice.noise_slopes),
-            "exact_rows": exact_rows,
-        }
-        objects = self._encode(batch, tuned)
-        landmarks = choose_landmarks(objects[:, :-1], choice.weights, components, rng)
-        tuned["components"] = len(landmarks)
-        machine = _core.kernel_machine(
-            settings.build(choice.family, choice.weights, choice.linear),
-            choice.alpha,
-            settings.residual,
-            settings.intercept,
-            choice.label_warp,
-            landmarks,
-            exact_rows,
-            len(labels),
-        )
-        return machine.learned(objects, labels), tuned
-
-    def _encode(self, batch: Table, tuned: Tuned) -> Floats:
-        return embed(batch, *tuned["embedding"])
-
-    def _fit_ranked(
-        self, machine: _core.FittedSystem, objects: Floats, labels: Floats, tuned: Tuned
-    ) -> _core.FittedSystem:
-        is_exact = _rank(tuned, machine.seen + len(labels)) is None and tuned["kernel_"] != "linear"
-        return learn(machine, objects, labels, is_exact)
-
-
-def _rank(tuned: Tuned, n_rows: int) -> int | None:
-    is_exact = tuned["exact_rows"] is None or n_rows <= tuned["exact_rows"]
-    return None if is_exact else int(tuned["components"])
+    def _recipe(self) -> Recipe:
+        return _Recipe(Settings.of(self), seeds.checked(self.random_state))

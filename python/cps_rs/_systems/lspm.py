@@ -1,15 +1,29 @@
 """The Least Squares Predictive Machine."""
 
 import contextlib
+from dataclasses import dataclass
 
 import numpy as np
 
 from .. import _core
 from .._input import arrays, checks
-from .._types import Floats, Table, Tuned
+from .._types import Bounds, Floats, Table, public
 from .base import ConformalPredictiveSystem
+from .parts import Encoder, PlainEncoder, Recipe, Tuning
 
 
+@dataclass(frozen=True)
+class _Recipe(Recipe):
+    residual: str
+    alpha: float
+    intercept: bool
+
+    def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
+        width = tuning.batch.shape[1]
+        return _core.least_squares(width, self.residual, self.alpha, self.intercept), PlainEncoder()
+
+
+@public
 class LSPM(ConformalPredictiveSystem):
     """The Least Squares Predictive Machine: full conformal prediction around a linear fit.
 
@@ -27,6 +41,9 @@ class LSPM(ConformalPredictiveSystem):
         The ridge penalty, as in ``sklearn.linear_model.Ridge``.
     fit_intercept : bool
         Whether to fit an intercept, which is never penalised.
+    bounds : pair, optional
+        ``(lower, upper)``, either of them None. Distributions are clipped to them, and a label
+        outside is refused.
 
     Examples
     --------
@@ -39,40 +56,43 @@ class LSPM(ConformalPredictiveSystem):
     """
 
     def __init__(
-        self, residual: str = "studentized", alpha: float = 0.0, fit_intercept: bool = True
+        self,
+        residual: str = "studentized",
+        alpha: float = 0.0,
+        fit_intercept: bool = True,
+        *,
+        bounds: Bounds = None,
     ) -> None:
         self.residual = residual
         self.alpha = alpha
         self.fit_intercept = fit_intercept
+        self.bounds = bounds
 
     def predict(self, X: Table) -> Floats:
         """The regression's predictions, of shape (m,)."""
-        machine, columns, *_ = self._require_fitted()
+        fitted = self._require_fitted()
+        is_plain = type(X) is np.ndarray and fitted.columns.names is None and fitted.limits is None
         # A bad value spoils its prediction, so clean data need only be read once.
-        if type(X) is np.ndarray and X.shape[1:] == (machine.width,) and columns.names is None:
+        if is_plain and X.shape[1:] == (fitted.system.width,):
             with contextlib.suppress(ValueError):
                 out = np.empty(len(X))
-                machine.predict(arrays.floats(X, "X"), out)
+                fitted.system.predict(arrays.floats(X, "X"), out)
                 return out
         return super().predict(X)
 
     @property
     def coef_(self) -> Floats:
         """The slopes: those of least norm, if columns are collinear."""
-        return np.array(_core.coefficients(self._require_fitted().machine)[1])
+        return np.array(_core.coefficients(self._require_fitted().system)[1])
 
     @property
     def intercept_(self) -> float:
         """The fitted intercept, or 0."""
-        return _core.coefficients(self._require_fitted().machine)[0]
+        return _core.coefficients(self._require_fitted().system)[0]
 
-    def _check_parameters(self) -> None:
-        checks.choice(self.residual, "residual", checks.RESIDUALS)
-        checks.number(self.alpha, "alpha")
-        checks.flag(self.fit_intercept, "fit_intercept")
-
-    def _tune(
-        self, batch: Table, labels: Floats, n_rows: int | None
-    ) -> tuple[_core.FittedSystem, Tuned]:
-        settings = self.residual, float(self.alpha), bool(self.fit_intercept)
-        return _core.least_squares(batch.shape[1], *settings), {}
+    def _recipe(self) -> Recipe:
+        return _Recipe(
+            checks.choice(self.residual, "residual", checks.RESIDUALS),
+            checks.number(self.alpha, "alpha"),
+            checks.flag(self.fit_intercept, "fit_intercept"),
+        )

@@ -1,6 +1,7 @@
 """The estimator: settings, tuning rows, and the two ways of coding objects."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,12 +9,15 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from .. import _core
-from .._input import arrays, checks, tables
-from .._input.columns import Columns
+from .. import _core, _saving
+from .._input import arrays, checks, frames, seeds, tables
+from .._input.readers import Reader
+from .._input.values import Kind, UnreadableError
 from .._learners import categories
-from .._types import Floats, Indices, Seed, Table, Tuned
-from .base import ConformalPredictiveSystem, length
+from .._types import Bounds, Floats, Indices, Seed, Table, public
+from . import splitting
+from .base import ConformalPredictiveSystem
+from .parts import Encoder, Fitted, Recipe, Tuning
 
 _DEEPEST = 62
 _TUNING_SHARE = 4
@@ -32,6 +36,123 @@ class Cells(NamedTuple):
     size: NDArray[np.int64]
 
 
+@dataclass(frozen=True)
+class _TableReader(Reader):
+    #: What the columns held in training.
+    kinds: list[Kind | None] | None = None
+
+    def read(self, X: Table) -> Table:
+        try:
+            batch = tables.read(X)
+        except UnreadableError as error:
+            raise UnreadableError(
+                f"{error}, or pass code= to code other objects yourself"
+            ) from None
+        is_plain = not isinstance(batch, tables.Mixed) and set(self.kinds or ()) <= {
+            "numbers",
+            None,
+        }
+        if self.kinds and len(self.kinds) == batch.shape[1] and not is_plain:
+            tables.common_kinds(self.kinds, tables.as_mixed(batch).kinds, frames.column_names(X))
+        return batch
+
+    def take(self, batch: Table, rows: Indices) -> Table:
+        return (
+            tables.take(batch, rows)
+            if isinstance(batch, tables.Mixed)
+            else super().take(batch, rows)
+        )
+
+    def join(self, batches: Sequence[Table]) -> Table:
+        return tables.join(batches)
+
+
+@_saving.part("universal_encoder")
+@dataclass(frozen=True, eq=False)
+class _TableEncoder(Encoder):
+    kinds: list[Kind | None]
+    vocabularies: dict[int, categories.Vocabulary]
+
+    @property
+    def reader(self) -> Reader:
+        return _TableReader(self.kinds)
+
+    def encode(self, batch: tables.Batch, system: _core.FittedSystem | None = None) -> Floats:
+        if not isinstance(batch, tables.Mixed):
+            return batch
+        objects = batch.values.copy()
+        for at, listed in enumerate(batch.words):
+            if listed:
+                vocabulary = self.vocabularies.get(at, categories.EMPTY)
+                objects[:, at] = categories.encode(objects[:, at], listed, vocabulary)
+        return objects
+
+
+@_saving.part("given_code")
+@dataclass(frozen=True, eq=False)
+class _GivenCode(Reader, Encoder):
+    """The batch is the vector of the code's numbers."""
+
+    code: Callable[[Any], ArrayLike]
+
+    @property
+    def reader(self) -> Reader:
+        return self
+
+    def prepare(self, X: Table, names: list[Any] | None) -> Table:
+        return X
+
+    def read(self, X: Table) -> Table:
+        if isinstance(X, str | bytes) or not (getattr(X, "shape", None) or hasattr(X, "__len__")):
+            raise ValueError(f"X is {X!r:.60}; pass a list, array or frame of objects")
+        count = arrays.length(X)
+        numbers = arrays.within(
+            self.code(X), "code(X)", 0.0, 1.0, "a code must lie between 0 and 1"
+        )
+        if numbers.shape not in ((count,), (count, 1)):
+            raise ValueError(
+                f"code(X) has shape {numbers.shape}; return one number for each of the {count} objects"
+            )
+        return numbers.reshape(count)
+
+    def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
+        return np.array(batch).reshape(-1, 1)
+
+
+class _Recipe(Recipe):
+    def __init__(self, code: Any, depth: Any, mondrian: Any, seed: Seed) -> None:
+        if not (code is None or callable(code)):
+            raise ValueError(f"code is {code!r:.60}; use a function of a batch, or None")
+        is_automatic = isinstance(depth, str) and checks.choice(depth, "depth", ["auto"])
+        self.depth = None if is_automatic else checks.count(depth, "depth")
+        if (self.depth or 0) > _DEEPEST:
+            raise ValueError(f"depth is {depth}; use at most {_DEEPEST}, or 'auto'")
+        self.mondrian, self.seed = checks.flag(mondrian, "mondrian"), seeds.checked(seed)
+        self.reader = _TableReader() if code is None else _GivenCode(code)
+        self.warm_up_size = _WARM_UP_ROWS if code is None else _GIVEN_WARM_UP_ROWS * (not mondrian)
+
+    def tuning_size(self, n_rows: int, has_target: bool) -> int:
+        share, most = _TUNING_SHARE, _MOST_TUNING_ROWS
+        if isinstance(self.reader, _GivenCode):
+            share, most = _GIVEN_TUNING_SHARE, _GIVEN_MOST_TUNING_ROWS * (not self.mondrian)
+        return min(-(-n_rows // share), most, n_rows - splitting.least_ranked(n_rows))
+
+    def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
+        labels = tuning.labels
+        if isinstance(self.reader, _GivenCode):
+            return _core.universal(None, labels, self.depth, self.mondrian), self.reader
+        values, kinds, words = tables.as_mixed(tuning.batch)
+        vocabularies = {
+            at: categories.learn(values[:, at], listed, labels)
+            for at, listed in enumerate(words)
+            if listed
+        }
+        encoder = _TableEncoder(kinds, vocabularies)
+        objects = encoder.encode(tuning.batch)
+        return _core.universal(objects, labels, self.depth, self.mondrian), encoder
+
+
+@public
 class UniversalCPS(ConformalPredictiveSystem):
     """Exactly valid at every n, and converges to the true conditional distribution, whatever it is.
 
@@ -55,6 +176,9 @@ class UniversalCPS(ConformalPredictiveSystem):
         Ranks within the cell only. That is valid in every cell, and wide where the cell is small.
     random_state : int, Generator or None
         Draws the positions of the tuning rows.
+    bounds : pair, optional
+        ``(lower, upper)``, either of them None. Distributions are clipped to them, and a label
+        outside is refused.
 
     Attributes
     ----------
@@ -75,16 +199,19 @@ class UniversalCPS(ConformalPredictiveSystem):
         depth: int | Literal["auto"] = "auto",
         mondrian: bool = False,
         random_state: Seed = 0,
+        *,
+        bounds: Bounds = None,
     ) -> None:
         self.code = code
         self.depth = depth
         self.mondrian = mondrian
         self.random_state = random_state
+        self.bounds = bounds
 
     @property
     def depth_(self) -> int:
         fitted = self._require_fitted()
-        return 0 if fitted.tuned is None else _core.universal_depth(fitted.machine)
+        return 0 if fitted.encoder is None else _core.universal_depth(fitted.system)
 
     def cells(self, X: Table) -> Cells:
         """Each object's cell and its size, as a pair ``cell, size`` of arrays of shape (m,).
@@ -92,114 +219,43 @@ class UniversalCPS(ConformalPredictiveSystem):
         Cells are numbered from 0, by their bits. Objects that are unlike all tuning rows have cells
         of their own, numbered from ``2**depth_``. The numbers change when the depth does.
         """
-        machine, objects = self._coded(X)
+        system, objects = self._coded(X)
         out = np.empty((len(objects), 2), np.int64)
-        _core.universal_cells(machine, objects, out)
+        _core.universal_cells(system, objects, out)
         return Cells(out[:, 0], out[:, 1])
 
     def codes(self, X: Table, depth: int) -> NDArray[np.uint8]:
         """The first `depth` bits of each object's code, of shape (m, depth). Any depth will do."""
-        machine, objects = self._coded(X)
+        system, objects = self._coded(X)
         shape = len(objects), checks.count(depth, "depth")
         _core.require_memory(shape[0] * shape[1] / 8, "listing the codes", "ask for fewer bits")
         out = np.empty(shape, np.uint8)
-        _core.universal_codes(machine, objects, out)
+        _core.universal_codes(system, objects, out)
         return out
 
     def _coded(self, X: Table) -> tuple[_core.FittedSystem, Floats]:
-        machine, objects, _ = self._read_test(X)
-        if not machine.width:
+        fitted = self._require_fitted()
+        if fitted.encoder is None:
             raise NotFittedError(
-                f"This UniversalCPS has {machine.seen} of the {self._warm_up_size()} rows that its "
-                "warm-up needs, and no cells yet; add more rows, or call fit"
+                f"This UniversalCPS has {fitted.system.seen} of the {self._recipe().warm_up_size} "
+                "rows that its warm-up needs, and no cells yet; add more rows, or call fit"
             )
-        return machine, objects
+        return fitted.system, self._objects(self._read_test(X, fitted), fitted)
 
-    def _check_parameters(self) -> None:
-        if not (self.code is None or callable(self.code)):
-            raise ValueError(f"code is {self.code!r:.60}; use a function of a batch, or None")
-        self._fixed_depth()
-        checks.flag(self.mondrian, "mondrian")
+    def _recipe(self) -> Recipe:
+        return _Recipe(self.code, self.depth, self.mondrian, self.random_state)
 
-    def _fixed_depth(self) -> int | None:
-        if isinstance(self.depth, str):
-            checks.choice(self.depth, "depth", ["auto"])
-            return None
-        depth = checks.count(self.depth, "depth")
-        if depth > _DEEPEST:
-            raise ValueError(f"depth is {depth}; use at most {_DEEPEST}, or 'auto'")
-        return depth
-
-    def _read(self, X: Table) -> Table:
-        return _read(X, self.code)
-
-    def _read_like(self, X: Table, columns: Columns) -> Table:
-        """Reads X as the fitted model does, whatever has happened to the settings since."""
-        fitted, owner = self._fitted, type(self).__name__
-        code = self.code if fitted.tuned is None else fitted.tuned["code"]
-        if (code is None) == (columns.width is None):
+    def _read_like(self, X: Table, fitted: Fitted) -> Table:
+        if fitted.encoder is not None:
+            return super()._read_like(X, fitted)
+        width = fitted.columns.width
+        if (self.code is None) == (width is None):
             raise ValueError("code was changed during the warm-up; set it back, or call fit")
-        columns.check_names(X, owner)
-        batch = _read(X, code)
-        columns.check_width(batch, owner)
-        if code is not None:
-            return batch
-        if fitted.tuned is None:
-            # A clash must be refused now, since it would keep the warm-up from ever ending.
-            kinds = tables.kinds_of((earlier for earlier, _ in fitted.waiting), batch.shape[1])
-        elif fitted.tuned["is_numeric"] and not isinstance(batch, tables.Mixed):
-            return batch
-        else:
-            kinds = fitted.tuned["kinds"]
-        tables.common_kinds(kinds, tables.as_mixed(batch).kinds, columns.names)
-        return batch
-
-    def _take(self, batch: Table, rows: Indices) -> Table:
-        return tables.take(batch, rows)
-
-    def _join(self, batches: Sequence[Table]) -> Table:
-        return tables.join(batches) if self.code is None else np.concatenate(batches)
-
-    def _tuning_size(self, n_rows: int) -> int:
-        if self.code is None:
-            return min(-(-n_rows // _TUNING_SHARE), _MOST_TUNING_ROWS)
-        size = min(-(-n_rows // _GIVEN_TUNING_SHARE), _GIVEN_MOST_TUNING_ROWS)
-        return 0 if self.mondrian else size
-
-    def _warm_up_size(self) -> int:
-        if self.code is None:
-            return _WARM_UP_ROWS
-        return 0 if self.mondrian else _GIVEN_WARM_UP_ROWS
-
-    def _tune(
-        self, batch: Table, labels: Floats, n_rows: int | None
-    ) -> tuple[_core.FittedSystem, Tuned]:
-        tuned: Tuned = {"code": self.code}
-        objects = None
-        if self.code is None:
-            values, kinds, listed = tables.as_mixed(batch)
-            tuned["kinds"] = kinds
-            tuned["is_numeric"] = set(kinds) <= {"numbers", None}
-            tuned["vocabularies"] = {
-                at: categories.learn(values[:, at], listed[at], labels)
-                for at in range(len(kinds))
-                if listed[at]
-            }
-            objects = self._encode(batch, tuned)
-        return _core.universal(objects, labels, self._fixed_depth(), bool(self.mondrian)), tuned
-
-    def _encode(self, batch: Table, tuned: Tuned) -> Floats:
-        if tuned["code"] is not None:
-            return np.array(batch).reshape(-1, 1)
-        if not isinstance(batch, tables.Mixed):
-            objects: Floats = batch
-            return objects
-        objects = batch.values.copy()
-        for at, listed in enumerate(batch.words):
-            if listed:
-                vocabulary = tuned["vocabularies"].get(at, categories.EMPTY)
-                objects[:, at] = categories.encode(objects[:, at], listed, vocabulary)
-        return objects
+        if width is None:
+            return super()._read_like(X, fitted)
+        # A clash must be refused now, since it would keep the warm-up from ever ending.
+        reader = _TableReader(tables.kinds_of((chunk[0] for chunk in fitted.waiting), width))
+        return reader.read_like(X, fitted.columns, type(self).__name__)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -207,18 +263,3 @@ class UniversalCPS(ConformalPredictiveSystem):
         # A few cells of a small sample fit the mean poorly.
         tags.regressor_tags.poor_score = True
         return tags
-
-
-def _read(X: Table, code: Callable[[Any], ArrayLike] | None) -> Table:
-    """With a code, the batch is the vector of its numbers."""
-    if code is None:
-        return tables.read(X)
-    if isinstance(X, str | bytes) or not (getattr(X, "shape", None) or hasattr(X, "__len__")):
-        raise ValueError(f"X is {X!r:.60}; pass a list, array or frame of objects")
-    count = length(X)
-    numbers = arrays.within(code(X), "code(X)", 0.0, 1.0, "a code must lie between 0 and 1")
-    if numbers.shape not in ((count,), (count, 1)):
-        raise ValueError(
-            f"code(X) has shape {numbers.shape}; return one number for each of the {count} objects"
-        )
-    return numbers.reshape(count)

@@ -10,7 +10,7 @@ from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult
 from .._input import checks
 from .._types import Seed
-from . import _canvas
+from .._distribution import canvas
 from ._stream import stream_pit
 
 if TYPE_CHECKING:
@@ -53,24 +53,24 @@ def calibration(
         uncertainty.check_is_distribution(dist)
         if y is None:
             raise ValueError("y is None; give the true labels of the batch")
-        pit = uncertainty.batch_pit(dist, uncertainty.batch_labels(dist, y), rng)
+        pit = dist.pit(uncertainty.batch_labels(dist, y), rng)
         effective_rows = uncertainty.Pools(dist).effective_rows()
     # Both corners of each step, from (0, 0) to (1, 1).
     levels = np.concatenate([[0.0], np.repeat(np.sort(pit), 2), [1.0]])
     shares = np.repeat(np.arange(len(pit) + 1) / len(pit), 2)
-    kept = _canvas.outline(shares - levels)
+    kept = canvas.outline(shares - levels)
     slope = float(checks.flag(difference, "difference"))
     reach = uncertainty.band_half_width(effective_rows)
     grid = np.unique(np.clip([0, reach, 1 - reach, 1], 0, 1))
     band = np.clip([grid - reach, grid + reach], 0, 1) - slope * grid
 
-    ax = _canvas.axes(ax)
-    name = "observed" if label is None else _canvas.literal(label)
+    ax = canvas.axes(ax)
+    name = "observed" if label is None else canvas.literal(label)
     (curve,) = ax.plot(levels[kept], (shares - slope * levels)[kept], zorder=3, label=name)
     band_name = "95% band" if label is None else f"95% band, {name}"
-    style = {**_canvas.EXPECTED, "color": curve.get_color(), "alpha": 0.18}
+    style = {**canvas.EXPECTED, "color": curve.get_color(), "alpha": 0.18}
     ax.fill_between(grid, band[0], band[1], label=band_name, **style)
-    ax.plot([0, 1], [0, 1 - slope], **_canvas.REFERENCE)
+    ax.plot([0, 1], [0, 1 - slope], **canvas.REFERENCE)
     ax.margins(y=0.3 if difference else 0.02)
     ax.set(xlabel="level", xlim=(0, 1))
     ax.set_ylabel("share of pit values ≤ level" + ", minus level" * difference)

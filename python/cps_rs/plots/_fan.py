@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._diagnostics import uncertainty
 from .._distribution.distribution import PredictiveDistribution
-from .._input import arrays, checks
+from .._input import arrays, checks, frames
 from .._types import Floats, Indices
-from . import _canvas
+from .._distribution import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,9 +54,9 @@ def fan(
     medians, is_monotone = np.full(len(rows), np.nan), shown.monotone
     medians[is_monotone] = shown[is_monotone].median()
     dots = np.empty(0) if labels is None else labels[rows]
-    bottom, top = _canvas.padded(np.concatenate([low.ravel(), high.ravel(), medians, dots]), 0.08)
+    bottom, top = canvas.padded(np.concatenate([low.ravel(), high.ravel(), medians, dots]), 0.08)
 
-    ax = _canvas.axes(ax)
+    ax = canvas.axes(ax)
     if ax.has_data():
         bottom, top = min(bottom, ax.get_ylim()[0]), max(top, ax.get_ylim()[1])
     is_one_place = places[0] == places[-1]
@@ -64,7 +64,7 @@ def fan(
         ends = np.where(low[:, at] <= high[:, at], [low[:, at], high[:, at]], np.nan)
         lows, highs = np.clip(ends, bottom, top)
         shade = _tint(color, 0.2 + 0.45 * at / max(1, len(levels) - 1))
-        name = f"{_canvas.percent(level)} interval"
+        name = f"{canvas.percent(level)} interval"
         if is_one_place:
             ax.vlines(places, lows, highs, color=shade, linewidth=12, label=name)
         else:
@@ -75,8 +75,8 @@ def fan(
         size = float(np.clip(60 / np.sqrt(len(rows)), 2, 6))
         ax.plot(places, dots, ".", color="k", markersize=size, markeredgewidth=0, label="label")
     _mark_infinite_ends(ax, places, low[:, 0], high[:, 0], (bottom, top))
-    ax.set(xlabel=_canvas.name_of(x, "row" if x is None else "x"), ylim=(bottom, top))
-    ax.set_ylabel(_canvas.name_of(y, "label y"))
+    ax.set(xlabel=canvas.name_of(x, "row" if x is None else "x"), ylim=(bottom, top))
+    ax.set_ylabel(canvas.name_of(y, "label y"))
     if places.dtype.kind == "M":
         _shorten_dates(ax)
     title = f"{len(rows):,} of {len(dist):,} rows" if len(rows) < len(dist) else None
@@ -85,9 +85,9 @@ def fan(
 
 
 def _places(x: Any, count: int) -> NDArray[Any]:
-    if getattr(getattr(x, "dtype", None), "tz", None) is not None:
-        x = getattr(x, "dt", x).tz_localize(None)
-    places = np.asarray(x)
+    is_index = hasattr(x, "tz_localize") and not hasattr(x, "index")
+    split = frames.by_column(x.to_series() if is_index else x, in_utc=False)
+    places = np.asarray(x) if split is None else np.array(list(split.columns)).T
     if places.shape not in ((count,), (count, 1)):
         raise ValueError(
             f"x has shape {places.shape}; give one column, with a value for each of {count} rows"

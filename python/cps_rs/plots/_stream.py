@@ -11,7 +11,7 @@ from .._diagnostics.uncertainty import MISS
 from .._distribution.online import OnlineResult, online_pit
 from .._input import checks
 from .._types import Floats
-from . import _canvas
+from .._distribution import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,18 +45,18 @@ def coverage(
     counted = np.minimum(steps + 1, longest)
     hits = np.concatenate([[0], np.cumsum(np.abs(pit - 0.5) < level / 2)])
     shares = (hits[1:] - hits[steps + 1 - counted]) / counted
-    kept = _canvas.outline(shares)
-    grid = _canvas.evenly(len(pit))
+    kept = canvas.outline(shares)
+    grid = canvas.evenly(len(pit))
     band = np.array(stats.binom.interval(1 - MISS, counted[grid], level)) / counted[grid]
 
-    ax = _canvas.axes(ax)
+    ax = canvas.axes(ax)
     ax.plot(kept, shares[kept], linewidth=1.2, zorder=3, label="observed")
-    ax.fill_between(grid, band[0], band[1], label="95% band at each step", **_canvas.EXPECTED)
-    ax.axhline(level, label=f"nominal {_canvas.percent(level)}", **_canvas.REFERENCE)
+    ax.fill_between(grid, band[0], band[1], label="95% band at each step", **canvas.EXPECTED)
+    ax.axhline(level, label=f"nominal {canvas.percent(level)}", **canvas.REFERENCE)
     # The first few shares swing between 0 and 1, and would flatten all the rest.
     settled = min(len(pit) // 50, longest)
     in_view = np.concatenate([shares[settled:], band[:, grid >= settled].ravel(), [level]])
-    ax.set(xlabel="step", ylim=_canvas.padded(in_view, 0.1))
+    ax.set(xlabel="step", ylim=canvas.padded(in_view, 0.1))
     ax.set_ylabel("coverage so far" if window is None else f"coverage of the last {window:,} steps")
     ax.legend(loc="best", fontsize="small")
     return ax
@@ -78,12 +78,12 @@ def martingale(
     if not monitor.n_steps:
         raise ValueError("the monitor has seen no steps; call its update method first")
     path = monitor.history / np.log(10)
-    kept = _canvas.outline(path)
+    kept = canvas.outline(path)
 
-    ax = _canvas.axes(ax)
+    ax = canvas.axes(ax)
     ax.plot(kept, path[kept], linewidth=1.2, label="martingale")
-    name = f"threshold ({_canvas.percent(monitor.false_alarm)})"
-    ax.axhline(monitor.log_threshold / np.log(10), label=name, **_canvas.REFERENCE)
+    name = f"threshold ({canvas.percent(monitor.false_alarm)})"
+    ax.axhline(monitor.log_threshold / np.log(10), label=name, **canvas.REFERENCE)
     if monitor.alarm_step is not None:
         name = f"alarm at step {monitor.alarm_step:,}"
         ax.axvline(monitor.alarm_step, color="C3", linewidth=1, label=name)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .._input import arrays
 from .._types import Floats, Indices, Table
-from ._transducer import conformal_transducer
+from .._systems.transducer import conformal_transducer
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy

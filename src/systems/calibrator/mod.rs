@@ -237,6 +237,11 @@ impl System for Calibrator {
         self.save()
     }
 
+    fn effective_rows(&self) -> Option<f64> {
+        let weights = self.pools.values().flat_map(|pool| &pool.weights);
+        (self.is_weighted).then(|| weights.map(|weights| weights.effective_rows).sum())
+    }
+
     fn label_range(&self) -> Vec<f64> {
         let mut values = Vec::new();
         if !self.has_objects {

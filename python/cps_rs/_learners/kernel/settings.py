@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ... import _core
+from ... import _core, _saving
 from ..._input import arrays, checks
 from ..._types import Floats
 
@@ -132,15 +132,15 @@ def _gamma(gamma: Any) -> Floats:
     return arrays.within(gamma, "gamma", 1e-150, 1e150, "use numbers from 1e-150 to 1e150")
 
 
-class _CheckedKernel:
+@_saving.part("checked_kernel")
+class _CheckedKernel(NamedTuple):
     """A user's kernel, whose every answer is checked. It pickles if that kernel does."""
 
-    def __init__(self, function: KernelFunction) -> None:
-        self._function = function
+    function: KernelFunction
 
     def __call__(self, left: Floats, right: Floats) -> Floats:
         largest, hint = arrays.LARGEST, "a kernel must return finite numbers"
-        values = arrays.within(self._function(left, right), "kernel(A, B)", -largest, largest, hint)
+        values = arrays.within(self.function(left, right), "kernel(A, B)", -largest, largest, hint)
         if values.shape != (len(left), len(right)):
             raise ValueError(
                 f"kernel(A, B) has shape {values.shape} for {len(left)} and {len(right)} rows; "

@@ -1,73 +1,220 @@
-"""Predictions and scales from the fitted models, checked."""
+"""Each kind of output that a model can give, checked, as a base distribution."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.special import ndtr
 from sklearn.exceptions import NotFittedError
 
+from ... import _core, _saving
 from ..._input import arrays
-from ..._types import Floats, Table, Tuned
-from ..base import length
-from .features import features
-from .learning import LEAST_SCALE
+from ..._learners import bases, point, regressors
+from ..._learners.bases import DOUBLE_ROUNDING, LEVELS, SINGLE_ROUNDING, BaseModel
+from ..._types import Floats, Table
 
-_DOUBLE_ROUNDING = 4 * float(np.finfo(np.float64).eps)
-_SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
-
-
-class Output(NamedTuple):
-    values: Floats
-    #: How much the same object's value may differ, relatively, from one batch to another.
-    rounding: float = _DOUBLE_ROUNDING
+KINDS = ("point", "mean_std", "quantiles", "samples", "distribution")
+#: A mean and a deviation become these quantiles of a normal law, whose tails go on to 33.
+_DEVIATIONS = np.arange(-3.0, 4.0)
+_DEVIATION_REACH = 5.0
+_NAME = "the estimator's output"
 
 
-def predict(model: Any, inputs: Table) -> Output:
-    try:
-        given = model.predict(inputs)
-    except NotFittedError as error:
-        raise NotFittedError(
-            "prefit=True needs a fitted estimator, and clone, as in a search, forgets the fit; "
-            "fit it and wrap it in sklearn.frozen.FrozenEstimator"
-        ) from error
-    name = "the estimator's prediction"
-    return _one_per_row(arrays.observed(given, name), given, length(inputs), name)
+@_saving.part("response")
+class Response(NamedTuple):
+    """Fitted models, and how to ask them. Several give one column each."""
+
+    models: list[Any]
+    method: str = "predict"
+    parameters: dict[str, Any] = {}  # noqa: RUF012
+
+    def ask(self, X: Table) -> Any:
+        try:
+            given = [
+                getattr(model, self.method, model)(X, **self.parameters) for model in self.models
+            ]
+        except NotFittedError as error:
+            raise NotFittedError(
+                "prefit=True needs a fitted estimator, and clone, as in a search, forgets the fit; "
+                "fit it and wrap it in sklearn.frozen.FrozenEstimator"
+            ) from error
+        return given[0] if len(given) == 1 else tuple(given)
+
+    @property
+    def estimator(self) -> Any:
+        return self.models[0] if len(self.models) == 1 else list(self.models)
 
 
-def predictions(batch: Table, tuned: Tuned) -> tuple[Output, Floats | None]:
-    """The regressor's predictions, and the table of numbers if it needed one."""
-    table = features(batch, tuned["layout"]) if tuned["is_default"] else None
-    return predict(tuned["estimator_"], batch if table is None else table), table
+def _rounding(given: Any) -> float:
+    first = given[0] if isinstance(given, tuple) and given else given
+    dtype = getattr(first, "dtype", None)
+    return SINGLE_ROUNDING if str(dtype).lower().endswith("float32") else DOUBLE_ROUNDING
 
 
-def scales(batch: Table, predicted: Floats, table: Floats | None, tuned: Tuned) -> Output:
-    model, size = tuned["scale_"], tuned["error_size"]
-    if model is None:
-        return Output(np.array(1.0))
-    if size is not None and tuned["is_automatic"]:
-        if table is None and tuned["layout"] is not None:
-            try:
-                table = features(batch, tuned["layout"])
-            except ValueError as error:
-                hint = "The automatic scale reads every column; scale=None reads none"
-                raise ValueError(f"{error}. {hint}") from error
-        given = size * model.predict(beside(predicted, table))
-    else:
-        given = model.predict(batch) if hasattr(model, "predict") else model(batch)
-    floored = given if size is None else np.maximum(given, LEAST_SCALE * size)
-    hint = "a scale must be positive and finite, so add a constant to it"
-    values = arrays.within(floored, "the scale", math.ulp(0.0), arrays.LARGEST_LABEL, hint)
-    return _one_per_row(values, given, len(predicted), "the scale")
+def _numbers(given: Any, name: str) -> Floats:
+    hint = "the model must give finite numbers of at most 1e300: check that row"
+    return arrays.within(given, name, -arrays.LARGEST_LABEL, arrays.LARGEST_LABEL, hint)
 
 
-def beside(predicted: Floats, table: Floats | None) -> Floats:
-    return np.column_stack([predicted] if table is None else [predicted, table])
-
-
-def _one_per_row(values: Floats, given: Any, count: int, name: str) -> Output:
-    if values.shape not in ((count,), (count, 1)):
+def columns_of(given: Any, count: int | None) -> Floats:
+    """A matrix with a row for each object, from such a matrix or from a tuple of its columns."""
+    if isinstance(given, tuple):
+        count = int(np.size(given[0])) if count is None else count
+        return np.column_stack([regressors.one_per_row(own, count, _NAME) for own in given])
+    values = _numbers(given, _NAME)
+    if values.ndim < 2 and count in (1, values.size):
+        values = values.reshape(count, -1)
+    if values.ndim != 2 or len(values) != count or not values.size:
         raise ValueError(
-            f"{name} has shape {values.shape}; give one number for each of {count} rows"
+            f"{_NAME} has shape {values.shape}; give a row for each of the {count} objects"
         )
-    is_single = np.asarray(given).dtype == np.float32
-    return Output(values.reshape(count), _SINGLE_ROUNDING if is_single else _DOUBLE_ROUNDING)
+    return values
+
+
+def quantiles_of(given: Any) -> Floats:
+    """Of one distribution with an element for each object, or of a list of one for each."""
+    if isinstance(given, Sequence) and given and all(hasattr(own, "ppf") for own in given):
+        return np.vstack([quantiles_of(own) for own in given])
+    if not hasattr(given, "ppf"):
+        raise ValueError(
+            f'output is "distribution", but the model gave a {type(given).__name__}, which has no '
+            "ppf; set response_method, or another output"
+        )
+    return _numbers(np.reshape(given.ppf(LEVELS[:, None]), (len(LEVELS), -1)).T, _NAME)
+
+
+class Scale(Protocol):
+    def of(self, X: Table, predictions: Floats) -> Any: ...
+
+
+@_saving.part("given_scale")
+class GivenScale(NamedTuple):
+    """The user's function or regressor. One that we trained has the mean absolute error."""
+
+    model: Any
+    error_size: float | None = None
+
+    def of(self, X: Table, predictions: Floats) -> Any:
+        given = getattr(self.model, "predict", self.model)(X)
+        size = self.error_size
+        return given if size is None else np.maximum(given, point.LEAST_SCALE * size)
+
+
+def _scales(given: Any, count: int) -> Floats:
+    hint = "a scale must be positive and finite, so add a constant to it"
+    values = arrays.within(given, "the scale", math.ulp(0.0), arrays.LARGEST_LABEL, hint)
+    return regressors.one_per_row(values, count, "the scale")
+
+
+@_saving.part("point_model")
+@dataclass(frozen=True, eq=False)
+class PointModel(BaseModel):
+    response: Response
+    scale: Scale | None
+
+    def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
+        given = self.response.ask(batch)
+        points, scales, rounding = self._points(given, len(out)), None, _rounding(given)
+        if self.scale is not None:
+            given = self.scale.of(batch, points)
+            scales, rounding = _scales(given, len(out)), max(rounding, _rounding(given))
+        bases.fill_points(system, points, scales, rounding, out)
+
+    def predict(self, batch: Table) -> Floats:
+        return self._points(self.response.ask(batch), arrays.length(batch)).copy()
+
+    def attributes(self) -> dict[str, Any]:
+        scale = self.scale.model if isinstance(self.scale, GivenScale) else self.scale
+        return {"estimator_": self.response.estimator, "scale_": scale}
+
+    @staticmethod
+    def _points(given: Any, count: int) -> Floats:
+        values = columns_of(given, count)
+        if values.shape[1] > 1:
+            raise ValueError(
+                f'{_NAME} has {values.shape[1]} numbers a row, but output is "point"; '
+                f"set output to one of {', '.join(map(repr, KINDS[1:]))}"
+            )
+        return values.reshape(count)
+
+
+@_saving.part("tree_model")
+@dataclass(frozen=True, eq=False)
+class TreeModel(BaseModel):
+    """Our own regressor, which shares its features with its automatic scale."""
+
+    regressor: point.TreeRegressor
+    scale: point.TreeScale | None
+
+    def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
+        points, scales = self.regressor.outputs(batch, self.scale, True)
+        bases.fill_points(system, points, scales, DOUBLE_ROUNDING, out)
+
+    def predict(self, batch: Table) -> Floats:
+        return self.regressor.predict(batch)
+
+    def attributes(self) -> dict[str, Any]:
+        return {"estimator_": self.regressor, "scale_": self.scale}
+
+
+@_saving.part("distribution_model")
+@dataclass(frozen=True, eq=False)
+class DistributionModel(BaseModel):
+    response: Response
+    kind: str
+    #: The user's, sorted.
+    given_levels: Floats | None
+
+    @property
+    def levels(self) -> Floats:
+        if self.given_levels is not None:
+            return self.given_levels
+        return np.asarray(ndtr(_DEVIATIONS)) if self.kind == "mean_std" else LEVELS
+
+    def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
+        given, reach = self.response.ask(batch), bases.REACH
+        if self.kind == "mean_std":
+            means, deviations = self._pairs(given, len(out))
+            quantiles, reach = means[:, None] + deviations[:, None] * _DEVIATIONS, _DEVIATION_REACH
+        elif self.kind == "samples":
+            quantiles = _sample_quantiles(columns_of(given, len(out)))
+        else:
+            # The reader of a precomputed distribution has taken its quantiles already.
+            is_read = self.kind == "quantiles" or (given is batch and isinstance(given, np.ndarray))
+            quantiles = columns_of(given if is_read else quantiles_of(given), len(out))
+        if quantiles.shape[1] != len(self.levels):
+            raise ValueError(
+                f"{_NAME} has {quantiles.shape[1]} numbers a row, but levels has "
+                f"{len(self.levels)}; give one level for each"
+            )
+        _core.fill_knots(system, quantiles, reach=reach, rounding=_rounding(given), out=out)
+
+    def predict(self, batch: Table) -> Floats | None:
+        if self.kind != "mean_std":
+            return None
+        return self._pairs(self.response.ask(batch), arrays.length(batch))[0].copy()
+
+    def attributes(self) -> dict[str, Any]:
+        return {"estimator_": self.response.estimator, "scale_": None}
+
+    @staticmethod
+    def _pairs(given: Any, count: int) -> tuple[Floats, Floats]:
+        values = columns_of(given, count)
+        if values.shape[1] != 2:
+            raise ValueError(
+                f'{_NAME} has {values.shape[1]} numbers a row, but output="mean_std" needs 2; '
+                'a scikit-learn model gives them with response_params={"return_std": True}'
+            )
+        hint = "a standard deviation cannot be negative"
+        return values[:, 0], arrays.within(values[:, 1], "the deviation", 0.0, np.inf, hint)
+
+
+def _sample_quantiles(draws: Floats) -> Floats:
+    """Linear between the sorted draws, each of which stands at the middle of its share."""
+    ordered, last = np.sort(draws, axis=1), draws.shape[1] - 1
+    places = np.clip(LEVELS * (last + 1) - 0.5, 0, last)
+    below = np.floor(places).astype(np.intp)
+    low, high = ordered[:, below], ordered[:, np.minimum(below + 1, last)]
+    return np.ascontiguousarray(low + (places - below) * (high - low))

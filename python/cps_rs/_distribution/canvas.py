@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._input import frames
 from .._types import Floats, Indices
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def axes(ax: "Axes | None") -> "Axes":
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError('plots need matplotlib; run pip install "cps_rs[plot]"') from error
+        raise ImportError("plots need matplotlib; run pip install matplotlib") from error
     return pyplot.subplots(layout="constrained")[1]
 
 
@@ -37,8 +38,8 @@ def literal(text: object) -> str:
 
 def name_of(column: object, default: str) -> str:
     """The name of a pandas or polars column."""
-    names = getattr(column, "columns", [getattr(column, "name", None)])
-    return default if names[0] is None or names[0] == "" else literal(names[0])
+    name = frames.name_of(column)
+    return default if name is None else literal(name)
 
 
 def percent(share: float) -> str:

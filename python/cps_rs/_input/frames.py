@@ -1,0 +1,226 @@
+"""The one place that knows frames and series: those of pandas, polars and Arrow, by narwhals."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import get_pyarrow, is_pandas_dataframe, is_pandas_series
+from numpy.typing import NDArray
+
+from .. import _saving
+from .._types import Indices, Table
+
+#: Up to this many rows, a frame is read faster as a whole than column by column.
+FEW_ROWS = 16
+#: pandas' and NumPy's types, by name, so that pandas need not be imported.
+_MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
+_NEVER_FRAMES = (np.ndarray, list, tuple, type(None), float, int)
+#: The dtypes that every library turns into a NumPy array of the same values.
+_PLAIN = {
+    *(nw.Float64, nw.Float32, nw.Int64, nw.Int32, nw.Int16, nw.Int8, nw.Boolean, nw.String),
+    *(nw.UInt64, nw.UInt32, nw.UInt16, nw.UInt8, nw.Date, nw.Datetime, nw.Duration),
+}
+
+
+def is_missing(item: Any) -> bool:
+    """None, NaN, NaT, NA and masked values are all the one missing value."""
+    if type(item).__name__ in _MISSING_TYPES:
+        return True
+    differs = item != item
+    return isinstance(differs, bool | np.bool_) and bool(differs)
+
+
+@_saving.part("records")
+@dataclass(frozen=True, eq=False)
+class Records:
+    """A dict of columns or a list of records, as a table whose columns have names."""
+
+    values: NDArray[Any]
+    names: list[Any]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, name: Any) -> NDArray[Any]:
+        return np.array(self.values[:, self.names.index(name)].tolist())
+
+
+def from_records(X: Table, order: list[Any] | None) -> Table:
+    """Keys have no order that counts, so they take that of the training columns."""
+    if type(X) is np.ndarray:
+        return X
+    if isinstance(X, Mapping):
+        is_one_row = not any(np.ndim(value) for value in X.values())
+        columns = {name: [value] if is_one_row else items(value) for name, value in X.items()}
+    elif isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        keys = dict.fromkeys(name for row in X for name in row)
+        columns = {name: [row.get(name) for row in X] for name in keys}
+    else:
+        return X
+    lengths = {name: len(column) for name, column in columns.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"X's columns have the lengths {lengths}; give each one value per row")
+    names = order if order and set(order) == set(columns) else list(columns)
+    values = np.empty((max(lengths.values(), default=0), len(names)), object)
+    for at, name in enumerate(names):
+        values[:, at] = _objects(columns[name])
+    return Records(values, names)
+
+
+def _wrap(data: Any) -> Any:
+    """A narwhals frame or series, or None."""
+    if isinstance(data, _NEVER_FRAMES):
+        return None
+    if (arrow := get_pyarrow()) and isinstance(data, arrow.RecordBatch | arrow.Array):
+        is_column = isinstance(data, arrow.Array)
+        data = arrow.chunked_array([data]) if is_column else arrow.Table.from_batches([data])
+    if is_pandas_dataframe(data):
+        # narwhals wants names that are distinct, and mostly text.
+        data = data.set_axis([str(at) for at in range(data.shape[1])], axis=1)
+    wrapped = nw.from_native(data, pass_through=True, allow_series=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        raise ValueError("X is a lazy frame; call its collect or compute method first")
+    return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
+
+
+def column_names(X: Table) -> list[Any] | None:
+    if type(X) is np.ndarray:
+        return None
+    if is_pandas_dataframe(X):
+        return list(X.columns.tolist())
+    if isinstance(X, Records):
+        return X.names
+    return list(frame.columns) if isinstance(frame := _wrap(X), nw.DataFrame) else None
+
+
+def name_of(column: Any) -> Any:
+    """The name of a series, or of a frame's first column, or None."""
+    names = column_names(column) or [getattr(column, "name", None)]
+    return None if names[0] == "" else names[0]
+
+
+def whole(data: Any) -> NDArray[Any] | None:
+    """A frame or a series as one array, where that is the quickest way to read it."""
+    if isinstance(data, Records):
+        return data.values
+    if is_pandas_series(data) or is_pandas_dataframe(data):
+        if len(data) <= FEW_ROWS and data.ndim == 2:
+            return np.asarray(data.to_numpy())
+        dtypes = data.dtypes.tolist() if data.ndim == 2 else [data.dtype]
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+            return np.asarray(data.to_numpy(dtype=float))
+    elif isinstance(frame := _wrap(data), nw.DataFrame):
+        if set(frame.schema.values()) == {nw.Float64}:
+            return np.asarray(frame.to_numpy())
+        if 0 < len(frame) <= FEW_ROWS:
+            return _objects([item for row in frame.rows() for item in row]).reshape(frame.shape)
+    return None
+
+
+class Split(NamedTuple):
+    shape: tuple[int, ...]
+    columns: Iterator[NDArray[Any]]
+
+
+def by_column(data: Any, in_utc: bool = True) -> Split | None:
+    """The columns of a frame or a series. Zoned times are in UTC, or else as their clocks show."""
+    wrapped = _wrap(data)
+    if wrapped is None:
+        return None
+    series = [wrapped] if isinstance(wrapped, nw.Series) else wrapped.iter_columns()
+    return Split(wrapped.shape, (_values(column, in_utc) for column in series))
+
+
+def _values(series: Any, in_utc: bool) -> NDArray[Any]:
+    dtype = series.dtype
+    if getattr(dtype, "time_zone", None):
+        series = series.dt.convert_time_zone("UTC") if in_utc else series
+        series = series.dt.replace_time_zone(None)
+    is_plain = type(dtype) in _PLAIN or (
+        dtype == nw.Categorical and is_pandas_series(series.to_native())
+    )
+    return np.asarray(series.to_numpy()) if is_plain else _objects(series.to_list())
+
+
+def _objects(listed: Sequence[Any]) -> NDArray[Any]:
+    return np.fromiter(listed, object, len(listed))
+
+
+def items(column: Any) -> list[Any]:
+    """The values of a vector or of a one-column frame, each of its own type."""
+    wrapped = _wrap(column)
+    if wrapped is not None:
+        # NumPy would turn the integers of a series with missing values into floats.
+        return list((wrapped if isinstance(wrapped, nw.Series) else wrapped[:, 0]).to_list())
+    if isinstance(column, list | tuple | range):
+        return list(column)
+    array = np.asanyarray(column).reshape(-1)
+    # `tolist` would turn fine dates into integers.
+    return list(array if array.dtype.kind in "mM" else array.tolist())
+
+
+def select(X: Table, positions: list[int]) -> Table:
+    """Some columns of any table, by their positions."""
+    if isinstance(X, Records):
+        return Records(X.values[:, positions], [X.names[at] for at in positions])
+    if is_pandas_dataframe(X):
+        return X.iloc[:, positions]
+    frame = _wrap(X)
+    if frame is not None:
+        return frame[:, positions].to_native()
+    return (X if hasattr(X, "shape") else np.array(X, dtype=object))[:, positions]
+
+
+def take(X: Table, rows: Indices) -> Table | None:
+    """Some rows of a frame or a series, as the same kind of object. None for other tables."""
+    if isinstance(X, Records):
+        return Records(X.values[rows], X.names)
+    if is_pandas_dataframe(X) or is_pandas_series(X):
+        return X.take(rows)
+    return None if (wrapped := _wrap(X)) is None else wrapped[rows].to_native()
+
+
+def join(parts: Sequence[Table]) -> Table | None:
+    """Frames one below another. None for other tables."""
+    if isinstance(parts[0], Records):
+        return Records(np.concatenate([part.values for part in parts]), parts[0].names)
+    first = _wrap(parts[0])
+    if first is None:
+        return None
+    library = nw.get_native_namespace(first)
+    if first.implementation.is_polars():
+        return library.concat(parts, how="vertical_relaxed")
+    if first.implementation.is_pyarrow():
+        tables = [_wrap(part).to_native() for part in parts]
+        return library.concat_tables(tables, promote_options="permissive")
+    joined = library.concat(parts)
+    if joined.ndim == 1:
+        return joined
+    # pandas drops the category dtype where chunks list different categories.
+    return joined.astype(dict.fromkeys(parts[0].select_dtypes("category"), "category"))
+
+
+def index_of(data: Any) -> Any:
+    """The index of a pandas object, or None."""
+    if type(data) is np.ndarray:
+        return None
+    return data.index if is_pandas_dataframe(data) or is_pandas_series(data) else None
+
+
+def check_aligned(index: Any, column: Any, name: str) -> None:
+    """Rows are matched by position, which is in doubt if an index says otherwise."""
+    other = None if index is None else index_of(column)
+    if other is None or len(other) != len(index) or other.equals(index):
+        return
+    if index.nlevels == other.nlevels and other.isin(index).all() and index.isin(other).all():
+        raise ValueError(
+            f"X and {name} have the same index labels in another order, so it is unclear which "
+            f"rows belong together; pass {name}.loc[X.index] to match them by label, or "
+            f"{name}.to_numpy() to match them by position"
+        )

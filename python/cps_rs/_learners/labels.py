@@ -1,0 +1,68 @@
+"""What the tuning labels show: where labels can lie, and on which scale their errors are even."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core, _saving
+from .._types import Floats
+from .kernel.embedding import fit_warps
+
+#: Labels are counts if most lie within this range.
+_COUNT_RANGE = 100
+_BENDS = (0.0, 1.0, 2.0, 3.0, 4.5)
+#: The gain in log likelihood, for each row, for which a stronger bend is taken.
+_CLEAR_GAIN = 0.01
+
+
+def starts_at_zero(labels: Floats) -> bool:
+    return bool(len(labels)) and bool(labels.min() >= 0)
+
+
+def are_counts(labels: Floats) -> bool:
+    if not len(labels) or np.any(labels != np.floor(labels)) or np.abs(labels).max() > 2**20:
+        return False
+    return bool(np.ptp(np.quantile(labels, [0.1, 0.9])) <= _COUNT_RANGE)
+
+
+def coarse(values: Floats) -> Floats:
+    """Rounded, so that the last bits of a threaded matrix product cannot reach the model."""
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.round(fractions * 2**20) / 2**20, exponents)
+
+
+@_saving.part("warp")
+class Warp(NamedTuple):
+    """An increasing map that standardises the labels, and may straighten a skew."""
+
+    numbers: Floats
+
+    @staticmethod
+    def straight(labels: Floats) -> "Warp":
+        return Warp(fit_warps(labels[:, None].copy(), np.zeros(1))[0][0])
+
+    @staticmethod
+    def learn(labels: Floats, predictions: Floats) -> "Warp":
+        """The warp under which these errors are likeliest. An atom would bend it without end."""
+        best = Warp.straight(labels)
+        if np.unique(labels, return_counts=True)[1].max() > 0.1 * len(labels) + 1:
+            return best
+        least, step = np.inf, 1e-4 * np.ptp(labels)
+        for bend in _BENDS:
+            warp = Warp(fit_warps(labels[:, None].copy(), np.array([bend]))[0][0])
+            warped = warp.forward(labels)
+            error = np.abs(warped - warp.forward(predictions)).mean()
+            slopes = np.maximum(warp.forward(labels + step) - warped, 1e-300)
+            loss = np.log(error + 1e-300) - np.log(slopes).mean()
+            if loss < least - _CLEAR_GAIN:
+                best, least = warp, loss
+        return best
+
+    def forward(self, labels: Floats) -> Floats:
+        column = np.ascontiguousarray(labels).reshape(-1, 1)
+        return _core.warp(column, self.numbers[None]).reshape(labels.shape)
+
+    def backward(self, warped: Floats) -> Floats:
+        labels = np.array(warped, order="C")
+        _core.unwarp(labels, self.numbers)
+        return labels

@@ -1,0 +1,182 @@
+"""The base distribution of AutoCPS: a mixture of forests and smooth models around a stacked mean.
+
+The members' left-out predictions are stacked into one mean. Forests then learn the distribution of
+the label, and of its distance from that mean. The mixture with the least left-out CRPS is kept.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core, _saving
+from .._input import arrays, readers, tables
+from .._input.progress import progress
+from .._types import Floats, Indices, Table
+from . import trees, weights
+from .bases import DOUBLE_ROUNDING, LEVELS, REACH, BaseModel
+from .encoder import FILL_INS, TableEncoder
+from .labels import Warp
+from .members import Member, Members
+from .training import Training
+from .trees import P
+
+#: Rows that are predicted at once, which bounds the memory.
+_BLOCK_ROWS = 4096
+#: The stack and the forests around it learn from at most this many rows.
+_MOST_STACKED_ROWS = 100_000
+_MOST_JUDGED_ROWS = 3000
+
+
+class Means(NamedTuple):
+    """What the components may use of some rows. Means are of the warped label."""
+
+    features: Floats
+    #: The features, each member's mean, the stacked mean and the members' disagreement.
+    widened: Floats
+    stacked: Floats
+
+
+def _means(features: Floats, means: Floats, shares: Floats) -> Means:
+    stacked = (means * shares).sum(axis=1)
+    disagreement = (np.abs(means - stacked[:, None]) * (shares + 0.25)).sum(axis=1)
+    # Repeating a column has the trees draw it more often.
+    repeats = [stacked] * (1 + int(math.sqrt(features.shape[1]) / 2))
+    return Means(features, np.column_stack([features, means, disagreement, *repeats]), stacked)
+
+
+@_saving.part("mixture")
+@dataclass(frozen=True, eq=False)
+class Mixture(BaseModel):
+    encoder: TableEncoder
+    warp: Warp
+    members: list[Member]
+    shares: Floats
+    #: Forests of the label given the means, and of its distance from the stacked mean.
+    label_forest: _core.Forest | None
+    error_forest: _core.Forest | None
+    #: Of each member's own distribution, and then of the two forests.
+    weights: Floats
+    contributions: dict[str, float]
+
+    @property
+    def levels(self) -> Floats:
+        return LEVELS
+
+    def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
+        if len(out) <= _BLOCK_ROWS:
+            return self._fill_block(batch, system, out)
+        try:
+            with progress(len(out), "predicting") as bar:
+                for start in range(0, len(out), _BLOCK_ROWS):
+                    rows = np.arange(start, min(len(out), start + _BLOCK_ROWS))
+                    self._fill_block(
+                        readers.take(batch, rows), system, out[start : start + len(rows)]
+                    )
+                    bar.update(len(rows))
+        except ValueError:
+            # An error from all the rows names the row as the user counts it.
+            tables.read(batch, mixes=True)
+            raise
+
+    def attributes(self) -> dict[str, Any]:
+        return {"weights_": dict(self.contributions)}
+
+    def _fill_block(self, X: Table, system: _core.FittedSystem, out: Floats) -> None:
+        features, rows = self.encoder.features(X), np.arange(len(out))
+        filled = self.encoder.filled(features)
+        if filled is None:
+            quantiles = self._quantiles(X, rows, features)
+        else:
+            is_odd, copies = filled
+            owners = np.concatenate([rows[~is_odd], np.tile(rows[is_odd], FILL_INS)])
+            found = self._quantiles(X, owners, np.vstack([features[~is_odd], copies]))
+            plain, odd = np.split(found, [len(found) - len(copies)])
+            quantiles = np.empty((len(out), len(LEVELS)))
+            quantiles[~is_odd] = plain
+            quantiles[is_odd] = _mix(np.split(odd, FILL_INS), np.full(FILL_INS, 1 / FILL_INS))
+        np.clip(quantiles, -arrays.LARGEST_LABEL, arrays.LARGEST_LABEL, out=quantiles)
+        _core.fill_knots(system, quantiles, reach=REACH, rounding=DOUBLE_ROUNDING, out=out)
+
+    def _quantiles(self, X: Table, owners: Indices, features: Floats) -> Floats:
+        """`owners` says which row of X each row of features stands for."""
+        outputs = [
+            member.outputs(X, owners, features, self.warp, weight > 0)
+            for member, weight in zip(self.members, self.weights, strict=False)
+        ]
+        means = _means(features, np.column_stack([mean for mean, _ in outputs]), self.shares)
+        components = [own for _, own in outputs if own is not None]
+        if self.label_forest is not None:
+            components.append(trees.forest_outputs(self.label_forest, means.widened, LEVELS)[:, 1:])
+        if self.error_forest is not None:
+            errors = trees.forest_outputs(self.error_forest, means.widened, LEVELS)[:, 1:]
+            components.append(self.warp.backward(means.stacked[:, None] + errors))
+        return _mix(components, self.weights[self.weights > 0])
+
+
+def _mix(components: list[Floats], shares: Floats) -> Floats:
+    out = np.empty(components[0].shape)
+    _core.mix(list(map(np.ascontiguousarray, components)), weights=shares, levels=LEVELS, out=out)
+    return out
+
+
+class Learned(NamedTuple):
+    mixture: Mixture
+    #: The left-out CRPS of the mixture and of each member's own distribution.
+    score: float
+    member_scores: dict[str, float]
+
+
+def learn(
+    members: Members, X: Table, encoder: TableEncoder, training: Training, labels: Floats
+) -> Learned:
+    stacked_rows = training.sample(_MOST_STACKED_ROWS)
+    own, own_labels = training.subset(stacked_rows), labels[stacked_rows]
+    judged = own.sample(_MOST_JUDGED_ROWS)
+    with progress(members.count + 2, "fitting", "step") as bar:
+        warp, fits = members.fit(X, encoder, training, labels, stacked_rows, judged, bar.update)
+        targets, left_out = warp.forward(own_labels), np.column_stack([fit.means for fit in fits])
+        shares = weights.stack(left_out, targets, own.unit_count)
+        # A member that the stack ignores would only cost time, unless it is a quick one.
+        means = _means(own.features, left_out, shares)
+        widened = own.beside(means.widened[:, own.features.shape[1] :])
+        count = members.tree_count
+        label_forest = trees.grow_forest(
+            widened, own_labels, count, P.get("leafB", 3), P.get("triesB", 0.6)
+        )
+        bar.update()
+        least_leaf = int(
+            np.clip(P.get("leafR", 0.67) * math.sqrt(len(own)), P.get("minR", 8), P.get("maxR", 40))
+        )
+        error_forest = trees.grow_forest(
+            widened, targets - means.stacked, count, least_leaf, P.get("triesR", 0.6)
+        )
+        bar.update()
+    errors = error_forest.out_of_bag(judged, LEVELS)[:, 1:]
+    components = [
+        *(fit.quantiles for fit in fits),
+        label_forest.out_of_bag(judged, LEVELS)[:, 1:],
+        warp.backward(means.stacked[judged, None] + errors),
+    ]
+    offered = [at for at, component in enumerate(components) if component is not None]
+    floor = 0.0 if labels.min() >= 0 else -arrays.LARGEST_LABEL
+    listed = [np.clip(components[at], floor, arrays.LARGEST_LABEL, order="C") for at in offered]
+    flat = _core.crps_products(listed, own_labels[judged], levels=LEVELS)
+    products = np.reshape(flat, (len(offered), -1)) / len(judged)
+    mixed = np.zeros(len(components))
+    mixed[offered] = weights.least_quadratic(
+        products, P.get("ridge", 3) / min(len(judged), own.unit_count)
+    )
+    contributions = dict.fromkeys((fit.name for fit in fits), 0.0)
+    for fit, share, weight in zip(fits, shares, mixed, strict=False):
+        contributions[fit.name] += float(weight + share * mixed[-2:].sum())
+    forests = [
+        grown.forest if weight else None
+        for grown, weight in zip([label_forest, error_forest], mixed[-2:], strict=True)
+    ]
+    mixture = Mixture(
+        encoder, warp, [fit.member for fit in fits], shares, *forests, mixed, contributions
+    )
+    scores = {fits[at].name: float(products[place, place]) for place, at in enumerate(offered[:-2])}
+    return Learned(mixture, float(mixed[offered] @ products @ mixed[offered]), scores)

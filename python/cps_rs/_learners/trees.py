@@ -1,0 +1,90 @@
+"""Forests and boosted trees, with sizes that follow from the numbers of rows and columns."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._types import Floats, Indices
+from .training import FOLDS, Training, folds_of
+
+NO_LEVELS = np.empty(0)
+#: A tree of a forest sees this share of the rows, and at most about this many.
+_SHARE = 0.75
+_MOST_TREE_ROWS = 60_000
+#: Leaves grow so that a tree has at most about this many, which bounds the model's size.
+_MOST_LEAVES = 6_000
+import os, json
+
+P = json.loads(os.environ.get("P", "{}"))
+
+
+class Grown(NamedTuple):
+    """A forest, and what it takes to predict its own rows with the trees that did not see them."""
+
+    forest: _core.Forest
+    training: Training
+    sampling: tuple[int, float]
+
+    def out_of_bag(self, rows: Indices, levels: Floats) -> Floats:
+        """Each row's mean, and then its quantiles."""
+        out, units = np.empty((len(rows), 1 + len(levels))), self.training.units[rows]
+        out_of_bag = self.sampling, units.astype(np.uint32)
+        self.forest.predict(
+            self.training.features[rows], levels=levels, out=out, out_of_bag=out_of_bag
+        )
+        return out
+
+
+def grow_forest(
+    training: Training, targets: Floats, trees: int, least_leaf: int, share: float = 1.0
+) -> Grown:
+    """`share` of the columns are tried at each node."""
+    rows, width = training.features.shape
+    sampling = training.seed(), min(P.get("share", _SHARE), _MOST_TREE_ROWS / rows)
+    forest = _core.Forest(
+        training.binned,
+        np.ascontiguousarray(targets),
+        units=training.units.astype(np.uint32),
+        trees=trees,
+        tries=_tries(width, share),
+        least_leaf=max(least_leaf, round(rows * sampling[1] / (2 * _MOST_LEAVES))),
+        shape=P.get("shape", 1.5),
+        sampling=sampling,
+    )
+    return Grown(forest, training, sampling)
+
+
+def forest_outputs(forest: _core.Forest, features: Floats, levels: Floats) -> Floats:
+    out = np.empty((len(features), 1 + len(levels)))
+    forest.predict(features, levels=levels, out=out)
+    return out
+
+
+def boost(training: Training, targets: Floats, effort: float = 1.0) -> tuple[_core.Boosted, Floats]:
+    """The model, and its out-of-fold predictions. Less effort means fewer, larger steps."""
+    rows, width = training.features.shape
+    folds = P.get("folds", FOLDS) if rows < 3000 and effort >= 1 else 4 if rows < 30_000 else 3
+    return _core.Boosted.fit(
+        training.binned,
+        np.ascontiguousarray(targets),
+        folds=folds_of(training.units, folds, training.rng).astype(np.uint32),
+        tries=_tries(width, P.get("btries", 0.4)),
+        least_leaf=int(np.clip(rows // 200, 2, P.get("bleaf", 8))),
+        depth=int(np.clip(math.log2(rows) / 1.5 - 1 + P.get("bdepth", 0), 3, 9)),
+        rate=P.get("rate", 0.08) / effort,
+        rounds=int(P.get("rounds", 480) * effort),
+        sampling=(training.seed(), min(P.get("bshare", 0.6), _MOST_TREE_ROWS / rows)),
+    )
+
+
+def predictions(model: _core.Boosted, features: Floats) -> Floats:
+    out = np.empty(len(features))
+    model.predict(features, out)
+    return out
+
+
+def _tries(width: int, share: float) -> int:
+    """Past a few dozen columns, trying more gains little."""
+    return max(min(width, 3), math.ceil(share * min(width, 5 * math.sqrt(width))))

@@ -1,0 +1,35 @@
+"""Convex weights: of the means in a stack, and of the distributions in a mixture."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from .._types import Floats
+from .labels import coarse
+
+#: A member with less weight is not worth its time in every prediction.
+_LEAST_WEIGHT = 0.02
+_REWEIGHTINGS = 3
+
+
+def least_quadratic(products: Floats, ridge: float) -> Floats:
+    """The convex weights w with the least wᵀ(products)w, pulled towards equal ones."""
+    count, size = len(products), np.min(np.diag(products))
+    if not 0 < size < np.inf or not np.isfinite(products).all():
+        return np.eye(count)[np.argmin(np.nan_to_num(np.diag(products), nan=np.inf))]
+    squares, directions = np.linalg.eigh(products / size + (ridge + 1e-9) * np.eye(count))
+    root = directions.T * np.sqrt(np.maximum(squares, 0))[:, None]
+    # The least of |Rw|² + (Σw − 1)² over w ≥ 0 is a multiple of the convex solution.
+    weights = nnls(np.vstack([root, np.ones(count)]), np.eye(count + 1)[-1], maxiter=1000)[0]
+    weights = coarse(np.where(weights < _LEAST_WEIGHT * weights.sum(), 0.0, weights))
+    return np.asarray(weights / weights.sum())
+
+
+def stack(predictions: Floats, targets: Floats, effective_rows: int) -> Floats:
+    """The weights of the columns, by least squares in which a wild error counts less."""
+    errors, emphasis = predictions - targets[:, None], np.ones(len(targets))
+    for _ in range(_REWEIGHTINGS):
+        products = np.einsum("ij,ik->jk", errors * emphasis[:, None], errors)
+        weights = least_quadratic(products, 2 / effective_rows)
+        sizes = np.abs((errors * weights).sum(axis=1))
+        emphasis = 1 / np.maximum(sizes, sizes.mean() or 1.0)
+    return weights

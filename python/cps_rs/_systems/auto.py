@@ -1,0 +1,78 @@
+"""The estimator for any table."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+
+from .. import _core
+from .._input import seeds
+from .._input.readers import UntouchedReader
+from .._learners import mixture
+from .._learners.encoder import TableEncoder
+from .._learners.members import Members
+from .._learners.training import Training, units_of
+from .._types import Bounds, Floats, Seed, Table, public
+from . import splitting
+from .calibration import CalibratedSystem, CalibratorRecipe, check_table
+from .parts import Encoder, Recipe, Tuning
+
+
+class _Recipe(CalibratorRecipe):
+    reader = UntouchedReader(reads_records=True)
+
+    def __init__(self, settings: "AutoCPS") -> None:
+        super().__init__(
+            settings.bins,
+            settings.calibration_size,
+            settings.likelihood_ratio,
+            settings.random_state,
+        )
+        self.members = Members(settings.members)
+
+    def tuning_size(self, n_rows: int, has_target: bool) -> int:
+        # Bins and weights each leave a test row fewer rows to be ranked among.
+        is_plain = self.bins is None and self.likelihood_ratio is None and not has_target
+        ranked = min(n_rows / 4, 2.5 * math.sqrt(n_rows) if is_plain else n_rows)
+        return splitting.tuning_size(n_rows, self.size, ranked, self.bin_count)
+
+    def check(self, batches: Sequence[Table], labels: Floats) -> None:
+        check_table(self.reader, batches, labels)
+
+    def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
+        rng, labels = seeds.generator(self.seed, "random_state"), tuning.labels
+        units = units_of(tuning.groups, len(labels))
+        encoder, features = TableEncoder.learn(tuning.batch, labels, units, rng)
+        training = Training(features, encoder.is_code, units, rng)
+        learned = mixture.learn(self.members, tuning.batch, encoder, training, labels)
+        return self.calibrate(learned.mixture, tuning, None, rng)
+
+
+@public
+class AutoCPS(CalibratedSystem):
+    def __init__(
+        self,
+        members: Literal["auto"] | Sequence[Any] = "auto",
+        *,
+        bins: int | str | list[Any] | Callable[[Any], ArrayLike] | None = None,
+        bounds: Bounds = None,
+        calibration_size: Literal["auto"] | float = "auto",
+        likelihood_ratio: Callable[[Any], ArrayLike] | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.members = members
+        self.bins = bins
+        self.bounds = bounds
+        self.calibration_size = calibration_size
+        self.likelihood_ratio = likelihood_ratio
+        self.random_state = random_state
+
+    def _recipe(self) -> Recipe:
+        return _Recipe(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags

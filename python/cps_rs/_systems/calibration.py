@@ -1,0 +1,224 @@
+"""What SplitCPS and AutoCPS share: a base model, bins and weights around the core's calibrator."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core, _saving
+from .._input import arrays, checks, groups, seeds, tables
+from .._input.readers import Reader
+from .._learners import labels as label_facts
+from .._learners import ratio
+from .._learners.bases import GROUP, KNOTS, UNIFORM, WEIGHT, BaseModel
+from .._learners.encoder import TableEncoder
+from .._learners.training import units_of
+from .._types import Floats, Seed, Table
+from . import splitting
+from .base import ConformalPredictiveSystem
+from .parts import Encoder, Recipe, Tuning
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+WARM_UP_ROWS = 100
+_MOST_EDGE_ROWS = 20_000
+
+
+def _middles(objects: Floats) -> Floats:
+    return objects[:, (KNOTS + objects.shape[1]) // 2]
+
+
+@_saving.part("prediction_bins")
+class PredictionBins(NamedTuple):
+    edges: Floats
+
+    def of(self, X: Table, objects: Floats) -> ArrayLike:
+        return np.searchsorted(self.edges, _middles(objects))
+
+
+@_saving.part("function_bins")
+class FunctionBins(NamedTuple):
+    function: Callable[[Any], Any]
+
+    def of(self, X: Table, objects: Floats) -> ArrayLike:
+        return groups.numbers_of(self.function(X), len(objects), "bins(X)")
+
+
+@_saving.part("column_bins")
+class ColumnBins(NamedTuple):
+    columns: Any
+
+    def of(self, X: Table, objects: Floats) -> ArrayLike:
+        return groups.Groups.of_columns(X, self.columns, len(objects), "bins").numbers()
+
+
+@_saving.part("calibrator_encoder")
+@dataclass(frozen=True, eq=False)
+class CalibratorEncoder(Encoder):
+    table_reader: Reader
+    model: BaseModel
+    bins: PredictionBins | FunctionBins | ColumnBins | None
+    ratio: ratio.GivenRatio | ratio.EstimatedRatio | None
+    #: With a row's position, it gives the uniform number that scores a label at an atom.
+    key: int
+
+    @property
+    def reader(self) -> Reader:
+        return self.table_reader
+
+    def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
+        shape = arrays.length(batch), system.width
+        if shape[0] > 1000:
+            _core.require_memory(
+                shape[0] * shape[1], "the rows' distributions", "pass fewer rows at a time"
+            )
+        objects = np.empty(shape)
+        self.model.fill(batch, system, objects)
+        if self.bins is not None:
+            objects[:, GROUP] = self.bins.of(batch, objects)
+        if self.ratio is not None:
+            objects[:, WEIGHT] = self.ratio.of(batch)
+        return objects
+
+    def encode_ranked(self, batch: Table, system: _core.FittedSystem, position: int) -> Floats:
+        objects = self.encode(batch, system)
+        if self.model.levels is not None:
+            objects[:, UNIFORM] = atom_uniforms(self.key, position, len(objects))
+        return objects
+
+    def predict(self, batch: Table, system: _core.FittedSystem) -> Floats:
+        own = self.model.predict(batch)
+        return super().predict(batch, system) if own is None else own
+
+    def attributes(self) -> dict[str, Any]:
+        edges = self.bins.edges if isinstance(self.bins, PredictionBins) else None
+        weigh = None if self.ratio is None else self.ratio.of
+        return {**self.model.attributes(), "bin_edges_": edges, "likelihood_ratio_": weigh}
+
+
+def check_table(reader: Reader, batches: Sequence[Table], labels: Floats) -> None:
+    """Refuses the last chunk if our own learners cannot read it along with the earlier ones."""
+    reader.join(batches)
+    tables.read(batches[-1], mixes=True)
+    if len(batches) > 1:
+        count, rng = sum(map(arrays.length, batches[:-1])), np.random.default_rng(0)
+        earlier = TableEncoder.learn(
+            reader.join(batches[:-1]), labels[:count], np.arange(count), rng
+        )
+        earlier.encoder.features(batches[-1])
+
+
+def atom_uniforms(key: int, position: int, count: int) -> Floats:
+    return seeds.fill_uniform(np.empty(count), key, seeds.Purpose.ATOM, position, 1)
+
+
+class CalibratorRecipe(Recipe):
+    takes_groups = takes_target = True
+    warm_up_size = WARM_UP_ROWS
+
+    def __init__(self, bins: Any, size: Any, likelihood_ratio: Any, seed: Seed) -> None:
+        names = bins if isinstance(bins, list) else [bins]
+        is_named = bool(names) and all(isinstance(name, str | Integral) for name in names)
+        self.bin_count = 1
+        if not (bins is None or callable(bins) or (is_named and not isinstance(bins, Integral))):
+            self.bin_count = checks.count(
+                bins, "bins, which is no function or column name,", least=1
+            )
+        if not (likelihood_ratio is None or callable(likelihood_ratio)):
+            raise ValueError(f"likelihood_ratio is {likelihood_ratio!r:.60}; use a function of X")
+        self.bins, self.likelihood_ratio = bins, likelihood_ratio
+        self.size, self.seed = splitting.checked_size(size), seeds.checked(seed)
+
+    def calibrate(
+        self, model: BaseModel, tuning: Tuning, middles: Floats | None, rng: np.random.Generator
+    ) -> tuple[_core.FittedSystem, Encoder]:
+        """`middles` are the tuning rows' out-of-fold predictions, if there are any."""
+        labels, weights = tuning.labels, self._ratio(tuning, rng)
+        system = _core.calibrator(
+            labels,
+            levels=model.levels,
+            starts_at_zero=label_facts.starts_at_zero(labels),
+            is_whole=label_facts.are_counts(labels),
+            is_weighted=weights is not None,
+        )
+        bins: PredictionBins | FunctionBins | ColumnBins | None = None
+        if self.bin_count > 1 and len(labels):
+            if middles is None:
+                rows = np.sort(rng.permutation(len(labels))[:_MOST_EDGE_ROWS])
+                plain = CalibratorEncoder(self.reader, model, None, None, 0)
+                middles = _middles(plain.encode(self.reader.take(tuning.batch, rows), system))
+            count = min(self.bin_count, len(labels) + 1)
+            bins = PredictionBins(np.unique(np.quantile(middles, np.arange(1, count) / count)))
+        elif callable(self.bins):
+            bins = FunctionBins(self.bins)
+        elif isinstance(self.bins, str | list):
+            bins = ColumnBins(self.bins[:])
+        return system, CalibratorEncoder(
+            self.reader, model, bins, weights, int(rng.integers(2**63))
+        )
+
+    def _ratio(
+        self, tuning: Tuning, rng: np.random.Generator
+    ) -> ratio.GivenRatio | ratio.EstimatedRatio | None:
+        if tuning.target is None:
+            return self.likelihood_ratio and ratio.GivenRatio(self.likelihood_ratio)
+        if self.likelihood_ratio is not None:
+            raise ValueError("likelihood_ratio and X_target are both given; use one of them")
+        return ratio.estimate(
+            tuning.batch, units_of(tuning.groups, len(tuning.labels)), tuning.target, rng
+        )
+
+
+class CalibratedSystem(ConformalPredictiveSystem):
+    """An estimator that takes groups, and objects from use."""
+
+    # With scikit-learn's metadata routing, groups that are passed must not be dropped.
+    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__partial_fit: ClassVar = {"groups": True}
+
+    def fit(
+        self, X: Table, y: ArrayLike, groups: Any = None, *, X_target: Table = None, **keywords: Any
+    ) -> "Self":
+        """Forgets everything and learns these rows.
+
+        Parameters
+        ----------
+        X : table of n rows
+        y : array of shape (n,)
+        groups : array of shape (n,), optional
+            Each row's patient, store or other group. The guarantee is then for a row of a new
+            group: no group is split, and one random row of each calibration group is ranked.
+        X_target : table, optional
+            Unlabelled objects from use, if those differ from the training objects. The model
+            estimates a likelihood ratio from them, and does not keep them.
+        **keywords
+            For ``SplitCPS`` alone, which passes them to its regressor. One that has a value for
+            each row, such as ``sample_weight``, is cut to the regressor's rows.
+
+        Returns
+        -------
+        self
+        """
+        return super().fit(X, y, groups=groups, X_target=X_target, **keywords)
+
+    def partial_fit(self, X: Table, y: ArrayLike, groups: Any = None, **keywords: Any) -> "Self":
+        """Adds calibration rows. It works on an unfitted model, and a refused call changes nothing.
+
+        Parameters
+        ----------
+        X : table of n rows
+        y : array of shape (n,)
+        groups : array of shape (n,), optional
+            As in `fit`. A call brings whole groups: rows of a known group are refused.
+
+        Returns
+        -------
+        self
+        """
+        return super().partial_fit(
+            X, y, **keywords, **({} if groups is None else {"groups": groups})
+        )

@@ -1,0 +1,180 @@
+"""From training rows to a `Fitted`: all at once, or as a stream. Nothing here changes a model."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._distribution.online import Recorder
+from .._input import arrays, frames, readers, seeds
+from .._input.columns import Columns
+from .._input.groups import Groups
+from .._types import Floats, Indices, Table
+from . import splitting
+from .parts import Encoder, Fitted, Recipe, Tuning
+
+
+class Rows(NamedTuple):
+    """The checked rows of one call."""
+
+    batch: Table
+    labels: Floats
+    groups: Groups | None
+    columns: Columns
+    limits: Floats | None
+
+    @classmethod
+    def read(
+        cls, X: Table, y: Any, groups: Any, batch: Table, columns: Columns, limits: Floats | None
+    ) -> "Rows":
+        labels, index = arrays.labels(y), frames.index_of(X)
+        batch = np.empty((len(labels), 0)) if batch is None else batch
+        if arrays.length(batch) != len(labels):
+            raise ValueError(
+                f"X has {arrays.length(batch)} rows and y has {len(labels)}, which are "
+                "inconsistent numbers of samples; give one label per row"
+            )
+        frames.check_aligned(index, y, "y")
+        if limits is not None:
+            hint = "that is outside bounds={}; drop the row, or widen the bounds"
+            arrays.within(labels, "y", *limits[0], hint.format(tuple(limits[0].tolist())))  # type: ignore[call-arg]
+        if groups is not None:
+            frames.check_aligned(index, groups, "groups")
+            groups = Groups.of(groups, len(labels), "groups")
+            if None in groups.names:
+                row = np.argmax(groups.codes == groups.names.index(None))
+                raise ValueError(f"groups is missing at row {row}; give every row its group")
+        return cls(batch, labels, groups, columns, limits)
+
+
+def fit(recipe: Recipe, rows: Rows, keywords: Mapping[str, Any], target: Table) -> Fitted:
+    batch, labels, groups, columns, limits = rows
+    count = len(labels if groups is None else groups.names)
+    tuning, ranked = splitting.draw(
+        count, recipe.tuning_size(count, target is not None), recipe.seed
+    )
+    own_groups = None
+    if groups is not None:
+        ranked = splitting.one_row_each(groups, ranked, seeds.key(recipe.seed, "random_state"), 0)
+        tuning = np.flatnonzero(np.isin(groups.codes, tuning))
+        own_groups = np.unique(groups.codes[tuning], return_inverse=True)[1]
+    own_keywords = {
+        name: readers.cut(value, tuning, len(labels)) for name, value in keywords.items()
+    }
+    own = recipe.reader.take(batch, tuning)
+    try:
+        system, encoder = recipe.tune(
+            Tuning(own, labels[tuning], len(labels), own_groups, own_keywords, target)
+        )
+    except ValueError:
+        # An error from all the rows names the row as the user counts it.
+        recipe.check([batch], labels)
+        raise
+    objects = _encode(encoder, system, batch, ranked)
+    system = encoder.learn(system, objects, labels if _is_all(ranked, labels) else labels[ranked])
+    known = None if groups is None else np.sort(groups.hashes())
+    return Fitted(system, columns, tuning, encoder, (), limits, known, len(labels) - system.seen)
+
+
+def stream(
+    recipe_of: Callable[[], Recipe], fitted: Fitted | None, rows: Rows, recorder: Recorder | None
+) -> Iterator[Fitted]:
+    """Yields consistent states, the last of which has seen every row."""
+    known = _with_groups(fitted, rows.groups)
+    fitted = fitted or Fitted(_core.warm_up(), rows.columns, np.arange(0), None, (), rows.limits)
+    ranked, before = np.arange(len(rows.labels)), fitted
+    if fitted.encoder is None:
+        fitted, ranked = _warm_up(recipe_of(), fitted, rows, recorder)
+    if rows.groups is not None:
+        chosen = np.unique(rows.groups.codes[ranked])
+        earlier = 0 if before.known_groups is None else len(before.known_groups)
+        key = seeds.key(recipe_of().seed, "random_state")
+        passed_over = fitted.passed_over + len(ranked) - len(chosen)
+        fitted = fitted._replace(known_groups=known, passed_over=passed_over)
+        ranked = splitting.one_row_each(rows.groups, chosen, key, earlier)
+    if fitted.encoder is None or not len(ranked):
+        yield fitted
+        return
+    objects = _encode(fitted.encoder, fitted.system, rows.batch, ranked)
+    labels = rows.labels if _is_all(ranked, rows.labels) else rows.labels[ranked]
+    for system in _advance(fitted, objects, labels, recorder):
+        yield Fitted(system, *fitted[1:])
+
+
+def _warm_up(
+    recipe: Recipe, fitted: Fitted, rows: Rows, recorder: Recorder | None
+) -> tuple[Fitted, Indices]:
+    """Sets aside the first rows that are wanted, and tunes once there are enough. Returns the rest."""
+    is_used = np.arange(len(rows.labels)) < recipe.warm_up_size - fitted.system.seen
+    groups = None
+    if rows.groups is not None:
+        sizes = np.bincount(rows.groups.codes)
+        is_used = is_used[np.cumsum(sizes) - sizes][rows.groups.codes]
+        earlier = 0 if fitted.known_groups is None else len(fitted.known_groups)
+        groups = earlier + rows.groups.codes[is_used]
+    used = np.flatnonzero(is_used)
+    chunk = copy.deepcopy(recipe.reader.take(rows.batch, used)), rows.labels[used], groups
+    *_, system = _advance(fitted, np.empty((len(used), 0)), chunk[1], recorder)
+    waiting = (*fitted.waiting, chunk) if len(used) or not fitted.waiting else fitted.waiting
+    tuning_indices = np.append(fitted.tuning_indices, fitted.system.seen + used)
+    batches, label_chunks, group_chunks = zip(*waiting, strict=True)
+    labels, encoder = np.concatenate(label_chunks), None
+    if len(labels):
+        recipe.check(batches, labels)
+    if system.seen >= recipe.warm_up_size:
+        groups = None if groups is None else np.concatenate(group_chunks)
+        system, encoder = recipe.tune(Tuning(recipe.reader.join(batches), labels, None, groups))
+        waiting = ()
+    changes = {"system": system, "tuning_indices": tuning_indices, "encoder": encoder}
+    return fitted._replace(waiting=waiting, **changes), np.flatnonzero(~is_used)
+
+
+def _with_groups(fitted: Fitted | None, groups: Groups | None) -> NDArray[np.uint64] | None:
+    """The hashes of the groups so far and of these, which must be new."""
+    if fitted is not None and (fitted.known_groups is None) != (groups is None):
+        raise ValueError(
+            "this model was fitted without groups, so it takes none; call fit to start again"
+            if groups
+            else "this model was fitted with groups; add whole new groups with "
+            "partial_fit(X, y, groups=...)"
+        )
+    if groups is None:
+        return None
+    hashes = groups.hashes()
+    known = hashes[:0] if fitted is None or fitted.known_groups is None else fitted.known_groups
+    for code in np.flatnonzero(np.isin(hashes, known))[:1]:
+        raise ValueError(
+            f"groups has {groups.names[code]!r} at row {np.argmax(groups.codes == code)}, which "
+            "the model has already seen; bring all the rows of a group in one call"
+        )
+    return np.sort(np.concatenate([known, hashes]), kind="stable")
+
+
+def _is_all(ranked: Indices, rows: Table) -> bool:
+    count = arrays.length(rows)
+    return len(ranked) == count and (count < 2 or bool(np.all(ranked[1:] > ranked[:-1])))
+
+
+def _encode(encoder: Encoder, system: _core.FittedSystem, batch: Table, ranked: Indices) -> Floats:
+    if _is_all(ranked, batch):
+        return encoder.encode_ranked(batch, system, system.seen)
+    if not len(ranked):
+        return np.empty((0, system.width))
+    try:
+        return encoder.encode_ranked(encoder.reader.take(batch, ranked), system, system.seen)
+    except ValueError:
+        # An error from all the rows names the row as the user counts it.
+        encoder.encode(batch, system)
+        raise
+
+
+def _advance(
+    fitted: Fitted, objects: Floats, labels: Floats, recorder: Recorder | None
+) -> Iterator[_core.FittedSystem]:
+    if recorder is None or not len(labels):
+        yield fitted.system.learned(objects, labels)
+    else:
+        yield from recorder.run(fitted.system, objects, labels, fitted.limits)

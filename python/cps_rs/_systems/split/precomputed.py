@@ -1,0 +1,76 @@
+"""A model that has already run."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from ... import _saving
+from ..._input import frames
+from ..._input.columns import positions_of
+from ..._input.readers import UntouchedReader
+from ..._types import Table, public
+from . import outputs
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+@public
+class Precomputed(BaseEstimator):  # type: ignore[misc]
+    """Stands for a model that has already run: its output is X, or some columns of X.
+
+    It counts as prefit, survives ``clone``, and also serves as a ``scale``.
+
+    Parameters
+    ----------
+    columns : name, position or list of them, optional
+        The columns that hold the output. By default, all of X.
+
+    Examples
+    --------
+    >>> from cps_rs import SplitCPS
+    >>> model = SplitCPS(Precomputed()).fit([10.0, 20.0, 30.0], [9.0, 20.5, 32.0])
+    >>> model.predict_distribution([50.0]).breakpoints()
+    array([[49. , 50.5, 52. ]])
+    """
+
+    def __init__(self, columns: Any = None) -> None:
+        self.columns = columns
+
+    def fit(self, X: Table = None, y: Any = None) -> "Self":
+        """Does nothing, since there is nothing to learn."""
+        return self
+
+    def predict(self, X: Table) -> Table:
+        """X, or its chosen columns."""
+        if self.columns is None:
+            return X
+        columns = list(self.columns) if isinstance(self.columns, tuple) else self.columns
+        return frames.select(X, positions_of(X, columns, "Precomputed"))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _saving.save(vars(self))
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        with _saving.load(saved, "Precomputed") as state:
+            self.__dict__.update(state)
+
+
+@_saving.part("output_reader")
+@dataclass(frozen=True)
+class OutputReader(UntouchedReader):
+    """X is a model's output, which need not have rows as it comes."""
+
+    output: str = "point"
+
+    def prepare(self, X: Table, names: list[Any] | None) -> Table:
+        if self.output == "mean_std" and isinstance(X, tuple):
+            return outputs.columns_of(X, None)
+        if self.output == "distribution" and not isinstance(X, np.ndarray):
+            return outputs.quantiles_of(X)
+        return super().prepare(X, names)
