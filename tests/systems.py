@@ -5,6 +5,14 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
+from sklearn.utils import check_array
+
+
+def crossing_quantiles(X):
+    """A wrong base, whose quantiles cross, and coincide where the last column is 0."""
+    X = check_array(X.toarray() if hasattr(X, "toarray") else X, dtype=float)
+    return np.round(X[:, :1]) + X[:, -1:] * [-0.5, 0.0, 0.25]
+
 
 SYSTEMS = {
     "dempster_hill": cps_rs.DempsterHill(),
@@ -16,7 +24,13 @@ SYSTEMS = {
     "universal": cps_rs.UniversalCPS(),
     "universal_mondrian": cps_rs.UniversalCPS(mondrian=True),
     "split": cps_rs.SplitCPS(Ridge(), calibration_size=0.6),
+    "quantiles": cps_rs.SplitCPS(crossing_quantiles, output="quantiles", levels=[0.1, 0.5, 0.9]),
+    "auto": cps_rs.AutoCPS(),
+    "auto_forest": cps_rs.AutoCPS(["forest"]),
 }
+
+#: These hand X to a model of the user's, which words its own refusals and has its own units.
+WRAPPERS = ("split", "quantiles")
 
 
 def make(name):
@@ -40,3 +54,6 @@ def answers(model, X):
 
 
 every_system = pytest.mark.parametrize("name", SYSTEMS)
+every_exact_system = pytest.mark.parametrize(
+    "name", [name for name, model in SYSTEMS.items() if model.guarantee == "exact"]
+)

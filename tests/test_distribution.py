@@ -67,6 +67,10 @@ def test_an_interval_is_the_closure_of_the_prediction_set(name, bag, confidence,
 def test_functionals_are_those_of_the_rescaled_right_limit(name, bag, limits):
     dist, points, gaps = last_row(name, bag)
     masses = np.diff(dist.cdf([gaps])[0])
+    if name == "universal":
+        # Other cells' extremes are steps of Q, but stay out of the crisp distribution.
+        listed, own = dist.breakpoints()[0], dist.masses()[0]
+        masses = np.array([own[listed == point].sum() for point in points])
     if not masses.any():
         points, masses = bag[1][:-1], np.ones(len(bag[1]) - 1)
     points, masses = np.clip(points, *limits), masses / masses.sum()

@@ -1,5 +1,6 @@
 """The examples in the README, the manual and the docstrings."""
 
+import ast
 import doctest
 import importlib
 import pkgutil
@@ -28,6 +29,16 @@ def test_a_page_runs(page, tmp_path, monkeypatch):
 
 def test_docstrings():
     names = [module.name for module in pkgutil.walk_packages(cps_rs.__path__, "cps_rs.")]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    results = []
+    for module in map(importlib.import_module, names):
+        # Public objects give their module as cps_rs, so each is looked for where it is defined.
+        tree = ast.parse(Path(module.__file__).read_text("utf-8"))
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+                text, where = ast.get_docstring(node) or "", module.__name__
+                test = doctest.DocTestParser().get_doctest(
+                    text, dict(vars(module)), where, where, 0
+                )
+                results.append(doctest.DocTestRunner().run(test))
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0

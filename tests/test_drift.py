@@ -130,6 +130,6 @@ def test_damaged_or_newer_state_is_refused():
     state = monitored([0.2, 0.4]).__getstate__()
     with pytest.raises(ValueError, match="upgrade"):
         DriftMonitor().__setstate__({**state, "format_version": 99})
-    state["arrays"]["accounts"][0] += 1
+    state["state"]["accounts"][0] += 1
     with pytest.raises(ValueError, match="damaged"):
         DriftMonitor().__setstate__(state)

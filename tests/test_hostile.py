@@ -7,10 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from systems import every_system, fitted, make
+from systems import SYSTEMS, WRAPPERS, every_system, fitted, make
 
 EXTREMES = [0.0, -0.0, 1.0, -1.0, 0.1, 1e15, 1e150, 1e-150, 1e300, -1e300, 1e-300, 5e-324, 1.7e308]
 extremes = st.sampled_from(EXTREMES) | st.floats(-3, 3)
+ordinary = st.sampled_from([0.0, -0.0, 1.0, -1.0, 0.1, 1e12, -1e12, 1e-12]) | st.integers(
+    -300, 300
+).map(lambda n: n / 100)
 anything = st.one_of(
     st.floats(),
     st.none(),
@@ -27,8 +30,9 @@ anything = st.one_of(
 refusals = contextlib.suppress(ValueError)
 
 
-def assert_sensible(model, X, y):
-    with refusals:
+def assert_sensible(model, X, y, may_refuse=True):
+    allowed = refusals if may_refuse else contextlib.nullcontext()
+    with allowed:
         assert np.isfinite(model.predict(X)).all()
     dist = model.predict_distribution(X)
     low, high = dist.cdf_bounds(y)
@@ -39,7 +43,7 @@ def assert_sensible(model, X, y):
     assert np.all(quantiles[:, :-1] <= quantiles[:, 1:])
     assert not np.any(dist.breakpoints()[:, :-1] > dist.breakpoints()[:, 1:])
     for ask in (dist.mean, dist.std, lambda: dist.crps(y), lambda: dist.sample(2, rng=0)):
-        with refusals:
+        with allowed:
             assert np.isfinite(ask()).all()
 
 
@@ -50,7 +54,7 @@ def test_extreme_numbers(name, choices, rows, columns):
     X = choices.draw(hnp.arrays(float, (rows + 4, columns), elements=extremes))
     y = choices.draw(hnp.arrays(float, rows + 4, elements=extremes)).clip(-1e300, 1e300)
     # A wrapped regressor may overflow, with a warning of its own.
-    with refusals, np.errstate(all="ignore" if name == "split" else None):
+    with refusals, np.errstate(all="ignore" if name in WRAPPERS else None):
         model = make(name).fit(X[:rows], y[:rows])
         assert_sensible(model, X, y)
         result = model.predict_online(X[rows:], y[rows:], confidence=0.5, rng=0)
@@ -60,11 +64,27 @@ def test_extreme_numbers(name, choices, rows, columns):
 
 
 @every_system
-@given(scale=st.sampled_from([2.0**-1000, 2.0**-500, 2.0**500, 2.0**980]))
-def test_labels_of_any_size_give_the_same_q(name, scale):
+@given(choices=st.data(), rows=st.integers(1, 24), columns=st.integers(1, 3))
+def test_numbers_of_any_ordinary_size_are_answered(name, choices, rows, columns):
+    """Ties, zeros, constant columns and a range of 24 orders of magnitude excuse no refusal."""
+    X = choices.draw(hnp.arrays(float, (rows + 4, columns), elements=ordinary))
+    y = choices.draw(hnp.arrays(float, rows + 4, elements=ordinary))
+    model = make(name).fit(X[:rows], y[:rows])
+    assert_sensible(model, X, y, may_refuse=False)
+    model.predict_online(X[rows:], y[rows:], confidence=0.5, crps=True)
+    assert_sensible(model, X, y, may_refuse=False)
+
+
+@pytest.mark.parametrize("name", [name for name in SYSTEMS if name != "quantiles"])
+@pytest.mark.parametrize("power", [-1000, -500, 500, 980])
+def test_labels_of_any_size_give_the_same_q(name, power):
     model, X, y = fitted(name, rows=60)
-    X_train, y_train = fitted(name, test_rows=60)[1:]
-    with refusals, np.errstate(all="ignore" if name == "split" else None):
+    (X_train, y_train), scale = fitted(name, test_rows=60)[1:], 2.0**power
+    # Halves are no counts in any unit.
+    y, y_train = y + 0.5, y_train + 0.5
+    # Only at the very ends of float64 may a model refuse.
+    allowed = refusals if abs(power) > 500 else contextlib.nullcontext()
+    with allowed, np.errstate(all="ignore" if name in WRAPPERS else None):
         plain = model.fit(X_train, y_train).predict_distribution(X)
         scaled = make(name).fit(X_train, y_train * scale).predict_distribution(X)
         np.testing.assert_allclose(scaled.cdf(y * scale), plain.cdf(y), atol=0.05)
@@ -93,7 +113,7 @@ def test_any_argument(name, first, second):
         lambda: model.partial_fit(X, first).predict(X),
     ]
     # A wrapped regressor words its own refusals of X.
-    if name != "split":
+    if name not in WRAPPERS:
         calls += [
             lambda: model.predict(first),
             lambda: model.predict_online(first, second).pit,

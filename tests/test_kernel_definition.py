@@ -57,7 +57,7 @@ def test_the_tuned_machine_equals_the_definition_with_its_attributes(n_component
     gram = kernel(points, points)
     noises = model.alpha_ * np.exp(2 * 3 * np.tanh(points / 3) @ model.noise_slopes_)
     if n_components:
-        landmarks = model._fitted.machine.state()[1]["landmarks"].reshape(n_components, -1)
+        landmarks = model._fitted.system.state()[1]["landmarks"].reshape(n_components, -1)
         cross = kernel(landmarks, points)
         gram = cross.T @ np.linalg.solve(kernel(landmarks, landmarks) + 1e-9 * np.eye(25), cross)
         noises += 1 - np.diag(gram)

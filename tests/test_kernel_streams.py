@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 from cps_rs import KernelLSPM
+from cps_rs._input import progress
 from cps_rs._learners.kernel import learning, settings
 from kernel_reference import wavy
 from numpy.testing import assert_allclose, assert_array_equal
@@ -201,7 +202,8 @@ def test_long_fits_show_progress_and_give_the_same_model(n_components, shown, mo
     expected = model.fit(X, y).predict_interval(X[:5])
     terminal = Terminal()
     eager = {"file": terminal, "delay": 0, "mininterval": 0}
-    monkeypatch.setattr("tqdm.auto.tqdm", lambda **options: tqdm(**options | eager))
+    monkeypatch.setattr("sys.stderr", terminal)
+    monkeypatch.setattr(progress, "_bar_class", lambda: lambda **given: tqdm(**given | eager))
     monkeypatch.setattr(learning, "_QUICK_ROWS", 0)
     monkeypatch.setattr(learning, "_TICK_SECONDS", 0.001)
     assert_allclose(model.fit(X, y).predict_interval(X[:5]), expected, atol=1e-10)

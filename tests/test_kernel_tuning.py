@@ -51,10 +51,10 @@ def test_choices_depend_on_the_tuning_rows_alone(n_components):
     tuning = model.tuning_indices_
     other_X[tuning], other_y[tuning] = X[tuning], y[tuning]
     other = clone(model).fit(other_X, other_y)
-    first, second = (fitted._fitted.machine.state()[1] for fitted in (model, other))
+    first, second = (fitted._fitted.system.state()[1] for fitted in (model, other))
     for name in ["shape", "weights", "linear", "alpha", "warp", "landmarks"]:
         assert_array_equal(first[name], second[name])
-    assert_array_equal(model._encode(X, model._fitted.tuned), other._encode(X, other._fitted.tuned))
+    assert_array_equal(*(each._objects(X, each._fitted) for each in (model, other)))
     assert model.predict_distribution(X[:1]).breakpoints().shape == (1, 100 - len(tuning))
 
 

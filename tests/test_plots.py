@@ -237,4 +237,4 @@ dist.plot()
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "coverage" in result.stdout
-    assert 'pip install "cps_rs[plot]"' in result.stderr
+    assert "pip install matplotlib" in result.stderr

@@ -7,12 +7,16 @@ Use the oldest supported NumPy for that, since it cannot read the arrays that la
 import copy
 import io
 import pickle
+import pickletools
 from pathlib import Path
 
+import cps_rs
 import joblib
 import numpy as np
 import pytest
-from cps_rs import UniversalCPS, _core, _saving
+import saved_objects
+from cps_rs import SplitCPS, UniversalCPS, _core, _saving
+from cps_rs._saving.format import checksum
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -58,27 +62,33 @@ def load(kind, state):
     return thing
 
 
+def saved_system(saved):
+    state = saved["state"]
+    return (state.get("fitted") or state["source"])["system"]
+
+
 @every_system
 def test_newer_and_damaged_state_is_refused(name):
     model, X, _ = fitted(name)
     for thing in (model, model.predict_distribution(X)):
         with pytest.raises(ValueError, match=r"newer .* upgrade"):
             load(type(thing), {**thing.__getstate__(), "format_version": 99})
-        for state in (None, {}, {"format_version": 1}):
+        for state in (None, {}, {"format_version": 1}, {"format_version": 2}):
             with pytest.raises(ValueError, match="damaged"):
                 load(type(thing), state)
         state = thing.__getstate__()
-        state.get("fitted", state)["machine"]["arrays"]["labels"][3] += 1
+        arrays = saved_system(state)["arrays"]
+        arrays["labels" if "labels" in arrays else "scores"][3] += 1
         with pytest.raises(ValueError, match=r"damaged .*checksum"):
             load(type(thing), state)
 
 
 @every_system
-@pytest.mark.parametrize("field", ["tuning_indices", "width", "names", "tuned", "waiting"])
+@pytest.mark.parametrize("field", ["tuning_indices", "columns", "encoder", "waiting", "limits"])
 def test_a_changed_field_is_refused(name, field):
     model, _, _ = fitted(name)
     state = model.__getstate__()
-    state["fitted"][field] = [7]
+    state["state"]["fitted"][field] = [7]
     with pytest.raises(ValueError, match=r"damaged .*checksum"):
         load(type(model), state)
 
@@ -88,7 +98,7 @@ def test_a_changed_field_is_refused(name, field):
 def test_damage_behind_a_right_checksum_never_panics(name, choices):
     model, X, y = fitted(name, rows=60)
     state = model.partial_fit(X[:2], y[:2]).__getstate__()
-    kind, arrays = _saving.unpack(state["fitted"]["machine"])
+    arrays = saved_system(state)["arrays"]
     key = choices.draw(st.sampled_from(sorted(arrays)))
     value = choices.draw(st.sampled_from([np.nan, -1.0, 0.0, 0.5, 1.0, 3.0, 70.0, 4e9, 1e300]))
     damage = choices.draw(st.sampled_from(["drop", "shorten", "fill", "first"]))
@@ -98,7 +108,7 @@ def test_damage_behind_a_right_checksum_never_panics(name, choices):
         arrays[key] = arrays[key][:-1]
     else:
         arrays[key][: None if damage == "fill" else 1] = value
-    state["fitted"]["machine"] = _saving.pack(kind, arrays)
+    state["checksum"] = checksum(state["state"])
     try:
         found = answers(load(type(model), state).partial_fit(X, y), X)
     except (ValueError, MemoryError):
@@ -118,7 +128,79 @@ def test_released_pickles_open_whole(path):
     model, dist = pickle.loads(path.read_bytes())
     expected = np.loadtxt(path.with_suffix(".txt"))
     np.testing.assert_allclose(dist.crps(3.0), expected[:, 4], rtol=1e-7)
-    np.testing.assert_allclose(story(model), expected, rtol=1e-7)
+    # Format 1's UniversalCPS gave all of a cell's extreme labels one score, and so one Q.
+    has_new_tails = path.parent.name == "v1" and path.stem in ("universal", "warming_up")
+    for opened in (pickle.loads(pickle.dumps(model)), model):
+        found = story(opened)
+        is_kept = np.ones(found.shape, dtype=bool)
+        is_kept[:, -1] = np.abs(expected[:, -1] - 0.5) < 0.4 if has_new_tails else True
+        np.testing.assert_allclose(found[is_kept], expected[is_kept], rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/other/*.pickle")), ids=lambda path: path.stem
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_other_released_objects_open_whole_and_are_saved_anew(path):
+    thing, expected = pickle.loads(path.read_bytes()), np.loadtxt(path.with_suffix(".txt"))
+    assert not private_names(thing)
+    for opened in (pickle.loads(pickle.dumps(thing)), thing):
+        np.testing.assert_allclose(saved_objects.story(path.stem, opened), expected, rtol=1e-7)
+    if path.stem in saved_objects.MODELS:
+        X, y = saved_objects.MODELS[path.stem][1](150, seed=2)
+        assert np.isfinite(thing.partial_fit(X, y).predict_interval(X)).all()
+
+
+def named_code(thing):
+    """The module and the name of everything that a pickle imports."""
+    steps = pickletools.genops(pickle.dumps(thing, protocol=3))
+    return {tuple(argument.split()) for step, argument, _ in steps if step.name == "GLOBAL"}
+
+
+def private_names(thing):
+    own = {pair for pair in named_code(thing) if pair[0].startswith("cps_rs")}
+    return own - {("cps_rs", name) for name in cps_rs.__all__}
+
+
+@every_system
+def test_pickles_name_public_classes_alone(name):
+    model, X, y = fitted(name)
+    dist = (2 * model.predict_distribution(X)).clip(0, 30)
+    things = [model, make(name).partial_fit(X, y), dist, cps_rs.evaluate(dist, y.clip(0, 30))]
+    assert not private_names([*things, model.predict_online(X, y), cps_rs.neg_crps])
+
+
+@pytest.mark.parametrize(
+    "model", [SplitCPS(), cps_rs.AutoCPS(), UniversalCPS(), cps_rs.KernelLSPM()]
+)
+def test_a_default_model_is_plain_data(model):
+    X, y = (
+        saved_objects.numeric_frame if isinstance(model, cps_rs.KernelLSPM) else saved_objects.frame
+    )(300)
+    modules = {module.split(".")[0] for module, _ in named_code(model.fit(X, y))}
+    assert modules <= {"cps_rs", "numpy", "builtins"}
+    assert not private_names(model)
+
+
+@every_system
+def test_a_setting_newer_than_the_pickle_takes_its_default(name):
+    model, X, _ = fitted(name)
+    saved = model.__getstate__()
+    del saved["state"]["settings"]["bounds"]
+    restored = load(type(model), {**saved, "checksum": checksum(saved["state"])})
+    assert restored.get_params()["bounds"] is None
+    np.testing.assert_array_equal(answers(restored, X), answers(model, X))
+
+
+@pytest.mark.parametrize("model", [SplitCPS(), make("split"), make("quantiles")])
+def test_a_saved_split_model_holds_no_label_and_no_object(model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    y = 50 + X[:, 0] + rng.normal(size=400)
+    model.fit(X, y)
+    for thing in (model, model.predict_distribution(rng.normal(size=(1, 3)))):
+        saved = pickle.dumps(thing)
+        assert not any(value.tobytes() in saved for value in np.append(X, y))
 
 
 @every_system

@@ -34,12 +34,17 @@ def literal_q(cells, labels, references, cell, label, tau, mondrian):
     # Any order of tied training rows gives the same scores; the test row takes its drawn place.
     members = {number: sorted(labels[cells == number]) for number in {*cells, cell}}
     members[cell].insert(smaller, label)
-    scores = {
+    shares = {
         (number, place): Fraction(place, len(group) - 1)
         if len(group) > FEWEST_OTHERS
         else Fraction(int(np.sum(references <= value)), len(references))
         for number, group in members.items()
         for place, value in enumerate(group)
+    }
+    # Ties at the lowest and highest share are broken by the label.
+    scores = {
+        (number, place): (share, members[number][place] if share in (0, 1) else 0)
+        for (number, place), share in shares.items()
     }
     test = scores[cell, smaller]
     below = sum(score < test for score in scores.values())
@@ -133,11 +138,37 @@ def test_quantiles_intervals_and_moments_follow_from_q(mondrian, bag, level):
         least, most = (bound[0] for bound in dist.cdf_bounds([atoms]))
         belongs = (most > (1 - level) / 2 + 1e-12) & (least < (1 + level) / 2 - 1e-12)
         assert np.all((low <= atoms[belongs]) & (atoms[belongs] <= high))
-        if heights[-1] > heights[0]:
-            masses = np.diff(heights) / (heights[-1] - heights[0])
-            spread = masses @ np.abs(atoms - atoms[:, None]) @ masses
-            assert_allclose(model.predict([[x]]), masses @ atoms, atol=1e-12)
-            assert_allclose(dist.crps(0.25), masses @ np.abs(atoms - 0.25) - spread / 2, atol=1e-12)
+        points, masses = dist.breakpoints()[0], dist.masses()[0]
+        if masses.any():
+            spread = masses @ np.abs(points - points[:, None]) @ masses
+            assert_allclose(model.predict([[x]]), masses @ points, atol=1e-12)
+            assert_allclose(
+                dist.crps(0.25), masses @ np.abs(points - 0.25) - spread / 2, atol=1e-12
+            )
+            # Between the outermost labels that have mass, the masses are the steps of Q.
+            inner = (points[masses > 0].min() < atoms) & (atoms < points[masses > 0].max())
+            own = np.array([masses[points == atom].sum() for atom in atoms[inner]])
+            steps = np.diff(heights)[inner]
+            assert_allclose(own * steps.sum(), steps * own.sum(), atol=1e-12)
+
+
+@pytest.mark.parametrize("depth", ["auto", 12])
+def test_both_tails_reach_one_over_the_number_of_ranked_rows(depth):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 2))
+    y = np.round(np.exp(X[:, 0] + rng.normal(size=4000)) * (rng.random(4000) < 0.7), 1)
+    model = UniversalCPS(depth=depth).fit(X, y)
+    dist, ranked = model.predict_distribution(X[:300]), 4000 - len(model.tuning_indices_)
+    assert_allclose([dist.cdf(-1, tau=1), dist.sf(1e9, tau=0)], 1 / (ranked + 1))
+    assert np.isfinite(dist.interval(0.999)).all()
+
+
+def test_other_cells_extremes_stay_out_of_the_moments():
+    X = np.repeat([[0.1], [0.9]], 400, axis=0)
+    y = np.random.default_rng(0).random(800) + 1e6 * (X[:, 0] > 0.5)
+    dist = UniversalCPS(first_column, depth=1).fit(X, y).predict_distribution(X[:1])
+    assert dist.breakpoints().max() > 1e6
+    assert max(dist.mean(), dist.std(), dist.expect(np.abs), dist.sample(5000, rng=0).max()) < 1
 
 
 def test_depth_zero_is_dempster_hill():

@@ -111,7 +111,7 @@ def test_a_stream_converges_too():
 
 def test_impossible_state_is_refused_or_harmless():
     X = np.random.default_rng(0).normal(size=(200, 2))
-    kind, state = UniversalCPS(depth=6).fit(X, X[:, 0])._fitted.machine.state()
+    kind, state = UniversalCPS(depth=6).fit(X, X[:, 0])._fitted.system.state()
     refused = 0
     for name, array in state.items():
         for damaged in (array[:-1], array * 0, array * 0 - 1, array * 0 + 1e300, array + 0.5):

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import final
+from typing import Any, ClassVar, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,31 +7,69 @@ from numpy.typing import NDArray
 from ._types import Floats, Indices
 
 __all__ = [
+    "Binned",
+    "Boosted",
     "FittedSystem",
+    "Forest",
     "Kernel",
     "Martingale",
+    "Question",
     "__version__",
     "answer_atoms",
+    "calibrator",
     "choose_simd_back_end",
     "coefficients",
+    "crps_products",
     "dempster_hill",
+    "fill_knots",
     "first_outside",
     "kernel_machine",
     "least_squares",
+    "mix",
     "require_kernel_memory",
     "require_memory",
     "restore",
+    "scramble",
     "simd_back_ends",
-    "split",
     "universal",
     "universal_cells",
     "universal_codes",
     "universal_depth",
+    "unwarp",
     "warm_up",
     "warp",
 ]
 
 __version__: str
+
+@final
+class Question:
+    CDF: ClassVar[Question]
+    SF: ClassVar[Question]
+    CDF_BOUNDS: ClassVar[Question]
+    QUANTILE: ClassVar[Question]
+    MEAN: ClassVar[Question]
+    STD: ClassVar[Question]
+    CRPS: ClassVar[Question]
+    LOWER_MEAN: ClassVar[Question]
+    UPPER_MEAN: ClassVar[Question]
+    SAMPLE: ClassVar[Question]
+    BREAKPOINTS: ClassVar[Question]
+    MASSES: ClassVar[Question]
+    ATOMS: ClassVar[Question]
+    EVEN_ATOMS: ClassVar[Question]
+    ATOM_COUNT: ClassVar[Question]
+    INFORMATIVE: ClassVar[Question]
+    MONOTONE: ClassVar[Question]
+    RANKED: ClassVar[Question]
+    LEVERAGE: ClassVar[Question]
+    POOL: ClassVar[Question]
+    INTERVAL: ClassVar[Question]
+    LOWER_BOUND: ClassVar[Question]
+    UPPER_BOUND: ClassVar[Question]
+    @property
+    def planes(self) -> int: ...
+    def __int__(self) -> int: ...
 
 @final
 class FittedSystem:
@@ -45,13 +83,16 @@ class FittedSystem:
     def most_breakpoints(self) -> int: ...
     @property
     def callback(self) -> Callable[[Floats, Floats], Floats] | None: ...
-    def labels(self) -> Floats: ...
+    @property
+    def effective_rows(self) -> float | None: ...
+    def label_range(self) -> Floats: ...
     def learned(self, objects: Floats, labels: Floats) -> FittedSystem: ...
     def predict(self, objects: Floats, out: Floats) -> None: ...
     def answer(
         self,
-        question: str,
+        question: Question,
         objects: Floats,
+        *,
         values: Floats | None,
         taus: Floats | None,
         limits: Floats | None,
@@ -61,12 +102,65 @@ class FittedSystem:
         self,
         objects: Floats,
         labels: Floats,
+        *,
         taus: Floats,
         confidences: Floats,
         crps: bool,
+        limits: Floats | None,
         records: Floats,
     ) -> FittedSystem: ...
     def state(self) -> tuple[str, dict[str, Floats]]: ...
+
+@final
+class Binned:
+    def __new__(cls, values: Floats, is_category: list[bool]) -> Binned: ...
+
+@final
+class Forest:
+    def __new__(
+        cls,
+        data: Binned,
+        targets: Floats,
+        *,
+        units: NDArray[np.uint32],
+        trees: int,
+        tries: int,
+        least_leaf: int,
+        shape: float,
+        sampling: tuple[int, float],
+    ) -> Forest: ...
+    def predict(
+        self,
+        objects: Floats,
+        *,
+        levels: Floats,
+        out: Floats,
+        out_of_bag: tuple[tuple[int, float], NDArray[np.uint32]] | None = None,
+    ) -> None: ...
+    def means(self) -> Boosted: ...
+    def state(self) -> dict[str, Any]: ...
+    @staticmethod
+    def restore(state: dict[str, Any]) -> Forest: ...
+
+@final
+class Boosted:
+    @staticmethod
+    def fit(
+        data: Binned,
+        targets: Floats,
+        *,
+        folds: NDArray[np.uint32],
+        tries: int,
+        least_leaf: int,
+        depth: int,
+        rate: float,
+        rounds: int,
+        sampling: tuple[int, float],
+    ) -> tuple[Boosted, Floats]: ...
+    def predict(self, objects: Floats, out: Floats) -> None: ...
+    def state(self) -> dict[str, Any]: ...
+    @staticmethod
+    def restore(state: dict[str, Any]) -> Boosted: ...
 
 @final
 class Martingale:
@@ -112,7 +206,21 @@ def warm_up() -> FittedSystem: ...
 def dempster_hill() -> FittedSystem: ...
 def least_squares(width: int, residual: str, alpha: float, intercept: bool) -> FittedSystem: ...
 def coefficients(machine: FittedSystem) -> tuple[float, list[float]]: ...
-def split(tuning_labels: Floats) -> FittedSystem: ...
+def calibrator(
+    unranked: Floats,
+    *,
+    levels: Floats | None,
+    starts_at_zero: bool,
+    is_whole: bool,
+    is_weighted: bool,
+) -> FittedSystem: ...
+def fill_knots(
+    system: FittedSystem, values: Floats, *, reach: float, rounding: float, out: Floats
+) -> None: ...
+def mix(quantiles: list[Floats], *, weights: Floats, levels: Floats, out: Floats) -> None: ...
+def crps_products(quantiles: list[Floats], labels: Floats, *, levels: Floats) -> list[float]: ...
+def unwarp(values: Floats, warp: Floats) -> None: ...
+def scramble(numbers: Floats, key: int, *, position: int, width: int) -> None: ...
 def universal(
     tuning_objects: Floats | None, tuning_labels: Floats, depth: int | None, mondrian: bool
 ) -> FittedSystem: ...
@@ -123,7 +231,7 @@ def restore(
     kind: str, arrays: dict[str, Floats], callback: Callable[[Floats, Floats], Floats] | None = None
 ) -> FittedSystem: ...
 def answer_atoms(
-    question: str, atoms: Floats, masses: Floats, values: Floats | None, out: Floats
+    question: Question, atoms: Floats, masses: Floats, *, values: Floats | None, out: Floats
 ) -> None: ...
 def first_outside(array: Floats, low: float, high: float) -> int | None: ...
 def require_memory(floats: float, work: str, alternative: str) -> None: ...

@@ -6,8 +6,7 @@ from scipy import special
 
 from .._core import Question
 from .._distribution.distribution import PredictiveDistribution
-from .._input import arrays, checks
-from .._types import Floats, Indices, Seed
+from .._types import Floats, Indices
 
 #: The probability with which the ranges and bands of all diagnostics miss.
 MISS = 0.05

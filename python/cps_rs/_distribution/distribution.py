@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .. import _saving
 from .._core import Question
 from .._input import arrays, checks, frames, seeds
-from .._types import Floats, Indices, Mask, Seed, public
+from .._types import Floats, Guarantee, Indices, Mask, Seed, public
 from . import drawing
 from .mapped import UNLIMITED, Affine, MappedSource
 from .source import Source, allocate
@@ -178,6 +178,11 @@ class PredictiveDistribution:
     def monotone(self) -> Mask:
         """False for rows whose Q is not increasing in y."""
         return self._source.ask(Question.MONOTONE)[:, 0, 0].astype(bool)
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """What the model that made it promises: "exact" or "long-run"."""
+        return self._source.origin.guarantee
 
     def clip(
         self, lower: ArrayLike | None = None, upper: ArrayLike | None = None

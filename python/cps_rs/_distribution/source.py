@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core, _saving
 from .._core import Question
-from .._types import Floats, Indices
+from .._types import Floats, Guarantee, Indices
 
 #: Atoms held at once when every atom of every row is needed.
 _ATOMS_PER_BLOCK = 1 << 19
@@ -69,6 +69,7 @@ class SystemSource(Source):
     system: _core.FittedSystem
     objects: Floats
     limits: Floats | None = None
+    guarantee: Guarantee = "exact"
 
     @property
     def origin(self) -> "SystemSource":
@@ -93,7 +94,7 @@ class SystemSource(Source):
 
     def take(self, rows: slice | Indices) -> Source:
         limits = None if self.limits is None else of(self.limits, rows)
-        return SystemSource(self.system, np.ascontiguousarray(self.objects[rows]), limits)
+        return replace(self, objects=np.ascontiguousarray(self.objects[rows]), limits=limits)
 
     def clipped(self, limits: Floats) -> Source:
         return replace(

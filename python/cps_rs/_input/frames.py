@@ -53,7 +53,7 @@ class Records:
 
 def from_records(X: Table, order: list[Any] | None) -> Table:
     """Keys have no order that counts, so they take that of the training columns."""
-    if type(X) is np.ndarray:
+    if hasattr(X, "shape"):
         return X
     if isinstance(X, Mapping):
         is_one_row = not any(np.ndim(value) for value in X.values())

@@ -23,7 +23,9 @@ class Groups(NamedTuple):
     @classmethod
     def of(cls, column: Any, count: int, setting: str) -> "Groups":
         """Several columns give each row the tuple of its values."""
-        shape = (len(column),) if isinstance(column, list | tuple | range) else np.shape(column)
+        shape: tuple[int, ...] = (
+            (len(column),) if isinstance(column, list | tuple | range) else np.shape(column)
+        )
         if len(shape) == 2 and shape[0] == count and shape[1] > 1:
             parts = [cls.of(frames.select(column, [at]), count, setting) for at in range(shape[1])]
             joint = cls._of_items(list(zip(*(part.codes.tolist() for part in parts), strict=True)))
@@ -122,5 +124,5 @@ def _text(name: Any) -> str:
     if frames.is_missing(name):
         return "\0missing"
     if isinstance(name, np.datetime64) or (isinstance(name, datetime.datetime) and not name.tzinfo):
-        return str(np.datetime64(name, "us"))
+        return str(np.array(name).astype("datetime64[us]"))
     return f"\0{float(name) + 0.0!r}" if _is_small_number(name) else str(name)

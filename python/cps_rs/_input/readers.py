@@ -66,7 +66,7 @@ class UntouchedReader(Reader):
     def prepare(self, X: Table, names: list[Any] | None) -> Table:
         if self.reads_records:
             return frames.from_records(X, names)
-        if isinstance(X, dict):
+        if isinstance(X, dict) and not sparse.issparse(X):
             raise ValueError("X is a dict, and your model gets X as it is; make a frame of it")
         return X
 

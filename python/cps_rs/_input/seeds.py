@@ -68,10 +68,12 @@ def generator(seed: Seed, name: str) -> np.random.Generator:
 
 def fill_uniform(out: Floats, seed: Seed, purpose: Purpose, position: int, width: int) -> Floats:
     """Each `width` numbers of `out` belong to the next step of a stream, from `position` on."""
-    if _is_key(seed):
-        out.fill(0.0)
-    else:
-        _source(seed, "rng").random(out=out)
-    own = key(seed, "rng") if _is_key(seed) else 0
-    _core.scramble(out, own ^ purpose, position=position, width=width)
+    _core.scramble(_source(seed, "rng").random(out=out), purpose, position=position, width=width)
+    return out
+
+
+def by_position(key: int, purpose: Purpose, position: int, count: int) -> Floats:
+    """A uniform number for each step of a stream, however the stream is cut into calls."""
+    out = np.zeros(count)
+    _core.scramble(out, key ^ purpose, position=position, width=1)
     return out

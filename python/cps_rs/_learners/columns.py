@@ -67,7 +67,7 @@ def learn_category(
     scores = _scores(labels)
     shrinkage = _shrinkage(rows, counts, scores) if len(distinct) > FEW_CATEGORIES else None
     if shrinkage is not None:
-        sums = np.bincount(rows, scores, len(counts))
+        sums = np.bincount(rows, scores, len(counts)).astype(float)
         features = np.column_stack([codes, _statistics(sums, counts, shrinkage)])
         own, new = features[rows], [*new, 0.0, 1.0]
         # A row's own label, and its group's, must not reach its features.

@@ -75,7 +75,7 @@ class TableEncoder(NamedTuple):
         features = np.ascontiguousarray(np.hstack(blocks))
         gaps = np.isnan(features).sum(axis=0)
         has_gaps = gaps >= max(2, min(_ENOUGH_MISSING, len(labels) / 10))
-        for at in np.flatnonzero((gaps > 0) & ~has_gaps):
+        for at in np.flatnonzero((gaps > 0) & ~has_gaps).tolist():
             features[np.isnan(features[:, at]), at] = np.median(fill_ins[:, at])
         fields = kinds, formats, numeric, parts, categories, is_code, has_gaps, fill_ins
         return Encoded(TableEncoder(*fields), features)
@@ -111,7 +111,7 @@ class TableEncoder(NamedTuple):
         is_unknown = np.isnan(features) & ~self.has_gaps
         if not is_unknown.any():
             return None
-        rows = is_unknown.any(axis=1)
+        rows = np.asarray(is_unknown.any(axis=1))
         copies = np.where(is_unknown[rows], self.fill_ins[:, None], features[rows])
         return rows, copies.reshape(-1, features.shape[1])
 

@@ -39,7 +39,9 @@ class Warp(NamedTuple):
 
     @staticmethod
     def straight(labels: Floats) -> "Warp":
-        return Warp(fit_warps(labels[:, None].copy(), np.zeros(1))[0][0])
+        low, span, _, centre, spread = fit_warps(labels[:, None].copy(), np.zeros(1))[0][0]
+        # Starting from the mean, it keeps no single label.
+        return Warp(np.array([low + centre * span, span, 0.0, 0.0, spread]))
 
     @staticmethod
     def learn(labels: Floats, predictions: Floats) -> "Warp":

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .. import _core, _saving
-from .._input import readers
+from .._input import arrays, readers
 from .._types import Floats, Indices, Table
 from . import regressors, smooth, trees
 from .bases import LEVELS
@@ -104,10 +104,7 @@ class UserMember(NamedTuple):
 
 
 def _predict(model: Any, X: Table) -> Floats:
-    given = model.predict(X)
-    return regressors.one_per_row(
-        given, np.size(given) and readers.arrays.length(X), "a member's prediction"
-    )
+    return regressors.one_per_row(model.predict(X), arrays.length(X), "a member's prediction")
 
 
 def _within_reach(means: Floats) -> Floats:

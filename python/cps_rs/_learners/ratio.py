@@ -71,7 +71,7 @@ def estimate(
         raise ValueError(f"in X_target: {error}") from error
     rows, others = rng.permutation(len(own))[:_MOST_ROWS], rng.permutation(others)[:_MOST_ROWS]
     features = np.vstack([own[rows], others])
-    is_target = 1.0 * (np.arange(len(features)) >= len(rows))
+    is_target = (np.arange(len(features)) >= len(rows)).astype(float)
     units = np.concatenate([units[rows], units.max() + 1 + np.arange(len(others))])
     training = Training(features, encoder.is_code, units, rng)
     linear, linear_scores = smooth.fit_ridge(encoder, training, is_target)

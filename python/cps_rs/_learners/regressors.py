@@ -54,8 +54,8 @@ def _seed(thing: Any, rng: np.random.Generator) -> None:
 
 def _is_global(generator: np.random.RandomState) -> bool:
     """NGBoost turns a seed of None into the global generator, which a clone then copies."""
-    own, shared = generator.get_state(), np.random.get_state()  # noqa: NPY002
-    return bool(np.array_equal(own[1], shared[1]) and own[2] == shared[2])  # type: ignore[literal-required]
+    own, shared = generator.get_state(False), np.random.get_state(False)  # noqa: NPY002
+    return bool(np.array_equal(own["state"]["key"], shared["state"]["key"]))
 
 
 def fitted(

@@ -78,6 +78,6 @@ def format_of(words: list[str]) -> str | None:
             most < len(sample)
             and not np.isnan(parse(sample[:: 1 + len(sample) // _FIRST_LOOK], form)).all()
         ):
-            count = np.count_nonzero(~np.isnan(parse(sample, form)))
+            count = int(np.count_nonzero(~np.isnan(parse(sample, form))))
             best, most = (form, count) if count > most else (best, most)
     return best

@@ -15,7 +15,8 @@ _SHARE = 0.75
 _MOST_TREE_ROWS = 60_000
 #: Leaves grow so that a tree has at most about this many, which bounds the model's size.
 _MOST_LEAVES = 6_000
-import os, json
+import json
+import os
 
 P = json.loads(os.environ.get("P", "{}"))
 

@@ -87,7 +87,9 @@ class CalibratorEncoder(Encoder):
     def encode_ranked(self, batch: Table, system: _core.FittedSystem, position: int) -> Floats:
         objects = self.encode(batch, system)
         if self.model.levels is not None:
-            objects[:, UNIFORM] = atom_uniforms(self.key, position, len(objects))
+            objects[:, UNIFORM] = seeds.by_position(
+                self.key, seeds.Purpose.ATOM, position, len(objects)
+            )
         return objects
 
     def predict(self, batch: Table, system: _core.FittedSystem) -> Floats:
@@ -110,10 +112,6 @@ def check_table(reader: Reader, batches: Sequence[Table], labels: Floats) -> Non
             reader.join(batches[:-1]), labels[:count], np.arange(count), rng
         )
         earlier.encoder.features(batches[-1])
-
-
-def atom_uniforms(key: int, position: int, count: int) -> Floats:
-    return seeds.fill_uniform(np.empty(count), key, seeds.Purpose.ATOM, position, 1)
 
 
 class CalibratorRecipe(Recipe):
@@ -177,7 +175,7 @@ class CalibratedSystem(ConformalPredictiveSystem):
     """An estimator that takes groups, and objects from use."""
 
     # With scikit-learn's metadata routing, groups that are passed must not be dropped.
-    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True}
     __metadata_request__partial_fit: ClassVar = {"groups": True}
 
     def fit(

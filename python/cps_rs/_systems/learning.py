@@ -50,17 +50,22 @@ class Rows(NamedTuple):
         return cls(batch, labels, groups, columns, limits)
 
 
+def roles(
+    recipe: Recipe, n_rows: int, groups: Groups | None, has_target: bool
+) -> tuple[Indices, Indices]:
+    """The rows of a call to `fit` that tune, and those that are ranked."""
+    count = n_rows if groups is None else len(groups.names)
+    tuning, ranked = splitting.draw(count, recipe.tuning_size(count, has_target), recipe.seed)
+    if groups is None:
+        return tuning, ranked
+    ranked = splitting.one_row_each(groups, ranked, seeds.key(recipe.seed, "random_state"), 0)
+    return np.flatnonzero(np.isin(groups.codes, tuning)), ranked
+
+
 def fit(recipe: Recipe, rows: Rows, keywords: Mapping[str, Any], target: Table) -> Fitted:
     batch, labels, groups, columns, limits = rows
-    count = len(labels if groups is None else groups.names)
-    tuning, ranked = splitting.draw(
-        count, recipe.tuning_size(count, target is not None), recipe.seed
-    )
-    own_groups = None
-    if groups is not None:
-        ranked = splitting.one_row_each(groups, ranked, seeds.key(recipe.seed, "random_state"), 0)
-        tuning = np.flatnonzero(np.isin(groups.codes, tuning))
-        own_groups = np.unique(groups.codes[tuning], return_inverse=True)[1]
+    tuning, ranked = roles(recipe, len(labels), groups, target is not None)
+    own_groups = None if groups is None else np.unique(groups.codes[tuning], return_inverse=True)[1]
     own_keywords = {
         name: readers.cut(value, tuning, len(labels)) for name, value in keywords.items()
     }
@@ -128,8 +133,8 @@ def _warm_up(
         groups = None if groups is None else np.concatenate(group_chunks)
         system, encoder = recipe.tune(Tuning(recipe.reader.join(batches), labels, None, groups))
         waiting = ()
-    changes = {"system": system, "tuning_indices": tuning_indices, "encoder": encoder}
-    return fitted._replace(waiting=waiting, **changes), np.flatnonzero(~is_used)
+    fitted = Fitted(system, fitted.columns, tuning_indices, encoder, waiting, *fitted[5:])
+    return fitted, np.flatnonzero(~is_used)
 
 
 def _with_groups(fitted: Fitted | None, groups: Groups | None) -> NDArray[np.uint64] | None:

@@ -56,6 +56,6 @@ def draw(n_rows: int, size: int, seed: Seed) -> tuple[Indices, Indices]:
 def one_row_each(groups: Groups, chosen: Indices, key: int, position: int) -> Indices:
     """A random row of each chosen group. `position` is the number of groups before these."""
     sizes = np.bincount(groups.codes, minlength=len(groups.names))
-    uniforms = seeds.fill_uniform(np.empty(len(sizes)), key, seeds.Purpose.GROUP_ROW, position, 1)
+    uniforms = seeds.by_position(key, seeds.Purpose.GROUP_ROW, position, len(sizes))
     places = np.cumsum(sizes) - sizes + (uniforms * sizes).astype(np.intp)
     return np.argsort(groups.codes, kind="stable")[places[chosen]]

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._diagnostics import uncertainty
+from .._distribution import canvas
 from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult
 from .._input import checks
 from .._types import Seed
-from .._distribution import canvas
 from ._stream import stream_pit
 
 if TYPE_CHECKING:

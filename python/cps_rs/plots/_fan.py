@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._diagnostics import uncertainty
+from .._distribution import canvas
 from .._distribution.distribution import PredictiveDistribution
 from .._input import arrays, checks, frames
 from .._types import Floats, Indices
-from .._distribution import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,10 +8,10 @@ from scipy import stats
 
 from .._diagnostics.drift import DriftMonitor
 from .._diagnostics.uncertainty import MISS
+from .._distribution import canvas
 from .._distribution.online import OnlineResult, online_pit
 from .._input import checks
 from .._types import Floats
-from .._distribution import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,6 +1,5 @@
 """The checks, and bags of rows to try them on."""
 
-import copy
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -8,51 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._input import arrays
-from .._types import Floats, Indices, Table
-from .._systems.transducer import conformal_transducer
+from .._input.groups import Groups
+from .._types import Floats, Table
+from ._trial import Trial
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
 _ROUNDING = 1e-9
-
-
-class _Trial:
-    """A system fitted on the rows of a bag in some order, and asked about the last of them."""
-
-    def __init__(self, system: Any, X: Table, y: ArrayLike, order: Indices | None = None) -> None:
-        labels = arrays.labels(y)
-        order = np.arange(len(labels)) if order is None else order
-        self.labels, self.label = labels[order[:-1]], float(labels[order[-1]])
-        self.tuning, self.steps = np.arange(0), self.labels
-        training, test = _rows(X, order[:-1]), _rows(X, order[-1:])
-        self._distribution: Any = None
-        if hasattr(system, "fit"):
-            model = copy.deepcopy(system).fit(training, self.labels)
-            self._distribution = model.predict_distribution(test)
-            self.tuning = np.asarray(getattr(model, "tuning_indices_", self.tuning), dtype=np.intp)
-            if hasattr(self._distribution, "breakpoints"):
-                points = self._distribution.breakpoints()[0]
-                self.steps = np.append(self.labels, points[np.isfinite(points)])
-        else:
-            self._transducer = conformal_transducer(system, training, self.labels)
-            self._object = None if test is None else np.asarray(test)[0]
-
-    def at(self, label: float) -> Callable[[Floats], Floats]:
-        """Q(label, ·) as a function of a vector of τ."""
-        if self._distribution is None:
-            low, high = self._transducer(self._object, label, [0.0, 1.0])
-            return lambda taus: low + taus * (high - low)
-        return lambda taus: self._distribution[[0] * len(taus)].cdf(label, tau=taus)
-
-    def far(self) -> float:
-        return min(1e6 * float(np.abs(self.steps).max(initial=1.0)), arrays.LARGEST_LABEL)
-
-
-def _rows(X: Table, rows: Indices) -> Table:
-    if X is None:
-        return None
-    return (X.iloc if hasattr(X, "iloc") else np.asarray(X) if isinstance(X, list) else X)[rows]
 
 
 def _require(holds: Any, message: str) -> None:
@@ -65,7 +27,7 @@ def check_r1a(system: Any, X: Table, y: ArrayLike) -> None:
 
     It is tried at, between and beyond the labels and the system's breakpoints.
     """
-    trial = _Trial(system, X, y)
+    trial = Trial(system, X, y)
     steps = np.unique(trial.steps)
     outward = np.geomspace(1e-7, 1.0, 15) * trial.far()
     grid = np.unique(np.concatenate([steps, steps[1:] / 2 + steps[:-1] / 2, outward, -outward]))
@@ -80,31 +42,44 @@ def check_r1a(system: Any, X: Table, y: ArrayLike) -> None:
 
 def check_r1b(system: Any, X: Table, y: ArrayLike) -> None:
     """Q(y, 0) is 0 far below the data and Q(y, 1) is 1 far above, for the last row of the bag."""
-    trial = _Trial(system, X, y)
+    trial = Trial(system, X, y)
     for label, limit in [(-trial.far(), 0.0), (trial.far(), 1.0)]:
         value = trial.at(label)(np.array([limit]))[0]
         _require(abs(value - limit) <= _ROUNDING, f"R1b fails: Q({label:g}, {limit:g}) = {value}")
 
 
-def check_r2(system: Any, X: Table, y: ArrayLike) -> None:
+def check_r2(system: Any, X: Table, y: ArrayLike, groups: ArrayLike | None = None) -> None:
     """Q is exactly uniform when the test row is drawn from the bag and τ is uniform.
 
     Each row takes its turn as the test row, except the rows in the estimator's
     ``tuning_indices_``, which keep their places. That takes one fit per row. An estimator must
     make the same random choices at each fit, so give it a fixed ``random_state``.
+
+    With `groups`, whole groups take turns, and each is tested on its first row. For an estimator
+    with a ``likelihood_ratio``, each turn counts in proportion to the test row's ratio.
     """
-    trials = [_Trial(system, X, y)]
-    last = len(trials[0].labels)
-    for row in np.setdiff1d(np.arange(last), trials[0].tuning):
-        order = np.arange(last + 1)
-        order[[row, last]] = last, row
-        trials.append(_Trial(system, X, y, order))
+    count = len(arrays.labels(y))
+    units = Groups.of(range(count) if groups is None else groups, count, "groups")
+    rows, codes = units.rows(), None if groups is None else units.codes
+
+    def turn(unit: int) -> Trial:
+        own = list(rows)
+        own[unit], own[-1] = own[-1], own[unit]
+        return Trial(system, X, y, np.concatenate([*own[:-1], own[-1][:1]]), codes, is_tied=True)
+
+    trials = [turn(-1)]
+    trials += map(turn, np.setdiff1d(np.arange(len(rows) - 1), units.codes[trials[0].tuning]))
+    trials = [trial for trial in trials if trial.weight > 0]
+    if not trials:
+        raise ValueError("every ranked row has the likelihood ratio 0, so none can be tested")
     curves = [trial.at(trial.label) for trial in trials]
     ends = [curve(np.array([0.0, 1.0])) for curve in curves]
     _require(np.isfinite(ends).all(), "R2 fails: Q is not finite")
     corners = np.unique([*np.ravel(ends), 0.0, 1.0])
     levels = np.concatenate([corners, (corners[1:] + corners[:-1]) / 2, np.linspace(0, 1, 24)])
-    shares = np.mean([_share_at_most(curve, levels) for curve in curves], axis=0)
+    shares = np.average(
+        [_share_at_most(curve, levels) for curve in curves], 0, [trial.weight for trial in trials]
+    )
     worst = np.argmax(np.abs(shares - levels))
     _require(
         abs(shares[worst] - levels[worst]) <= _ROUNDING,

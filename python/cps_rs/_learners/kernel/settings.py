@@ -104,7 +104,7 @@ class Settings(NamedTuple):
 
     def build(self, family: str | KernelFunction, weights: Floats, linear: float) -> _core.Kernel:
         """The kernel that weighs each column's squared differences, or products, by `weights`."""
-        shape = _CheckedKernel(family) if callable(family) else family
+        shape: Any = _CheckedKernel(family) if callable(family) else family
         nugget = _NUGGET * self.is_tuned
         return _core.Kernel(shape, weights, linear, nugget, self.degree, self.coef0)
 

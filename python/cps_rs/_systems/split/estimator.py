@@ -76,7 +76,7 @@ class SplitCPS(CalibratedSystem):
     array([[ 9.5 , 10.25, 11.  ]])
     """
 
-    __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": None}
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True, "sample_weight": None}
 
     def __init__(
         self,
