@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::qr::{col_pivoting, no_pivoting};
+use faer::linalg::qr::no_pivoting;
 use faer::linalg::triangular_inverse::invert_upper_triangular;
 use faer::{Mat, MatMut, MatRef, Par};
 
+use super::dot;
+use super::simd::vectorized;
 use crate::error::Result;
 use crate::runtime::{interrupt, parallel};
 
@@ -83,29 +85,49 @@ pub fn triangulate(mut matrix: MatMut<'_, f64>) {
     }
 }
 
-/// The columns in the order of column pivoting, and how many add a norm above `threshold`.
-pub fn pivot_columns(mut matrix: Mat<f64>, threshold: f64) -> (Vec<usize>, usize) {
-    use col_pivoting::factor::{qr_in_place, qr_in_place_scratch};
-    let (rows, columns) = matrix.shape();
-    let (mut order, mut inverse) = (Vec::from_iter(0..columns), vec![0; columns]);
-    if matrix.norm_max() == 0.0 {
-        return (order, 0);
+/// The columns in the order of column pivoting, and how many add a norm above 1.
+///
+/// What is left of each column is measured anew at every step. faer's pivoting subtracts squares
+/// instead, and so cannot tell 10⁻⁸ of a column from none of it.
+pub fn pivot_columns(mut matrix: Mat<f64>) -> Result<(Vec<usize>, usize)> {
+    let mut columns: Vec<(usize, f64, &mut [f64])> = (matrix.col_iter_mut().enumerate())
+        .map(|(at, column)| {
+            let column = column.try_as_col_major_mut().expect("it is contiguous");
+            let column = column.as_slice_mut();
+            (at, dot(column, column), column)
+        })
+        .collect();
+    let mut rank = 0;
+    // Of equal columns, the first is chosen.
+    while let Some(longest) = (rank..columns.len())
+        .rev()
+        .max_by(|&a, &b| columns[a].1.total_cmp(&columns[b].1))
+        && columns[longest].1 > 1.0
+    {
+        columns.swap(rank, longest);
+        eliminate(&mut columns[rank..], rank);
+        rank += 1;
+        interrupt::check()?;
     }
-    let size = rows.min(columns);
-    let scratch = qr_in_place_scratch::<usize, f64>(rows, columns, 1, Par::Seq, Default::default());
-    qr_in_place(
-        matrix.as_mut(),
-        Mat::zeros(1, size).as_mut(),
-        &mut order,
-        &mut inverse,
-        Par::Seq,
-        MemStack::new(&mut MemBuffer::new(scratch)),
-        Default::default(),
-    );
-    let rank = (0..size)
-        .take_while(|&at| matrix[(at, at)].abs() > threshold)
-        .count();
-    (order, rank)
+    Ok((columns.iter().map(|column| column.0).collect(), rank))
+}
+
+vectorized! {
+    /// Reflects the first column onto `row`, and measures the others' squared norms below that.
+    fn eliminate[_simd](columns: &mut [(usize, f64, &mut [f64])], row: usize) {
+        let ((_, square, pivot), others) = columns.split_first_mut().expect("there is a pivot");
+        let mirror = &mut pivot[row..];
+        let length = square.sqrt().copysign(mirror[0]);
+        mirror[0] += length;
+        for (_, square, column) in others {
+            let column = &mut column[row..];
+            let share = dot(mirror, column) / (length * mirror[0]);
+            for (value, mirror) in column.iter_mut().zip(&*mirror) {
+                *value -= share * mirror;
+            }
+            *square = dot(&column[1..], &column[1..]);
+        }
+    }
 }
 
 pub fn invert_triangle(upper: MatRef<'_, f64>) -> Mat<f64> {

@@ -9,15 +9,17 @@ use pulp::Simd;
 use super::design::Design;
 use super::{Rounding, Settings};
 use crate::error::Result;
-use crate::numeric::panels::{Panels, transform};
+use crate::numeric::panels::{Panels, row_products, transform};
 use crate::numeric::simd::{LANES, Line, parts, splat};
 use crate::numeric::{largest_magnitude, qr};
-use crate::runtime::interrupt;
 use crate::systems::training_rows::TrainingRows;
 
 const EPSILON: f64 = f64::EPSILON;
 /// Past this condition number, a tolerance that kept growing would smear distinct scores.
 const WORST_CONDITION: f64 = 1e7;
+/// Columns that are all this many times their rounding from the others' span keep their order.
+/// Otherwise the nearly dependent ones go last, where their errors reach no other column.
+const CLEARANCE: f64 = 1e7;
 
 #[derive(Debug)]
 pub struct Basis {
@@ -148,7 +150,8 @@ impl Basis {
         self.whitener.get(at, column)
     }
 
-    /// How far each row lies outside the training rows' span, squared, in units of rounding.
+    /// How far each row lies outside the training rows' span, squared, in units of rounding. That
+    /// grows with ‖z‖ and owes nothing to later rows, so a row that a stream took in stays within it.
     #[inline(always)]
     pub fn strays<S: Simd>(
         &self,
@@ -165,6 +168,10 @@ impl Basis {
                 let stray = gap / splat(simd, slack.max(f64::from_bits(1)));
                 worst.store(part, worst.load(simd, part).max(stray * stray));
             }
+        }
+        for part in 0..parts(simd) {
+            let growth = splat(simd, 1.0) + row_products(simd, z, z, part);
+            worst.store(part, worst.load(simd, part) / growth);
         }
         worst
     }
@@ -220,7 +227,7 @@ fn independent_columns(
         if inverse
             .row_iter()
             .zip(noise)
-            .all(|(row, noise)| row.norm_l2() * noise < 1.0)
+            .all(|(row, noise)| row.norm_l2() * noise * CLEARANCE < 1.0)
         {
             return Ok((Vec::from_iter(0..width), inverse));
         }
@@ -230,8 +237,7 @@ fn independent_columns(
     let in_noise_units = Mat::from_fn(height - free, width - free, |row, column| {
         triangle[(free + row, free + column)] / noise[free + column].max(f64::MIN_POSITIVE)
     });
-    let (pivots, independent) = qr::pivot_columns(in_noise_units, 1.0);
-    interrupt::check()?;
+    let (pivots, independent) = qr::pivot_columns(in_noise_units)?;
     let order: Vec<usize> = (0..free).chain(pivots.iter().map(|at| free + at)).collect();
     let source = |column: usize| order.get(column).copied().unwrap_or(width);
     *triangle = Mat::from_fn(height, width + 1, |row, column| {

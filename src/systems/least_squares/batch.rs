@@ -57,13 +57,12 @@ impl QueryBlock {
         load_tests(self, fit, objects);
     }
 
-    /// False for an object of leverage 1: as for a training row, w within rounding of 0 is 0.
+    /// False for an object of leverage 1, which it has by the same rule as a training row.
     #[inline]
-    pub fn has_score(&self, lane: usize) -> bool {
-        let inflation = 1.0 + self.g.0[lane];
-        let is_in_span = self.strays.0[lane] <= inflation;
+    pub fn has_score(&self, fit: &Fit, lane: usize) -> bool {
+        let is_in_span = self.strays.0[lane] <= 1.0;
         is_in_span
-            & (inflation * (32.0 * f64::EPSILON).powi(2) < 1.0)
+            & fit.rounding.has_score(1.0 / (1.0 + self.g.0[lane]))
             & self.predictions.0[lane].is_finite()
     }
 

@@ -33,6 +33,12 @@ impl Rounding {
         }
     }
 
+    /// Whether a row's w = 1 − leverage, in a fit that includes it, is more than rounding.
+    #[inline]
+    pub fn has_score(&self, w: f64) -> bool {
+        w > self.leverages * self.leverages
+    }
+
     /// A training row with w = 0 keeps leverage 1 when the test row joins, and so has no score,
     /// unless |gᵢ| is above this. A true gᵢ is far larger, so there is room for what a stream adds.
     #[inline]

@@ -162,7 +162,7 @@ impl Fit {
         let (basis, rank) = (Arc::clone(&self.basis), self.basis.rank);
         let (object, label) = training_rows.row(self.rows);
         tests.load(self, Rows::single(object));
-        if !tests.has_score(0) {
+        if !tests.has_score(self, 0) {
             return Ok(false);
         }
         let probe = tests.probe(self, 0);

@@ -105,7 +105,7 @@ impl<'a> FitReader<'a> {
         let reach = fit.runs().map(|run| run.reach).fold(0.0, f64::max);
         let mut ranges = [None; LANES];
         for (lane, label) in labels.iter().enumerate() {
-            if tests.has_score(lane) && residual.is_bounded(reach * tests.pulls.0[lane]) {
+            if tests.has_score(fit, lane) && residual.is_bounded(reach * tests.pulls.0[lane]) {
                 let tolerance = tests.probe(fit, lane).tolerance(tests.growth(lane));
                 ranges[lane] = Some((label - tolerance, label + tolerance));
             }
@@ -196,7 +196,7 @@ impl Reader for FitReader<'_> {
                 if fit.rows > dense::MOST_ROWS && self.is_dense {
                     interrupt::check()?;
                 }
-                match self.blocks[self.current].tests.has_score(lane) {
+                match self.blocks[self.current].tests.has_score(fit, lane) {
                     true => visit(start + lane, &mut self.row(lane))?,
                     false => visit(start + lane, &mut Uninformative)?,
                 }

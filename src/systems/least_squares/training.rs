@@ -129,11 +129,9 @@ pub fn refine(basis: &Basis, rows: &mut Panels, others: &[&Panels]) -> Result<()
         let leverage = 1.0 - rows.get(row, rank + W);
         if leverage > 1.0 - SMALL_W {
             let [w, e] = sums[row / LANES].map(|line| line.0[row % LANES] / leverage);
-            let is_one = w.sqrt() <= basis.rounding.leverages;
-            let refined = if is_one {
-                (0.0, 0.0)
-            } else {
-                (w, basis.rounding.snap(-e, w))
+            let refined = match basis.rounding.has_score(w) {
+                true => (w, basis.rounding.snap(-e, w)),
+                false => (0.0, 0.0),
             };
             (*rows.at(row, rank + W), *rows.at(row, rank + E)) = refined;
         }
