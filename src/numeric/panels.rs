@@ -8,7 +8,6 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::simd::{LANES, Line, Vector, parts, splat};
-use crate::error::Result;
 use crate::runtime::memory;
 
 /// Unused lanes of the last panel are zero.
@@ -20,15 +19,27 @@ pub struct Panels {
 }
 
 impl Panels {
-    pub fn zeros(len: usize, width: usize) -> Self {
-        let lines = memory::filled(Line::default(), len.div_ceil(LANES) * width);
-        Self { lines, width, len }
+    /// No rows yet, but room for `capacity`.
+    pub fn with_capacity(capacity: usize, width: usize) -> Self {
+        Self {
+            lines: memory::with_capacity(capacity.div_ceil(LANES) * width),
+            width,
+            len: 0,
+        }
     }
 
-    /// As `zeros`, for sizes that take a while to fill.
-    pub fn many_zeros(len: usize, width: usize) -> Result<Self> {
-        let lines = memory::filled_interruptibly(Line::default(), len.div_ceil(LANES) * width)?;
-        Ok(Self { lines, width, len })
+    pub fn zeros(len: usize, width: usize) -> Self {
+        let mut panels = Self::with_capacity(len, width);
+        panels.append_zeros(len);
+        panels
+    }
+
+    /// Adds rows of zeros, and returns the panels that were added for them.
+    pub fn append_zeros(&mut self, count: usize) -> &mut [Line] {
+        let start = self.lines.len();
+        self.len += count;
+        (self.lines).resize(self.all().len() * self.width, Line::default());
+        &mut self.lines[start..]
     }
 
     pub fn len(&self) -> usize {

@@ -73,21 +73,6 @@ pub fn copied(values: &[f64]) -> Result<Vec<f64>> {
     Ok(vector)
 }
 
-/// As `filled`, polling for interrupts.
-pub fn filled_interruptibly<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
-    let mut vector = with_capacity(len);
-    while vector.len() < len {
-        if !vector.is_empty() {
-            interrupt::check()?;
-        }
-        vector.resize(
-            len.min(vector.len() + BYTES_PER_POLL / size_of::<T>()),
-            value.clone(),
-        );
-    }
-    Ok(vector)
-}
-
 pub fn filled<T: Clone>(value: T, len: usize) -> Vec<T> {
     let mut vector = with_capacity(len);
     vector.resize(len, value);

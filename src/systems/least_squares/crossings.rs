@@ -60,10 +60,11 @@ pub struct Probe {
 
 impl Probe {
     /// How far from a breakpoint a label still ties with it, given how much this object magnifies
-    /// the errors in the labels and in the fit.
+    /// the error in the fit.
     #[inline]
-    pub fn tolerance(&self, (labels, fit): (f64, f64)) -> f64 {
-        self.noise_scale * (self.rounding.labels * labels + self.rounding.fit * fit)
+    pub fn tolerance(&self, magnification: f64) -> f64 {
+        let of_labels = self.rounding.labels * (1.0 + self.g).sqrt();
+        self.noise_scale * (of_labels + self.rounding.fit * magnification)
     }
 }
 
@@ -170,14 +171,9 @@ impl Crossings {
     }
 
     /// `magnification` bounds how much this object magnifies the fit's error, apart from small Dᵢ.
-    pub fn finish(&mut self, magnification: f64) {
-        self.finish_with(((1.0 + self.probe.g).sqrt(), magnification));
-    }
-
-    /// As `finish`, given √(1 + g) and the magnification.
     #[inline]
-    pub fn finish_with(&mut self, growth: (f64, f64)) {
-        self.tolerance = self.probe.tolerance(growth);
+    pub fn finish(&mut self, magnification: f64) {
+        self.tolerance = self.probe.tolerance(magnification);
         (self.counts.rising, self.counts.falling) = (self.rising.len(), self.falling.len());
         if self.falling.len() > 1 {
             sort(&mut self.falling);

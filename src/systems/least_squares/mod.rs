@@ -1,25 +1,12 @@
 //! The Least Squares Predictive Machine.
 //!
 //! `residual` and `crossings` turn leverages and residuals into breakpoints, for this machine and
-//! the kernel machine. `basis` solves the least-squares problem, `run` holds the training rows in
-//! an order that lets queries prune them, and `fit` follows a stream. `row` answers, through `ranks`
-//! for probabilities, `shortlist` for quantiles, and `dense` for everything else.
+//! the kernel machine. `fitting` prepares the training rows, and `querying` answers from them.
 
-mod basis;
-mod batch;
 mod crossings;
-mod dense;
-mod design;
-mod fit;
-mod ranks;
-mod reader;
-mod regression;
+mod fitting;
+mod querying;
 mod residual;
-mod row;
-mod run;
-mod shortlist;
-mod sorting;
-mod training;
 
 use std::sync::{Arc, OnceLock};
 
@@ -33,8 +20,11 @@ use crate::distribution::{Plan, Predictor, Reader, Summary, Uninformative};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::runtime::interrupt;
-use fit::Fit;
-use regression::Regression;
+use fitting::fit::Fit;
+use fitting::query_block::QueryBlock;
+use fitting::regression::Regression;
+use querying::dense;
+use querying::reader::FitReader;
 
 pub const KIND: &str = "least_squares";
 
@@ -116,7 +106,7 @@ impl LeastSquares {
 
     /// Brings the fit up to the end of the training set, row by row until a snapshot is due.
     fn catch_up(&mut self) -> Result<()> {
-        let mut tests = batch::QueryBlock::default();
+        let mut tests = QueryBlock::default();
         while let Some(fit) = &mut self.fit
             && fit.rows < self.training_rows.len()
         {
@@ -211,7 +201,7 @@ impl Predictor for LeastSquares {
                 }
             };
         }
-        Ok(reader::FitReader::boxed(fit, plan)?)
+        Ok(FitReader::boxed(fit, plan)?)
     }
 
     fn label_summary(&self) -> Option<&Summary> {

@@ -4,13 +4,13 @@
 
 use std::ops::Range;
 
-use super::Residual;
-use super::fit::Fit;
-use super::run::{ErrorBound, Run, reach};
-use super::training::{COUNT, EXTRA, W};
 use crate::numeric::panels::Panels;
 use crate::numeric::search::gallop;
 use crate::numeric::simd::{LANES, Line};
+use crate::systems::least_squares::Residual;
+use crate::systems::least_squares::fitting::fit::Fit;
+use crate::systems::least_squares::fitting::run::{ErrorBound, Run, reach};
+use crate::systems::least_squares::fitting::whitened_rows::{COUNT, EXTRA, W};
 
 const SLOTS: usize = 2048;
 /// Longer shortlists are read where they lie.

@@ -7,9 +7,9 @@
 
 use std::ops::Range;
 
-use super::Residual;
 use crate::numeric::panels::Panels;
 use crate::numeric::search::{SearchTree, gallop};
+use crate::systems::least_squares::Residual;
 
 #[derive(Debug)]
 pub struct Run {

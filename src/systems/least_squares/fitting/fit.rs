@@ -9,16 +9,16 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::basis::Basis;
-use super::batch::QueryBlock;
+use super::query_block::QueryBlock;
 use super::run::Run;
-use super::training::{self, E, EXTRA, W};
-use super::{Rounding, Settings};
+use super::whitened_rows::{self, E, EXTRA, W};
 use crate::error::{Error, Result};
 use crate::numeric::panels::{Panels, dot_with};
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
 use crate::numeric::{qr, unit_scale};
 use crate::runtime::memory;
+use crate::systems::least_squares::{Rounding, Settings};
 use crate::systems::training_rows::TrainingRows;
 
 /// Rows with a smaller w have no useful bound, so every query examines them.
@@ -77,19 +77,19 @@ impl Fit {
         }
         let ranked = settings.unranked.min(rows)..rows;
         let (runs, loose) = Run::build(&basis, training_rows, ranked.clone(), |_, w| w < LOOSE_W)?;
-        let mut loose = training::whitened(&basis, training_rows, &loose)?;
-        if training::has_small_w(&loose) {
-            let unranked = training::whitened(
+        let mut loose = whitened_rows::whitened(&basis, training_rows, &loose)?;
+        if whitened_rows::has_small_w(&loose) {
+            let unranked = whitened_rows::whitened(
                 &basis,
                 training_rows,
                 &Vec::from_iter(0..ranked.start as u32),
             )?;
-            let penalties = training::penalties(&basis);
+            let penalties = whitened_rows::penalties(&basis);
             let others = runs
                 .iter()
                 .map(|run| &run.rows)
                 .chain([&unranked, &penalties]);
-            training::refine(&basis, &mut loose, &others.collect::<Vec<_>>())?;
+            whitened_rows::refine(&basis, &mut loose, &others.collect::<Vec<_>>())?;
         }
         Ok(Self {
             rounding: basis.rounding,

@@ -1,17 +1,18 @@
 //! Takes test objects through the vector kernels in blocks, and presents them one by one.
 
-use super::Crossings;
-use super::batch::{PULL_CLASSES, QueryBlock, Test, cross_carefully};
 use super::dense::{self, Dense};
-use super::fit::Fit;
+use super::pruned_cdf::{PrunedCdf, Scratch};
 use super::ranks::{Ranks, evaluate, search_block};
-use super::row::{FitRow, Scratch};
 use super::shortlist::{Prunable, Shortlists};
+use super::test_object::{TestObject, cross_carefully};
 use crate::distribution::{Plan, Reader, Uninformative, Visit};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line};
 use crate::runtime::{interrupt, memory};
+use crate::systems::least_squares::Crossings;
+use crate::systems::least_squares::fitting::fit::Fit;
+use crate::systems::least_squares::fitting::query_block::{PULL_CLASSES, QueryBlock};
 
 /// A pruned query costs as much as listing this many breakpoints.
 const QUERY_COST: usize = 24;
@@ -106,7 +107,9 @@ impl<'a> FitReader<'a> {
         let mut ranges = [None; LANES];
         for (lane, label) in labels.iter().enumerate() {
             if tests.has_score(fit, lane) && residual.is_bounded(reach * tests.pulls.0[lane]) {
-                let tolerance = tests.probe(fit, lane).tolerance(tests.growth(lane));
+                let tolerance = tests
+                    .probe(fit, lane)
+                    .tolerance(tests.magnifications.0[lane]);
                 ranges[lane] = Some((label - tolerance, label + tolerance));
             }
         }
@@ -114,7 +117,7 @@ impl<'a> FitReader<'a> {
     }
 
     #[inline]
-    fn row(&mut self, lane: usize) -> FitRow<'a, '_> {
+    fn row(&mut self, lane: usize) -> PrunedCdf<'a, '_> {
         let (fit, scratch) = (self.fit, &mut self.scratch);
         let Block { tests, ranks } = &mut self.blocks[self.current];
         let (class, pull) = (tests.pull_class(lane), tests.pulls.0[lane]);
@@ -125,11 +128,11 @@ impl<'a> FitReader<'a> {
         let prunable = &self.prunables[usize::from(self.places[class]) - 1];
         scratch.crossings.start(tests.probe(fit, lane));
         if !fit.loose.is_empty() {
-            let test = Test::new(fit, tests, lane).for_loose_rows();
+            let test = TestObject::new(fit, tests, lane).for_loose_rows();
             cross_carefully(&test, &fit.loose, &mut [], &mut scratch.crossings);
         }
         if !prunable.is_whole {
-            let test = Test::new(fit, tests, lane);
+            let test = TestObject::new(fit, tests, lane);
             for run in fit
                 .runs()
                 .filter(|run| !prunable.residual.is_bounded(run.reach * pull))
@@ -142,12 +145,12 @@ impl<'a> FitReader<'a> {
                 );
             }
         }
-        scratch.crossings.finish_with(tests.growth(lane));
+        scratch.crossings.finish(tests.magnifications.0[lane]);
         let list = self.dense.as_mut().filter(|_| prunable.is_whole);
         let is_gathered = list
             .map(|dense| std::mem::swap(&mut scratch.listed, &mut dense.lists[lane]))
             .is_some();
-        FitRow {
+        PrunedCdf {
             fit,
             tests,
             lane,
@@ -185,7 +188,7 @@ impl Reader for FitReader<'_> {
             if let Some(dense) = &mut self.dense {
                 let block = dense::block_rows(fit);
                 if start % block == 0 {
-                    dense.compute(fit, objects.slice(start..objects.len().min(start + block)))?;
+                    dense.compute(fit, objects.slice(start..objects.len().min(start + block)));
                 }
                 dense.unpack(fit, start % block / LANES, self.sorts);
             }

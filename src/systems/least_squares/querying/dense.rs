@@ -3,15 +3,14 @@
 //! It is a blocked matrix product, so the training rows are read once for the whole block. In the
 //! order of the keys the breakpoints are nearly sorted, and one insertion network sorts eight rows.
 
-use super::batch::QueryBlock;
-use super::fit::Fit;
-use super::training::{E, W};
-use crate::error::Result;
 use crate::numeric::order::{sort_lanes, split_lanes};
 use crate::numeric::panels::cross_products;
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
 use crate::runtime::{memory, parallel};
+use crate::systems::least_squares::fitting::fit::Fit;
+use crate::systems::least_squares::fitting::query_block::QueryBlock;
+use crate::systems::least_squares::fitting::whitened_rows::{E, W};
 
 /// Past this, a block's breakpoints would take too long between polls for interrupts.
 pub const MOST_ROWS: usize = 1 << 21;
@@ -66,7 +65,7 @@ pub struct Dense {
 
 impl Dense {
     /// The fit must have no change since its snapshot.
-    pub fn compute(&mut self, fit: &Fit, objects: Rows<'_>) -> Result<()> {
+    pub fn compute(&mut self, fit: &Fit, objects: Rows<'_>) {
         self.groups
             .resize_with(objects.len().div_ceil(LANES), Default::default);
         let stored: usize = fit
@@ -79,11 +78,10 @@ impl Dense {
                 objects.slice(group * LANES..objects.len().min((group + 1) * LANES)),
             );
             if lines.len() != stored {
-                *lines = memory::filled_interruptibly(Line::default(), stored)?;
+                *lines = memory::filled(Line::default(), stored);
             }
         }
         compute(fit, &mut self.groups);
-        Ok(())
     }
 
     /// Fills `lists` for one group of eight. Only a list whose runs are all bounded means anything.

@@ -1,16 +1,17 @@
-//! The LSPM's rows: pruned ranks and order statistics, and the list of all breakpoints.
+//! One test object's distribution: ranks and order statistics by pruning, or all its breakpoints.
 
-use super::Crossings;
-use super::batch::{QueryBlock, Test, append_breakpoints};
 use super::dense;
-use super::fit::Fit;
 use super::ranks::{Ranks, evaluate, search_one};
 use super::shortlist::{Prunable, Shortlists, panels_of};
+use super::test_object::{TestObject, append_breakpoints};
 use crate::distribution::{Even, StepCdf, Steps};
 use crate::numeric::bag::bracket;
 use crate::numeric::order::{insert_strays, merge_into, select, sort_nearly_sorted};
 use crate::numeric::simd::{LANES, Line, flat, flat_mut};
 use crate::numeric::sort;
+use crate::systems::least_squares::Crossings;
+use crate::systems::least_squares::fitting::fit::Fit;
+use crate::systems::least_squares::fitting::query_block::QueryBlock;
 
 /// What one row leaves for the next to reuse.
 pub struct Scratch<'a> {
@@ -24,7 +25,7 @@ pub struct Scratch<'a> {
 }
 
 /// The breakpoints of the prunable runs, together with the crossings of all other rows.
-pub struct FitRow<'a, 'b> {
+pub struct PrunedCdf<'a, 'b> {
     pub fit: &'a Fit,
     pub tests: &'b QueryBlock,
     pub lane: usize,
@@ -38,14 +39,14 @@ pub struct FitRow<'a, 'b> {
     pub scratch: &'b mut Scratch<'a>,
 }
 
-impl FitRow<'_, '_> {
+impl PrunedCdf<'_, '_> {
     /// Fills `scratch.values` with a line for each panel of each run.
     fn evaluate_runs(&mut self) {
         let Scratch { shrunk, values, .. } = self.scratch;
         values.clear();
         for (run, _) in &self.prunable.runs {
             append_breakpoints(
-                &Test::new(self.fit, self.tests, self.lane),
+                &TestObject::new(self.fit, self.tests, self.lane),
                 run.rows.lines(),
                 shrunk,
                 values,
@@ -55,7 +56,7 @@ impl FitRow<'_, '_> {
     }
 }
 
-impl StepCdf for FitRow<'_, '_> {
+impl StepCdf for PrunedCdf<'_, '_> {
     fn steps(&self) -> Steps<'_> {
         let counts = self.scratch.crossings.counts();
         Steps::Even(Even {
@@ -110,7 +111,7 @@ impl StepCdf for FitRow<'_, '_> {
         counts.clear();
         for rows in shortlist.pieces() {
             append_breakpoints(
-                &Test::new(self.fit, self.tests, self.lane),
+                &TestObject::new(self.fit, self.tests, self.lane),
                 rows,
                 shrunk,
                 values,
@@ -208,7 +209,7 @@ impl StepCdf for FitRow<'_, '_> {
                 let panel = run.rows.panels(panels_of(&(stored..stored + 1)));
                 values.clear();
                 append_breakpoints(
-                    &Test::new(self.fit, self.tests, self.lane),
+                    &TestObject::new(self.fit, self.tests, self.lane),
                     panel,
                     shrunk,
                     values,

@@ -7,11 +7,11 @@ use faer::{Mat, MatRef};
 use pulp::Simd;
 
 use super::design::Design;
-use super::{Rounding, Settings};
 use crate::error::Result;
 use crate::numeric::panels::{Panels, row_products, transform};
 use crate::numeric::simd::{LANES, Line, parts, splat};
 use crate::numeric::{largest_magnitude, qr};
+use crate::systems::least_squares::{Rounding, Settings};
 use crate::systems::training_rows::TrainingRows;
 
 const EPSILON: f64 = f64::EPSILON;

@@ -24,19 +24,22 @@ pub fn task_rows(basis: &Basis) -> usize {
 
 /// The training set's rows at these positions.
 pub fn whitened(basis: &Basis, training_rows: &TrainingRows, positions: &[u32]) -> Result<Panels> {
-    let mut rows = Panels::many_zeros(positions.len(), basis.rank + EXTRA)?;
-    let task = task_rows(basis);
-    let outs = rows
-        .lines_mut()
-        .chunks_mut(task / LANES * (basis.rank + EXTRA));
-    parallel::for_each(
-        positions.chunks(task).zip(outs),
-        || (),
-        |(), (positions, out)| {
-            whiten_into(basis, training_rows, positions, out);
-            Ok(())
-        },
-    )?;
+    let (task, width) = (task_rows(basis), basis.rank + EXTRA);
+    let mut rows = Panels::with_capacity(positions.len(), width);
+    // Touching all the memory at once would hold up an interrupt.
+    for positions in positions.chunks(64 * task) {
+        let outs = rows.append_zeros(positions.len());
+        parallel::for_each(
+            positions
+                .chunks(task)
+                .zip(outs.chunks_mut(task / LANES * width)),
+            || (),
+            |(), (positions, out)| {
+                whiten_into(basis, training_rows, positions, out);
+                Ok(())
+            },
+        )?;
+    }
     Ok(rows)
 }
 

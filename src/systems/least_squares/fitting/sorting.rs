@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::basis::Basis;
 use super::run::{Run, reach};
-use super::training::{self, COUNT, E, EXTRA, W};
+use super::whitened_rows::{self, COUNT, E, EXTRA, W};
 use crate::error::Result;
 use crate::numeric::panels::Panels;
 use crate::numeric::search::SearchTree;
@@ -77,7 +77,7 @@ impl Run {
             .into_iter()
             .map(|entry| key_of(entry, mask))
             .collect();
-        let mut rows = training::whitened(basis, training_rows, &positions)?;
+        let mut rows = whitened_rows::whitened(basis, training_rows, &positions)?;
         for (row, pair) in before.windows(2).enumerate() {
             *rows.at(row, basis.rank + COUNT) = f64::from(pair[1] - pair[0]);
         }
@@ -145,7 +145,7 @@ fn classify(
     is_left_out: impl Fn(usize, f64) -> bool + Sync,
 ) -> Result<(Vec<u64>, Vec<u8>)> {
     let (mut entries, mut classes) = (memory::filled(0, range.len()), vec![0; range.len()]);
-    let (task, width) = (training::task_rows(basis), basis.rank + EXTRA);
+    let (task, width) = (whitened_rows::task_rows(basis), basis.rank + EXTRA);
     let residual = basis.design.settings.residual;
     let tasks = range
         .clone()
@@ -154,7 +154,7 @@ fn classify(
     let scratch = || Panels::zeros(task.min(range.len()), width);
     parallel::for_each(tasks, scratch, |rows, (first, (entries, classes))| {
         let positions = Vec::from_iter(first as u32..(first + entries.len()) as u32);
-        training::whiten_into(basis, training_rows, &positions, rows.lines_mut());
+        whitened_rows::whiten_into(basis, training_rows, &positions, rows.lines_mut());
         for (row, (entry, class)) in entries.iter_mut().zip(classes).enumerate() {
             let (e, w) = (rows.get(row, basis.rank + E), rows.get(row, basis.rank + W));
             let inverse = 1.0 / residual.divisor(w);

@@ -2,12 +2,12 @@
 
 use faer::MatMut;
 
-use super::Settings;
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{Vector, splat, vectorized};
 use crate::numeric::unit_scale;
 use crate::runtime::parallel;
+use crate::systems::least_squares::Settings;
 use crate::systems::training_rows::TrainingRows;
 
 const ROWS_PER_TASK: usize = 1 << 15;

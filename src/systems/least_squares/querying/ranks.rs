@@ -7,13 +7,14 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::batch::{QueryBlock, Test};
-use super::fit::Fit;
-use super::run::Run;
-use super::training::{COUNT, E, W};
+use super::test_object::TestObject;
 use crate::numeric::panels::dot;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
 use crate::runtime::memory;
+use crate::systems::least_squares::fitting::fit::Fit;
+use crate::systems::least_squares::fitting::query_block::QueryBlock;
+use crate::systems::least_squares::fitting::run::Run;
+use crate::systems::least_squares::fitting::whitened_rows::{COUNT, E, W};
 
 #[derive(Default)]
 pub struct Ranks<'a> {
@@ -182,7 +183,7 @@ vectorized! {
         let zero = splat(simd, 0.0);
         let mut sums = [(zero, zero); LANES];
         for &(run, panel, lane) in &ranks.panels {
-            let (panel, test) = (run.rows.panels(panel..panel + 1), Test::new(fit, tests, lane));
+            let (panel, test) = (run.rows.panels(panel..panel + 1), TestObject::new(fit, tests, lane));
             let ((low, high), (below, at_most)) = (ranks.labels[lane].unwrap_or_default(), &mut sums[lane]);
             test.prepare(simd, panel, shrunk);
             for part in 0..parts(simd) {

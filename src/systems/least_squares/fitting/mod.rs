@@ -1,0 +1,14 @@
+//! From training rows to a fit that queries can prune.
+//!
+//! `design` centres and scales the columns, and `basis` solves the least-squares problem. The rows,
+//! as `whitened_rows`, are put by `sorting` into each `run`. `fit` holds all these and follows a
+//! stream, and `query_block` shows it a new object.
+
+mod basis;
+mod design;
+pub mod fit;
+pub mod query_block;
+pub mod regression;
+pub mod run;
+mod sorting;
+pub mod whitened_rows;

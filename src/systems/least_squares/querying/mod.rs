@@ -1,0 +1,11 @@
+//! From a fit to the distributions of test objects.
+//!
+//! `reader` presents each object as a `pruned_cdf`. That answers through `ranks` for probabilities,
+//! `shortlist` for quantiles, and `dense` for all the breakpoints.
+
+pub mod dense;
+mod pruned_cdf;
+mod ranks;
+pub mod reader;
+mod shortlist;
+mod test_object;
