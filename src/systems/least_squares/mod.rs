@@ -25,6 +25,7 @@ use fitting::query_block::QueryBlock;
 use fitting::regression::Regression;
 use querying::dense;
 use querying::reader::FitReader;
+use querying::shortcuts::Moments;
 
 pub const KIND: &str = "least_squares";
 
@@ -54,6 +55,16 @@ pub struct LeastSquares {
 struct Derived {
     refit: OnceLock<Fit>,
     regression: OnceLock<Regression>,
+    /// Of whichever fit has no change: the refit, or else the machine's own.
+    moments: OnceLock<Moments>,
+}
+
+/// The cell's value, computed if there is none. Work that fails leaves it empty.
+fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => compute().map(|value| cell.get_or_init(|| value)),
+    }
 }
 
 impl LeastSquares {
@@ -193,15 +204,12 @@ impl Predictor for LeastSquares {
             plan.values as f64 * fit.extra_work()
         };
         if fit.change.is_some() && plan.rows as f64 * per_row > fit.refit_work() {
-            fit = match self.derived.refit.get() {
-                Some(refit) => refit,
-                None => {
-                    let refit = Fit::new(self.settings, &self.training_rows, fit.rows)?;
-                    self.derived.refit.get_or_init(|| refit)
-                }
-            };
+            let refit = || Fit::new(self.settings, &self.training_rows, fit.rows);
+            fit = cached(&self.derived.refit, refit)?;
         }
-        Ok(FitReader::boxed(fit, plan)?)
+        let moments = (plan.functional && Moments::can_pay(fit))
+            .then(|| cached(&self.derived.moments, || Moments::new(fit)));
+        Ok(FitReader::boxed(fit, moments.transpose()?, plan)?)
     }
 
     fn label_summary(&self) -> Option<&Summary> {

@@ -126,6 +126,19 @@ impl Fit {
         }
     }
 
+    pub fn shortened_runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs().map(|run| self.shortened(run))
+    }
+
+    pub fn longest_reach(&self) -> f64 {
+        self.runs().map(|run| run.reach).fold(0.0, f64::max)
+    }
+
+    /// p/n
+    pub fn typical_leverage(&self) -> f64 {
+        self.basis.rank.max(1) as f64 / self.rows as f64
+    }
+
     pub fn drift(&self) -> Option<f64> {
         self.change.as_ref().map(|change| change.drift)
     }

@@ -125,7 +125,7 @@ vectorized! {
             tests.pulls.store(part, row_products(simd, v, v, part).sqrt());
         }
         // An error in θ reaches a prediction in proportion to ‖z‖, whose typical square is p/n.
-        let typical_leverage = basis.rank.max(1) as f64 / fit.rows as f64;
+        let typical_leverage = fit.typical_leverage();
         let greatest_pull = f64::from_bits(LEAST_PULL.to_bits() + (PULL_CLASSES as u64 - 1) * PULL_STEP);
         for lane in 0..LANES {
             let g = tests.g.0[lane];

@@ -41,7 +41,7 @@ pub fn block_rows(fit: &Fit) -> usize {
 pub fn merged_order(fit: &Fit) -> &[u32] {
     fit.merged_order.get_or_init(|| {
         let (mut keyed, mut start) = (Vec::with_capacity(fit.rows), 0);
-        for run in fit.runs().map(|run| fit.shortened(run)) {
+        for run in fit.shortened_runs() {
             for (stored, &key) in run.keys.iter().enumerate() {
                 let repeats = run.count_before(stored + 1) - run.count_before(stored);
                 keyed.extend(std::iter::repeat_n((key, (start + stored) as u32), repeats));

@@ -2,9 +2,10 @@
 
 use super::dense;
 use super::ranks::{Ranks, evaluate, search_one};
+use super::shortcuts::Shortcuts;
 use super::shortlist::{Prunable, Shortlists, panels_of};
 use super::test_object::{TestObject, append_breakpoints};
-use crate::distribution::{Even, StepCdf, Steps};
+use crate::distribution::{Atoms, Even, Functional, Limits, StepCdf, Steps};
 use crate::numeric::bag::bracket;
 use crate::numeric::order::{insert_strays, merge_into, select, sort_nearly_sorted};
 use crate::numeric::simd::{LANES, Line, flat, flat_mut};
@@ -13,10 +14,16 @@ use crate::systems::least_squares::Crossings;
 use crate::systems::least_squares::fitting::fit::Fit;
 use crate::systems::least_squares::fitting::query_block::QueryBlock;
 
+/// Sorting a breakpoint with its count costs as much as listing this many.
+const WEIGHING_COST: usize = 16;
+
 /// What one row leaves for the next to reuse.
 pub struct Scratch<'a> {
     pub crossings: Crossings,
     pub shortlists: Shortlists<'a>,
+    pub shortcuts: Option<Shortcuts<'a>>,
+    /// How often a shortcut has been withheld of late.
+    pub withheld: usize,
     pub shrunk: Vec<Line>,
     pub values: Vec<Line>,
     pub counts: Vec<Line>,
@@ -40,19 +47,59 @@ pub struct PrunedCdf<'a, 'b> {
 }
 
 impl PrunedCdf<'_, '_> {
-    /// Fills `scratch.values` with a line for each panel of each run.
-    fn evaluate_runs(&mut self) {
-        let Scratch { shrunk, values, .. } = self.scratch;
+    /// Fills `scratch.values`, and `scratch.counts` if asked, with a line for each panel of each run.
+    fn evaluate_runs(&mut self, with_counts: bool) {
+        let Scratch {
+            shrunk,
+            values,
+            counts,
+            ..
+        } = self.scratch;
         values.clear();
+        counts.clear();
         for (run, _) in &self.prunable.runs {
             append_breakpoints(
                 &TestObject::new(self.fit, self.tests, self.lane),
                 run.rows.lines(),
                 shrunk,
                 values,
-                None,
+                with_counts.then_some(counts),
             );
         }
+    }
+
+    /// Answers from the distinct breakpoints and their counts, if those are few beside all.
+    fn weigh_repeats(&mut self, functional: Functional, limits: Limits) -> Option<f64> {
+        let runs = &self.prunable.runs;
+        let stored: usize = runs.iter().map(|(run, _)| run.keys.len()).sum();
+        if WEIGHING_COST * (stored + self.scratch.crossings.counts().rising) > self.prunable.total {
+            return None;
+        }
+        self.evaluate_runs(true);
+        let Scratch {
+            crossings,
+            values,
+            counts,
+            pairs,
+            ..
+        } = self.scratch;
+        pairs.clear();
+        pairs.extend(crossings.unsorted().iter().map(|&value| (value, 1.0)));
+        let stored = flat(values)
+            .iter()
+            .copied()
+            .zip(flat(counts).iter().copied());
+        pairs.extend(stored.filter(|pair| pair.1 > 0.0));
+        pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let total: f64 = pairs.iter().map(|pair| pair.1).sum();
+        let (mut cumulative, mut passed) = (vec![0.0], 0.0);
+        cumulative.extend(pairs.iter().map(|pair| {
+            passed += pair.1;
+            passed / total
+        }));
+        let values = &Vec::from_iter(pairs.iter().map(|pair| limits.clip(pair.0)));
+        let cumulative = Some(&cumulative[..]);
+        Some(Atoms { values, cumulative }.functional(functional))
     }
 }
 
@@ -143,7 +190,7 @@ impl StepCdf for PrunedCdf<'_, '_> {
                 self.scratch.listed.truncate(self.prunable.total);
                 insert_strays(&mut self.scratch.listed);
             } else {
-                self.evaluate_runs();
+                self.evaluate_runs(false);
                 let Scratch {
                     values,
                     counts,
@@ -169,7 +216,7 @@ impl StepCdf for PrunedCdf<'_, '_> {
         if self.is_gathered || self.is_listed {
             return &self.scratch.listed;
         }
-        self.evaluate_runs();
+        self.evaluate_runs(false);
         let Scratch {
             crossings,
             values,
@@ -220,6 +267,20 @@ impl StepCdf for PrunedCdf<'_, '_> {
             index -= run.total();
         }
         crossings.any_breakpoint(index)
+    }
+
+    fn shortcut(&mut self, functional: Functional, limits: Limits) -> Option<f64> {
+        let test = TestObject::new(self.fit, self.tests, self.lane);
+        let answer = self.scratch.shortcuts.as_mut()?.answer(
+            (test, self.tests.scales.0[self.lane]),
+            self.prunable,
+            self.scratch.crossings.sorted(),
+            functional,
+            limits,
+        );
+        let answer = answer.or_else(|| self.weigh_repeats(functional, limits));
+        self.scratch.withheld += usize::from(answer.is_none());
+        answer
     }
 
     fn tolerance(&self, breakpoint: f64) -> f64 {

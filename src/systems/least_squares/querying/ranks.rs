@@ -160,7 +160,7 @@ impl<'a> Ranks<'a> {
 vectorized! {
     /// Searches all runs for a whole block.
     pub fn search_block<'a>[simd](ranks: &mut Ranks<'a>, fit: &'a Fit, tests: &QueryBlock, labels: &[Option<(f64, f64)>; LANES]) {
-        ranks.search(simd, fit.runs().map(|run| fit.shortened(run)), (fit, tests), 0, *labels);
+        ranks.search(simd, fit.shortened_runs(), (fit, tests), 0, *labels);
     }
 }
 

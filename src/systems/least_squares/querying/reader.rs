@@ -3,6 +3,7 @@
 use super::dense::{self, Dense};
 use super::pruned_cdf::{PrunedCdf, Scratch};
 use super::ranks::{Ranks, evaluate, search_block};
+use super::shortcuts::{Moments, Shortcuts};
 use super::shortlist::{Prunable, Shortlists};
 use super::test_object::{TestObject, cross_carefully};
 use crate::distribution::{Plan, Reader, Uninformative, Visit};
@@ -23,8 +24,10 @@ pub struct FitReader<'a> {
     fit: &'a Fit,
     /// Whether to sort all of a row's breakpoints rather than prune for each value.
     lists_all: bool,
-    /// Present if every row will list its breakpoints, which are then wanted sorted or not.
+    /// Present if every row may list its breakpoints, which are then wanted sorted or not.
     dense: Option<Box<Dense>>,
+    /// Whether `dense` holds the breakpoints of the objects being visited.
+    is_gathered: bool,
     sorts: bool,
     is_dense: bool,
     /// The objects being visited, and the next ones, whose rows are on their way from memory.
@@ -45,7 +48,7 @@ struct Block<'a> {
 }
 
 impl<'a> FitReader<'a> {
-    pub fn boxed(fit: &'a Fit, plan: Plan) -> Result<Box<Self>> {
+    pub fn boxed(fit: &'a Fit, moments: Option<&'a Moments>, plan: Plan) -> Result<Box<Self>> {
         // A pruned query examines about as many rows as there are columns.
         let query_cost = QUERY_COST.max(fit.basis.rank);
         let lists_all = (plan.values - plan.values.min(1)) * query_cost > fit.rows;
@@ -68,6 +71,7 @@ impl<'a> FitReader<'a> {
             lists_all,
             is_dense,
             dense: is_blocked.then(Box::default),
+            is_gathered: false,
             sorts: plan.sorted || lists_all,
             blocks: Default::default(),
             current: 0,
@@ -77,6 +81,8 @@ impl<'a> FitReader<'a> {
             scratch: Scratch {
                 crossings: Crossings::new(fit.basis.design.settings.residual),
                 shortlists: Shortlists::new(plan.rows),
+                shortcuts: moments.map(|moments| Shortcuts::new(fit, moments)),
+                withheld: 0,
                 shrunk: vec![
                     Line::default();
                     if fit.change.is_some() {
@@ -103,7 +109,7 @@ impl<'a> FitReader<'a> {
             return;
         };
         let residual = fit.basis.design.settings.residual;
-        let reach = fit.runs().map(|run| run.reach).fold(0.0, f64::max);
+        let reach = fit.longest_reach();
         let mut ranges = [None; LANES];
         for (lane, label) in labels.iter().enumerate() {
             if tests.has_score(fit, lane) && residual.is_bounded(reach * tests.pulls.0[lane]) {
@@ -114,6 +120,23 @@ impl<'a> FitReader<'a> {
             }
         }
         search_block(ranks, fit, tests, &ranges);
+    }
+
+    /// Lists the breakpoints of the objects from `start` on, unless shortcuts have been serving.
+    #[inline]
+    fn gather(&mut self, objects: Rows<'_>, start: usize) {
+        let Some(dense) = &mut self.dense else { return };
+        let (fit, block) = (self.fit, dense::block_rows(self.fit));
+        if start.is_multiple_of(block) {
+            let withheld = std::mem::take(&mut self.scratch.withheld);
+            self.is_gathered = self.scratch.shortcuts.is_none() || 2 * withheld > block;
+            if self.is_gathered {
+                dense.compute(fit, objects.slice(start..objects.len().min(start + block)));
+            }
+        }
+        if self.is_gathered {
+            dense.unpack(fit, start % block / LANES, self.sorts);
+        }
     }
 
     #[inline]
@@ -146,7 +169,10 @@ impl<'a> FitReader<'a> {
             }
         }
         scratch.crossings.finish(tests.magnifications.0[lane]);
-        let list = self.dense.as_mut().filter(|_| prunable.is_whole);
+        let list = self
+            .dense
+            .as_mut()
+            .filter(|_| self.is_gathered && prunable.is_whole);
         let is_gathered = list
             .map(|dense| std::mem::swap(&mut scratch.listed, &mut dense.lists[lane]))
             .is_some();
@@ -185,13 +211,7 @@ impl Reader for FitReader<'_> {
             if !self.labels.is_empty() {
                 evaluate(ranks, fit, tests, &mut self.scratch.shrunk);
             }
-            if let Some(dense) = &mut self.dense {
-                let block = dense::block_rows(fit);
-                if start % block == 0 {
-                    dense.compute(fit, objects.slice(start..objects.len().min(start + block)));
-                }
-                dense.unpack(fit, start % block / LANES, self.sorts);
-            }
+            self.gather(objects, start);
             for lane in 0..LANES.min(objects.len() - start) {
                 if has_next && !self.labels.is_empty() && fit.rows > CACHED_ROWS {
                     self.blocks[1 - self.current].ranks.prefetch(lane);

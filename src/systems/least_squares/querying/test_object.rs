@@ -46,6 +46,25 @@ impl<'a> TestObject<'a> {
         }
     }
 
+    /// With breakpoints that are measured from the prediction, and multiplied by `factor`.
+    pub fn in_offsets(self, factor: f64) -> Self {
+        Self {
+            prediction: 0.0,
+            noise_scale: factor,
+            ..self
+        }
+    }
+
+    #[inline(always)]
+    pub fn rank(&self) -> usize {
+        self.v.len()
+    }
+
+    #[inline(always)]
+    pub fn v(&self) -> impl Iterator<Item = f64> {
+        self.v.iter().map(|line| line.0[self.lane % LANES])
+    }
+
     /// gᵢ
     #[inline(always)]
     pub fn cross<S: Simd>(&self, simd: S, panel: &[Line], part: usize) -> Vector<S> {
