@@ -1,25 +1,12 @@
 //! The Least Squares Predictive Machine.
 //!
 //! `residual` and `crossings` turn leverages and residuals into breakpoints, for this machine and
-//! the kernel machine. `basis` solves the least-squares problem, `run` holds the training rows in
-//! an order that lets queries prune them, and `fit` follows a stream. `row` answers, through `ranks`
-//! for probabilities, `shortlist` for quantiles, and `dense` for everything else.
+//! the kernel machine. `fitting` prepares the training rows, and `querying` answers from them.
 
-mod basis;
-mod batch;
 mod crossings;
-mod dense;
-mod design;
-mod fit;
-mod ranks;
-mod reader;
-mod regression;
+mod fitting;
+mod querying;
 mod residual;
-mod row;
-mod run;
-mod shortlist;
-mod sorting;
-mod training;
 
 use std::sync::{Arc, OnceLock};
 
@@ -33,8 +20,12 @@ use crate::distribution::{Plan, Predictor, Reader, Summary, Uninformative};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::runtime::interrupt;
-use fit::Fit;
-use regression::Regression;
+use fitting::fit::Fit;
+use fitting::query_block::QueryBlock;
+use fitting::regression::Regression;
+use querying::dense;
+use querying::reader::FitReader;
+use querying::shortcuts::Moments;
 
 pub const KIND: &str = "least_squares";
 
@@ -64,6 +55,16 @@ pub struct LeastSquares {
 struct Derived {
     refit: OnceLock<Fit>,
     regression: OnceLock<Regression>,
+    /// Of whichever fit has no change: the refit, or else the machine's own.
+    moments: OnceLock<Moments>,
+}
+
+/// The cell's value, computed if there is none. Work that fails leaves it empty.
+fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => compute().map(|value| cell.get_or_init(|| value)),
+    }
 }
 
 impl LeastSquares {
@@ -116,7 +117,7 @@ impl LeastSquares {
 
     /// Brings the fit up to the end of the training set, row by row until a snapshot is due.
     fn catch_up(&mut self) -> Result<()> {
-        let mut tests = batch::QueryBlock::default();
+        let mut tests = QueryBlock::default();
         while let Some(fit) = &mut self.fit
             && fit.rows < self.training_rows.len()
         {
@@ -203,15 +204,12 @@ impl Predictor for LeastSquares {
             plan.values as f64 * fit.extra_work()
         };
         if fit.change.is_some() && plan.rows as f64 * per_row > fit.refit_work() {
-            fit = match self.derived.refit.get() {
-                Some(refit) => refit,
-                None => {
-                    let refit = Fit::new(self.settings, &self.training_rows, fit.rows)?;
-                    self.derived.refit.get_or_init(|| refit)
-                }
-            };
+            let refit = || Fit::new(self.settings, &self.training_rows, fit.rows);
+            fit = cached(&self.derived.refit, refit)?;
         }
-        Ok(reader::FitReader::boxed(fit, plan)?)
+        let moments = (plan.functional && Moments::can_pay(fit))
+            .then(|| cached(&self.derived.moments, || Moments::new(fit)));
+        Ok(FitReader::boxed(fit, moments.transpose()?, plan)?)
     }
 
     fn label_summary(&self) -> Option<&Summary> {

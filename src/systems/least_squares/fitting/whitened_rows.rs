@@ -24,19 +24,22 @@ pub fn task_rows(basis: &Basis) -> usize {
 
 /// The training set's rows at these positions.
 pub fn whitened(basis: &Basis, training_rows: &TrainingRows, positions: &[u32]) -> Result<Panels> {
-    let mut rows = Panels::many_zeros(positions.len(), basis.rank + EXTRA)?;
-    let task = task_rows(basis);
-    let outs = rows
-        .lines_mut()
-        .chunks_mut(task / LANES * (basis.rank + EXTRA));
-    parallel::for_each(
-        positions.chunks(task).zip(outs),
-        || (),
-        |(), (positions, out)| {
-            whiten_into(basis, training_rows, positions, out);
-            Ok(())
-        },
-    )?;
+    let (task, width) = (task_rows(basis), basis.rank + EXTRA);
+    let mut rows = Panels::with_capacity(positions.len(), width);
+    // Touching all the memory at once would hold up an interrupt.
+    for positions in positions.chunks(64 * task) {
+        let outs = rows.append_zeros(positions.len());
+        parallel::for_each(
+            positions
+                .chunks(task)
+                .zip(outs.chunks_mut(task / LANES * width)),
+            || (),
+            |(), (positions, out)| {
+                whiten_into(basis, training_rows, positions, out);
+                Ok(())
+            },
+        )?;
+    }
     Ok(rows)
 }
 
@@ -129,11 +132,9 @@ pub fn refine(basis: &Basis, rows: &mut Panels, others: &[&Panels]) -> Result<()
         let leverage = 1.0 - rows.get(row, rank + W);
         if leverage > 1.0 - SMALL_W {
             let [w, e] = sums[row / LANES].map(|line| line.0[row % LANES] / leverage);
-            let is_one = w.sqrt() <= basis.rounding.leverages;
-            let refined = if is_one {
-                (0.0, 0.0)
-            } else {
-                (w, basis.rounding.snap(-e, w))
+            let refined = match basis.rounding.has_score(w) {
+                true => (w, basis.rounding.snap(-e, w)),
+                false => (0.0, 0.0),
             };
             (*rows.at(row, rank + W), *rows.at(row, rank + E)) = refined;
         }

@@ -1,21 +1,29 @@
-//! The LSPM's rows: pruned ranks and order statistics, and the list of all breakpoints.
+//! One test object's distribution: ranks and order statistics by pruning, or all its breakpoints.
 
-use super::Crossings;
-use super::batch::{QueryBlock, Test, append_breakpoints};
 use super::dense;
-use super::fit::Fit;
 use super::ranks::{Ranks, evaluate, search_one};
+use super::shortcuts::Shortcuts;
 use super::shortlist::{Prunable, Shortlists, panels_of};
-use crate::distribution::{Even, StepCdf, Steps};
+use super::test_object::{TestObject, append_breakpoints};
+use crate::distribution::{Atoms, Even, Functional, Limits, StepCdf, Steps};
 use crate::numeric::bag::bracket;
 use crate::numeric::order::{insert_strays, merge_into, select, sort_nearly_sorted};
 use crate::numeric::simd::{LANES, Line, flat, flat_mut};
 use crate::numeric::sort;
+use crate::systems::least_squares::Crossings;
+use crate::systems::least_squares::fitting::fit::Fit;
+use crate::systems::least_squares::fitting::query_block::QueryBlock;
+
+/// Sorting a breakpoint with its count costs as much as listing this many.
+const WEIGHING_COST: usize = 16;
 
 /// What one row leaves for the next to reuse.
 pub struct Scratch<'a> {
     pub crossings: Crossings,
     pub shortlists: Shortlists<'a>,
+    pub shortcuts: Option<Shortcuts<'a>>,
+    /// How often a shortcut has been withheld of late.
+    pub withheld: usize,
     pub shrunk: Vec<Line>,
     pub values: Vec<Line>,
     pub counts: Vec<Line>,
@@ -24,7 +32,7 @@ pub struct Scratch<'a> {
 }
 
 /// The breakpoints of the prunable runs, together with the crossings of all other rows.
-pub struct FitRow<'a, 'b> {
+pub struct PrunedCdf<'a, 'b> {
     pub fit: &'a Fit,
     pub tests: &'b QueryBlock,
     pub lane: usize,
@@ -38,24 +46,64 @@ pub struct FitRow<'a, 'b> {
     pub scratch: &'b mut Scratch<'a>,
 }
 
-impl FitRow<'_, '_> {
-    /// Fills `scratch.values` with a line for each panel of each run.
-    fn evaluate_runs(&mut self) {
-        let Scratch { shrunk, values, .. } = self.scratch;
+impl PrunedCdf<'_, '_> {
+    /// Fills `scratch.values`, and `scratch.counts` if asked, with a line for each panel of each run.
+    fn evaluate_runs(&mut self, with_counts: bool) {
+        let Scratch {
+            shrunk,
+            values,
+            counts,
+            ..
+        } = self.scratch;
         values.clear();
+        counts.clear();
         for (run, _) in &self.prunable.runs {
             append_breakpoints(
-                &Test::new(self.fit, self.tests, self.lane),
+                &TestObject::new(self.fit, self.tests, self.lane),
                 run.rows.lines(),
                 shrunk,
                 values,
-                None,
+                with_counts.then_some(counts),
             );
         }
     }
+
+    /// Answers from the distinct breakpoints and their counts, if those are few beside all.
+    fn weigh_repeats(&mut self, functional: Functional, limits: Limits) -> Option<f64> {
+        let runs = &self.prunable.runs;
+        let stored: usize = runs.iter().map(|(run, _)| run.keys.len()).sum();
+        if WEIGHING_COST * (stored + self.scratch.crossings.counts().rising) > self.prunable.total {
+            return None;
+        }
+        self.evaluate_runs(true);
+        let Scratch {
+            crossings,
+            values,
+            counts,
+            pairs,
+            ..
+        } = self.scratch;
+        pairs.clear();
+        pairs.extend(crossings.unsorted().iter().map(|&value| (value, 1.0)));
+        let stored = flat(values)
+            .iter()
+            .copied()
+            .zip(flat(counts).iter().copied());
+        pairs.extend(stored.filter(|pair| pair.1 > 0.0));
+        pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let total: f64 = pairs.iter().map(|pair| pair.1).sum();
+        let (mut cumulative, mut passed) = (vec![0.0], 0.0);
+        cumulative.extend(pairs.iter().map(|pair| {
+            passed += pair.1;
+            passed / total
+        }));
+        let values = &Vec::from_iter(pairs.iter().map(|pair| limits.clip(pair.0)));
+        let cumulative = Some(&cumulative[..]);
+        Some(Atoms { values, cumulative }.functional(functional))
+    }
 }
 
-impl StepCdf for FitRow<'_, '_> {
+impl StepCdf for PrunedCdf<'_, '_> {
     fn steps(&self) -> Steps<'_> {
         let counts = self.scratch.crossings.counts();
         Steps::Even(Even {
@@ -110,7 +158,7 @@ impl StepCdf for FitRow<'_, '_> {
         counts.clear();
         for rows in shortlist.pieces() {
             append_breakpoints(
-                &Test::new(self.fit, self.tests, self.lane),
+                &TestObject::new(self.fit, self.tests, self.lane),
                 rows,
                 shrunk,
                 values,
@@ -142,7 +190,7 @@ impl StepCdf for FitRow<'_, '_> {
                 self.scratch.listed.truncate(self.prunable.total);
                 insert_strays(&mut self.scratch.listed);
             } else {
-                self.evaluate_runs();
+                self.evaluate_runs(false);
                 let Scratch {
                     values,
                     counts,
@@ -168,7 +216,7 @@ impl StepCdf for FitRow<'_, '_> {
         if self.is_gathered || self.is_listed {
             return &self.scratch.listed;
         }
-        self.evaluate_runs();
+        self.evaluate_runs(false);
         let Scratch {
             crossings,
             values,
@@ -208,7 +256,7 @@ impl StepCdf for FitRow<'_, '_> {
                 let panel = run.rows.panels(panels_of(&(stored..stored + 1)));
                 values.clear();
                 append_breakpoints(
-                    &Test::new(self.fit, self.tests, self.lane),
+                    &TestObject::new(self.fit, self.tests, self.lane),
                     panel,
                     shrunk,
                     values,
@@ -219,6 +267,20 @@ impl StepCdf for FitRow<'_, '_> {
             index -= run.total();
         }
         crossings.any_breakpoint(index)
+    }
+
+    fn shortcut(&mut self, functional: Functional, limits: Limits) -> Option<f64> {
+        let test = TestObject::new(self.fit, self.tests, self.lane);
+        let answer = self.scratch.shortcuts.as_mut()?.answer(
+            (test, self.tests.scales.0[self.lane]),
+            self.prunable,
+            self.scratch.crossings.sorted(),
+            functional,
+            limits,
+        );
+        let answer = answer.or_else(|| self.weigh_repeats(functional, limits));
+        self.scratch.withheld += usize::from(answer.is_none());
+        answer
     }
 
     fn tolerance(&self, breakpoint: f64) -> f64 {
