@@ -27,7 +27,9 @@ impl Binned {
             is_category.len() == values.width(),
             "each column needs a kind",
         )?;
-        Ok(Self(py.detach(|| trees::Binned::new(values, is_category))?))
+        Ok(Self(
+            py.detach(|| trees::Binned::new(values, &is_category))?,
+        ))
     }
 }
 
@@ -55,7 +57,7 @@ impl Forest {
         targets: PyReadonlyArray1<'_, f64>,
         units: PyReadonlyArray1<'_, u32>,
         trees: usize,
-        tries: usize,
+        tries: f32,
         least_leaf: usize,
         shape: f32,
         sampling: (u64, f64),
@@ -159,7 +161,7 @@ impl Boosted {
         data: &Bound<'py, Binned>,
         targets: PyReadonlyArray1<'_, f64>,
         folds: PyReadonlyArray1<'_, u32>,
-        tries: usize,
+        tries: f32,
         least_leaf: usize,
         depth: usize,
         rate: f64,

@@ -8,6 +8,9 @@ use crate::runtime::{memory, parallel};
 pub const MISSING: u8 = u8::MAX;
 /// A set of categories is one machine word.
 pub const CATEGORIES: usize = 32;
+/// Columns that are judged side by side.
+pub const BLOCK: usize = 32;
+pub type Block = [u8; BLOCK];
 const MOST_EDGES: usize = 254;
 /// Edges are quantiles of at most this many rows.
 const SAMPLE: usize = 50_000;
@@ -56,9 +59,9 @@ impl Bins {
             && self.starts[self.width()] as usize == self.edges.len()
     }
 
-    /// Writes the bins of some rows, row after row.
+    /// Writes the bins of some rows, each at the start of its equal share of `out`.
     pub fn fill(&self, values: Rows<'_>, out: &mut [u8]) {
-        let width = self.width();
+        let width = out.len() / values.len();
         for (column, ends) in self.starts.windows(2).enumerate() {
             let edges = &self.edges[ends[0] as usize..ends[1] as usize];
             for (row, out) in values.iter().zip(out.chunks_exact_mut(width)) {
@@ -89,55 +92,118 @@ fn edges_of(sorted: &[f64]) -> Vec<f64> {
     edges
 }
 
-/// Training rows in both layouts: growing reads columns, and walking reads rows.
+/// Training rows in both layouts: by row for judging and walking, and by column for parting.
+///
+/// A row is filled up to whole blocks with copies of its numeric columns, which get cuts of their own.
 pub struct Binned {
     pub bins: Bins,
-    pub is_category: Vec<bool>,
     pub len: usize,
-    by_row: Vec<u8>,
+    /// The columns that hold categories.
+    pub categories: Vec<u16>,
+    /// For each place in a row: its column, and all ones if that holds numbers.
+    sources: Vec<u16>,
+    is_number: Vec<Block>,
+    by_row: Vec<Block>,
     by_column: Vec<Vec<u8>>,
 }
 
 impl Binned {
-    pub fn new(values: Rows<'_>, is_category: Vec<bool>) -> Result<Self> {
+    pub fn new(values: Rows<'_>, is_category: &[bool]) -> Result<Self> {
         let (len, width) = (values.len(), values.width());
         if !(1..=usize::from(u16::MAX)).contains(&width) || !(1..1 << 31).contains(&len) {
             let message = "trees take 1 to 65,535 columns and fewer than 2³¹ rows; select some";
             return Err(Error::Invalid(message.into()));
         }
-        let floats = len as f64 * (width as f64 / 4.0 + 12.0);
+        let floats = len as f64 * (width as f64 / 4.0 + 16.0);
         memory::require(floats, "growing trees", "use fewer rows or columns")?;
-        let bins = Bins::learn(values, &is_category)?;
-        let mut by_row = vec![0; len * width];
-        let tasks = values
-            .chunks(ROWS_PER_TASK)
-            .zip(by_row.chunks_mut(ROWS_PER_TASK * width));
+        let (bins, padded) = (
+            Bins::learn(values, is_category)?,
+            width.next_multiple_of(BLOCK),
+        );
+        // Two categories have only one cut, as two numbers do.
+        let is_several = |column: usize| values.iter().any(|row| row[column] > 1.0);
+        let (categories, numbers): (Vec<u16>, Vec<u16>) = (0..width as u16)
+            .partition(|&at| is_category[usize::from(at)] && is_several(at.into()));
+        let varies = |&&at: &&u16| bins.starts[usize::from(at) + 1] > bins.starts[usize::from(at)];
+        let copies = numbers
+            .iter()
+            .filter(varies)
+            .cycle()
+            .copied()
+            .chain(std::iter::repeat(0));
+        let sources: Vec<u16> = (0..width as u16).chain(copies).take(padded).collect();
+        let mask = |at: &u16| {
+            if numbers.binary_search(at).is_ok() {
+                u8::MAX
+            } else {
+                0
+            }
+        };
+        let is_number = sources
+            .iter()
+            .map(mask)
+            .collect::<Vec<u8>>()
+            .as_chunks()
+            .0
+            .to_vec();
+        let mut by_row = vec![[0; BLOCK]; len * padded / BLOCK];
+        let outs = by_row.as_flattened_mut().chunks_mut(ROWS_PER_TASK * padded);
         parallel::for_each(
-            tasks,
+            values.chunks(ROWS_PER_TASK).zip(outs),
             || (),
             |(), (values, out)| {
                 bins.fill(values, out);
+                for row in out.chunks_exact_mut(padded) {
+                    (width..padded).for_each(|at| row[at] = row[usize::from(sources[at])]);
+                }
                 Ok(())
             },
         )?;
         let by_column = parallel::map(width, |column| {
-            Ok(by_row[column..].iter().step_by(width).copied().collect())
+            Ok(by_row.as_flattened()[column..]
+                .iter()
+                .step_by(padded)
+                .copied()
+                .collect())
         })?;
         Ok(Self {
             bins,
-            is_category,
             len,
+            categories,
+            sources,
+            is_number,
             by_row,
             by_column,
         })
     }
 
-    #[inline]
-    pub fn row(&self, row: usize) -> &[u8] {
-        &self.by_row[row * self.by_column.len()..][..self.by_column.len()]
+    #[inline(always)]
+    pub fn block_count(&self) -> usize {
+        self.is_number.len()
     }
 
-    #[inline]
+    /// Row i's bins in this block are the entry `i * block_count()`.
+    #[inline(always)]
+    pub fn blocks(&self, block: usize) -> &[Block] {
+        &self.by_row[block..]
+    }
+
+    #[inline(always)]
+    pub fn is_number(&self, block: usize) -> &Block {
+        &self.is_number[block]
+    }
+
+    #[inline(always)]
+    pub fn column_in(&self, block: usize, lane: usize) -> u16 {
+        self.sources[block * BLOCK + lane]
+    }
+
+    /// All rows, each with as many bytes as its blocks have.
+    pub fn rows(&self) -> &[u8] {
+        self.by_row.as_flattened()
+    }
+
+    #[inline(always)]
     pub fn column(&self, column: usize) -> &[u8] {
         &self.by_column[column]
     }

@@ -3,9 +3,9 @@
 //! The folds stop together, when the rows that each left out no longer gain. Those rows' predictions
 //! come with the fit, at no further cost.
 
-use super::bins::Binned;
+use super::bins::{BLOCK, Binned};
 use super::grower::{Grower, Growth};
-use super::nodes::{Node, Trees, WALKS, walk};
+use super::nodes::{Node, Trees, walk};
 use crate::error::Result;
 use crate::numeric::random::Generator;
 use crate::numeric::rows::Rows;
@@ -54,13 +54,16 @@ struct Fold<'a> {
 
 impl Fold<'_> {
     fn add_tree(&mut self, data: &Binned, boosting: &Boosting) {
-        let (residuals, mut rows, mut kept) = (&mut self.residuals, self.training.clone(), 0);
-        let limit = (boosting.share * u64::MAX as f64) as u64;
+        let (residuals, stride) = (&mut self.residuals, data.block_count() * BLOCK);
+        let (mut rows, mut others) = (self.training.clone(), vec![(0, 0); data.len]);
+        let (limit, mut kept) = ((boosting.share * u64::MAX as f64) as u64, 0);
         for at in 0..rows.len() {
-            rows[kept] = rows[at];
-            kept += usize::from(self.random.bits() <= limit);
+            (rows[kept], others[at - kept].1) = (rows[at], rows[at] as usize * stride);
+            kept += usize::from(self.random.bits() <= limit || at == 0);
         }
-        rows.truncate(kept.max(1));
+        others.truncate(rows.len() - kept);
+        others.extend(self.left_out.iter().map(|&row| (0, row as usize * stride)));
+        rows.truncate(kept);
         let size = sum(rows.len(), |at| residuals[rows[at] as usize].abs()) / rows.len() as f64;
         let scale = unit_scale(size);
         for &row in &rows {
@@ -78,19 +81,14 @@ impl Fold<'_> {
                 .iter()
                 .map(|&row| f64::from(self.singles[row as usize]))
                 .sum();
-            boosting.rate * total / (own.len() as f64 + SHRINKAGE) / scale
+            let value = boosting.rate * total / (own.len() as f64 + SHRINKAGE) / scale;
+            own.iter().for_each(|&row| residuals[row as usize] -= value);
+            value
         };
         let values: Vec<f64> = tree.stretches.into_iter().enumerate().map(value).collect();
-        for (group, residuals) in residuals.chunks_mut(WALKS).enumerate() {
-            let objects =
-                std::array::from_fn(|lane| data.row((group * WALKS + lane).min(data.len - 1)));
-            for (residual, leaf) in residuals
-                .iter_mut()
-                .zip(walk(&tree.nodes, [0; WALKS], objects))
-            {
-                *residual -= values[leaf as usize];
-            }
-        }
+        walk(&tree.nodes, data.rows(), &others, |at, leaf| {
+            residuals[others[at].1 / stride] -= values[leaf];
+        });
         self.trees.push((tree.nodes, values));
     }
 }
@@ -185,14 +183,19 @@ impl Boosted {
         let tasks = objects
             .chunks(ROWS_PER_TASK)
             .zip(out.chunks_mut(ROWS_PER_TASK));
-        parallel::for_each(tasks, Vec::new, |bins, (objects, out)| {
-            bins.resize(objects.values().len(), 0);
-            self.trees.bins.fill(objects, bins);
-            out.fill(self.offset);
-            self.trees
-                .for_each_leaf(bins, |row, _, leaf| out[row] += self.values[leaf]);
-            Ok(())
-        })
+        parallel::for_each(
+            tasks,
+            || (),
+            |(), (objects, out)| {
+                out.fill(self.offset);
+                self.trees.for_each_leaf(
+                    objects,
+                    |_, _| true,
+                    |row, leaf| out[row] += self.values[leaf],
+                );
+                Ok(())
+            },
+        )
     }
 }
 

@@ -99,7 +99,10 @@ impl Forest {
         let share = 1.0 / self.trees.roots.len() as f64;
         let mean = |ends: &[u32]| {
             let members = &self.members[ends[0] as usize..ends[1] as usize];
-            let total: f64 = members.iter().map(|&at| self.support[usize::from(at)]).sum();
+            let total: f64 = members
+                .iter()
+                .map(|&at| self.support[usize::from(at)])
+                .sum();
             total * share / members.len().max(1) as f64
         };
         Boosted {
@@ -134,36 +137,28 @@ impl Forest {
         let tasks = objects
             .chunks(ROWS_PER_TASK)
             .zip(out.chunks_mut(ROWS_PER_TASK * width));
-        let scratch = || (Vec::new(), Vec::new(), vec![0.0_f32; self.support.len()]);
+        let scratch = || (Vec::new(), vec![0.0_f32; self.support.len()]);
         parallel::for_each(
             tasks.enumerate(),
             scratch,
-            |(bins, leaves, masses), (task, (objects, out))| {
-                bins.resize(objects.values().len(), 0);
+            |(leaves, masses), (task, (objects, out))| {
                 leaves.resize(objects.len() * trees, (0, 0));
-                self.trees.bins.fill(objects, bins);
-                self.trees.for_each_leaf(bins, |row, tree, leaf| {
-                    leaves[row * trees + tree] = (self.starts[leaf], self.starts[leaf + 1]);
+                let mut counts = vec![0; objects.len()];
+                // A row that every tree has seen makes do with the last.
+                let unit = |units: &[u32], row: usize| units[task * ROWS_PER_TASK + row];
+                let uses = |tree: usize, row: usize| {
+                    out_of_bag.is_none_or(|(sampling, units)| {
+                        let includes = |tree| sampling.includes(tree, unit(units, row));
+                        !includes(tree) || (tree + 1 == trees && (0..trees).all(includes))
+                    })
+                };
+                self.trees.for_each_leaf(objects, uses, |row, leaf| {
+                    leaves[row * trees + counts[row]] = (self.starts[leaf], self.starts[leaf + 1]);
+                    counts[row] += 1;
                 });
-                let rows = leaves
-                    .chunks_exact_mut(trees)
-                    .zip(out.chunks_exact_mut(width));
-                for (row, (leaves, out)) in rows.enumerate() {
-                    let mut kept = 0;
-                    if let Some((sampling, units)) = out_of_bag {
-                        for tree in 0..trees {
-                            leaves[kept] = leaves[tree];
-                            kept += usize::from(
-                                !sampling.includes(tree, units[task * ROWS_PER_TASK + row]),
-                            );
-                        }
-                    }
-                    self.pool(
-                        &leaves[..if kept > 0 { kept } else { trees }],
-                        levels,
-                        masses,
-                        out,
-                    );
+                let rows = leaves.chunks_exact(trees).zip(out.chunks_exact_mut(width));
+                for ((leaves, out), count) in rows.zip(counts) {
+                    self.pool(&leaves[..count], levels, masses, out);
                 }
                 Ok(())
             },

@@ -5,6 +5,7 @@
 
 mod bins;
 mod boosting;
+mod cuts;
 mod forest;
 mod grower;
 mod nodes;

@@ -1,9 +1,10 @@
 //! Trees as one flat array, and the walk from a root to a leaf.
 
 use super::bins::{Bins, CATEGORIES};
+use crate::numeric::rows::Rows;
 
 /// Walks that are made side by side, so that their loads overlap.
-pub const WALKS: usize = 8;
+const WALKS: usize = 8;
 
 /// Every kind of node takes the same steps, with no branch. A leaf is its own left child.
 #[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
@@ -36,19 +37,30 @@ impl Node {
     }
 }
 
-/// The leaves that some walks end in.
+/// Walks down from each root with the bins that start at its offset, and tells `visit` the leaf.
 #[inline(always)]
-pub fn walk(nodes: &[Node], mut places: [u32; WALKS], rows: [&[u8]; WALKS]) -> [u32; WALKS] {
-    loop {
-        let mut moved = 0;
-        for (place, row) in places.iter_mut().zip(rows) {
-            let node = nodes[*place as usize];
-            let next = node.left + u32::from(node.goes_right(row[usize::from(node.column)]));
-            moved |= next ^ *place;
-            *place = next;
+pub fn walk(
+    nodes: &[Node],
+    bins: &[u8],
+    walks: &[(u32, usize)],
+    mut visit: impl FnMut(usize, usize),
+) {
+    for (group, own) in walks.chunks(WALKS).enumerate() {
+        let mut lanes: [(u32, usize); WALKS] =
+            std::array::from_fn(|lane| own[lane.min(own.len() - 1)]);
+        let mut moved = 1;
+        while moved != 0 {
+            moved = 0;
+            for (place, offset) in &mut lanes {
+                let node = &nodes[*place as usize];
+                let next = node.left
+                    + u32::from(node.goes_right(bins[*offset + usize::from(node.column)]));
+                moved |= next ^ *place;
+                *place = next;
+            }
         }
-        if moved == 0 {
-            return places;
+        for (lane, &(leaf, _)) in lanes[..own.len()].iter().enumerate() {
+            visit(group * WALKS + lane, leaf as usize);
         }
     }
 }
@@ -91,17 +103,33 @@ impl Trees {
             && self.nodes.iter().enumerate().all(is_sound)
     }
 
-    /// Calls `visit` with a row, a tree and the leaf. Each row meets the trees in their order.
+    /// Calls `visit` with each object's position and its leaves, in the order of the trees that
+    /// `uses(tree, position)`.
     #[inline(always)]
-    pub fn for_each_leaf(&self, rows: &[u8], mut visit: impl FnMut(usize, usize, usize)) {
-        for (group, roots) in self.roots.chunks(WALKS).enumerate() {
-            let starts = std::array::from_fn(|lane| roots[lane % roots.len()]);
-            for (at, row) in rows.chunks_exact(self.bins.width()).enumerate() {
-                let leaves = walk(&self.nodes, starts, [row; WALKS]);
-                for (lane, &leaf) in leaves[..roots.len()].iter().enumerate() {
-                    visit(at, group * WALKS + lane, leaf as usize);
+    pub fn for_each_leaf(
+        &self,
+        objects: Rows<'_>,
+        uses: impl Fn(usize, usize) -> bool,
+        mut visit: impl FnMut(usize, usize),
+    ) {
+        let (mut bins, width) = (vec![0; objects.values().len()], objects.width());
+        self.bins.fill(objects, &mut bins);
+        // All objects go down a few trees at a time, which then stay in the cache.
+        let together = WALKS.max(256 / objects.len());
+        let (mut walks, mut owners) = (Vec::new(), Vec::new());
+        for (group, roots) in self.roots.chunks(together).enumerate() {
+            let mut count = 0;
+            walks.resize(roots.len() * objects.len(), (0, 0));
+            owners.resize(walks.len(), 0);
+            for (tree, &root) in (group * together..).zip(roots) {
+                for at in 0..objects.len() {
+                    (walks[count], owners[count]) = ((root, at * width), at);
+                    count += usize::from(uses(tree, at));
                 }
             }
+            walk(&self.nodes, &bins, &walks[..count], |at, leaf| {
+                visit(owners[at], leaf)
+            });
         }
     }
 }

@@ -42,14 +42,14 @@ def grow_forest(
     training: Training, targets: Floats, trees: int, least_leaf: int, share: float = 1.0
 ) -> Grown:
     """`share` of the columns are tried at each node."""
-    rows, width = training.features.shape
+    rows = len(training)
     sampling = training.seed(), min(P.get("share", _SHARE), _MOST_TREE_ROWS / rows)
     forest = _core.Forest(
         training.binned,
         np.ascontiguousarray(targets),
         units=training.units.astype(np.uint32),
         trees=trees,
-        tries=_tries(width, share),
+        tries=share,
         least_leaf=max(least_leaf, round(rows * sampling[1] / (2 * _MOST_LEAVES))),
         shape=P.get("shape", 1.5),
         sampling=sampling,
@@ -65,13 +65,13 @@ def forest_outputs(forest: _core.Forest, features: Floats, levels: Floats) -> Fl
 
 def boost(training: Training, targets: Floats, effort: float = 1.0) -> tuple[_core.Boosted, Floats]:
     """The model, and its out-of-fold predictions. Less effort means fewer, larger steps."""
-    rows, width = training.features.shape
+    rows = len(training)
     folds = P.get("folds", FOLDS) if rows < 3000 and effort >= 1 else 4 if rows < 30_000 else 3
     return _core.Boosted.fit(
         training.binned,
         np.ascontiguousarray(targets),
         folds=folds_of(training.units, folds, training.rng).astype(np.uint32),
-        tries=_tries(width, P.get("btries", 0.4)),
+        tries=P.get("btries", 1.5),
         least_leaf=int(np.clip(rows // 200, 2, P.get("bleaf", 8))),
         depth=int(np.clip(math.log2(rows) / 1.5 - 1 + P.get("bdepth", 0), 3, 9)),
         rate=P.get("rate", 0.08) / effort,
@@ -84,8 +84,3 @@ def predictions(model: _core.Boosted, features: Floats) -> Floats:
     out = np.empty(len(features))
     model.predict(features, out)
     return out
-
-
-def _tries(width: int, share: float) -> int:
-    """Past a few dozen columns, trying more gains little."""
-    return max(min(width, 3), math.ceil(share * min(width, 5 * math.sqrt(width))))
