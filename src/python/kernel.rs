@@ -1,7 +1,7 @@
 //! Kernels, their tuning objective, and the constructor of the kernel machine.
 
-use faer::{Mat, MatRef};
-use numpy::ndarray::{Array1, Array2};
+use faer::{Col, MatRef};
+use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -10,15 +10,13 @@ use super::arrays::{expect, rows};
 use super::callback;
 use super::fitted::FittedSystem;
 use super::least_squares::parse_residual;
-use crate::runtime::parallel;
-use crate::systems::kernel::{self, KernelMachine, Profile, Setup, Shape, Warp};
+use crate::error::Result;
+use crate::systems::kernel::{self, Evidence, KernelMachine, Profile, Setup, Shape, Warp};
 
 type Matrix<'py> = PyReadonlyArray2<'py, f64>;
 type Vector<'py> = PyReadonlyArray1<'py, f64>;
 type NewVector<'py> = Bound<'py, PyArray1<f64>>;
 type NewMatrix<'py> = Bound<'py, PyArray2<f64>>;
-
-const WARPS_PER_TASK: usize = 1 << 14;
 
 #[pyclass(frozen, module = "cps_rs._core")]
 pub struct Kernel(kernel::Kernel);
@@ -38,6 +36,7 @@ impl Kernel {
 impl Kernel {
     /// `shape` is the name of a family, or a function of two matrices.
     #[new]
+    #[pyo3(signature = (shape, weights, *, linear, nugget, degree, offset))]
     fn new(
         shape: Bound<'_, PyAny>,
         weights: Vec<f64>,
@@ -80,6 +79,7 @@ impl Kernel {
 
     /// The loss summed over blocks of rows, and its derivatives with respect to the logarithms of
     /// the linear weight and of the weights, the points, the labels and the noise variances.
+    #[pyo3(signature = (points, *, labels, noises, blocks, intercept))]
     #[allow(clippy::type_complexity)]
     fn evidence<'py>(
         &self,
@@ -102,7 +102,7 @@ impl Kernel {
             labels.as_slice()?,
             noises.as_slice()?,
         );
-        let (count, width) = points.shape();
+        let count = points.nrows();
         let blocks: Vec<Vec<usize>> = blocks
             .iter()
             .map(|block| block.as_array().iter().map(|&row| row as usize).collect())
@@ -112,73 +112,41 @@ impl Kernel {
             fits && blocks.iter().flatten().all(|&row| row < count),
             "the rows do not match",
         )?;
-        let parts = py.detach(|| {
-            parallel::map(blocks.len(), |block| {
-                let block = &blocks[block];
-                let own =
-                    Mat::from_fn(block.len(), width, |at, column| points[(block[at], column)]);
-                let take =
-                    |values: &[f64]| block.iter().map(|&row| values[row]).collect::<Vec<_>>();
-                kernel::evidence(
-                    &self.0,
-                    own.as_ref(),
-                    &take(labels),
-                    &take(noises),
-                    intercept,
-                )
-            })
-        })?;
-        let (mut by_weights, mut by_points) = (Array1::zeros(width), Array2::zeros((count, width)));
-        let (mut by_labels, mut by_noises) = (Array1::zeros(count), Array1::zeros(count));
-        for (part, block) in parts.iter().zip(&blocks) {
-            by_weights += &Array1::from_iter(part.log_weights.iter().copied());
-            for (at, &row) in block.iter().enumerate() {
-                (by_labels[row], by_noises[row]) = (part.labels[at], part.noises[at]);
-                (0..width).for_each(|column| by_points[(row, column)] = part.points[(at, column)]);
-            }
-        }
+        let total =
+            py.detach(|| Evidence::of_blocks(&self.0, points, labels, noises, &blocks, intercept))?;
+        let vector = |values: Col<f64>| PyArray1::from_iter(py, values.iter().copied());
         Ok((
-            parts.iter().map(|part| part.loss).sum(),
-            parts.iter().map(|part| part.log_linear).sum(),
-            by_weights.into_pyarray(py),
-            by_points.into_pyarray(py),
-            by_labels.into_pyarray(py),
-            by_noises.into_pyarray(py),
+            total.loss,
+            total.log_linear,
+            vector(total.log_weights),
+            Array2::from_shape_fn(points.shape(), |at| total.points[at]).into_pyarray(py),
+            vector(total.labels),
+            vector(total.noises),
         ))
     }
 }
 
-/// Each column of `values` through its own row of `warps`.
+/// Each column of `values` through its own row of `warps`, or back through it.
 #[pyfunction]
+#[pyo3(signature = (values, warps, *, inverse = false))]
 pub fn warp<'py>(
     py: Python<'py>,
     values: Matrix<'_>,
     warps: Matrix<'_>,
+    inverse: bool,
 ) -> PyResult<NewMatrix<'py>> {
-    let warps = rows(&warps)?
-        .iter()
-        .map(|numbers| Ok(Warp::new(numbers)?.forward()));
-    let warps = warps.collect::<PyResult<Vec<_>>>()?;
-    let (values, width) = (rows(&values)?, warps.len());
+    let warps: Vec<Warp> = rows(&warps)?.iter().map(Warp::new).collect::<Result<_>>()?;
+    let values = rows(&values)?;
     expect(
-        width > 0 && values.width() == width,
+        !warps.is_empty() && values.width() == warps.len(),
         "each column needs one warp",
     )?;
-    let mut warped = Array2::zeros((values.len(), width));
+    let mut warped = Array2::zeros((values.len(), warps.len()));
     let out = warped.as_slice_mut().expect("a new array is contiguous");
-    let share = WARPS_PER_TASK.div_ceil(width) * width;
-    let shares = values.values().chunks(share).zip(out.chunks_mut(share));
-    py.detach(|| {
-        parallel::for_each(
-            shares,
-            || (),
-            |(), (values, out)| {
-                for ((out, &value), warp) in out.iter_mut().zip(values).zip(warps.iter().cycle()) {
-                    *out = warp(value);
-                }
-                Ok(())
-            },
-        )
+    let warps = warps.into_iter();
+    py.detach(|| match inverse {
+        true => kernel::map_columns(&Vec::from_iter(warps.map(Warp::backward)), values, out),
+        false => kernel::map_columns(&Vec::from_iter(warps.map(Warp::forward)), values, out),
     })?;
     Ok(warped.into_pyarray(py))
 }

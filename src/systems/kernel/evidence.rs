@@ -11,6 +11,7 @@ use faer::{Accum, Col, ColRef, Mat, MatRef, Par, unzip, zip};
 use super::cholesky::factorise;
 use super::function::{Kernel, Shape};
 use crate::error::Result;
+use crate::runtime::parallel;
 
 /// Minus the log likelihood, up to a constant, and its derivatives with respect to each input.
 pub struct Evidence {
@@ -22,7 +23,51 @@ pub struct Evidence {
     pub log_linear: f64,
 }
 
-pub fn evidence(
+impl Evidence {
+    /// The evidence of blocks of rows that are taken to be independent. No row may be in two.
+    pub fn of_blocks(
+        kernel: &Kernel,
+        points: MatRef<f64>,
+        labels: &[f64],
+        noises: &[f64],
+        blocks: &[Vec<usize>],
+        intercept: bool,
+    ) -> Result<Self> {
+        let (count, width) = points.shape();
+        let parts = parallel::map(blocks.len(), |block| {
+            let block = &blocks[block];
+            let own = Mat::from_fn(block.len(), width, |at, column| points[(block[at], column)]);
+            let take = |values: &[f64]| Vec::from_iter(block.iter().map(|&row| values[row]));
+            of_block(
+                kernel,
+                own.as_ref(),
+                &take(labels),
+                &take(noises),
+                intercept,
+            )
+        })?;
+        let mut total = Self {
+            loss: 0.0,
+            points: Mat::zeros(count, width),
+            labels: Col::zeros(count),
+            noises: Col::zeros(count),
+            log_weights: Col::zeros(width),
+            log_linear: 0.0,
+        };
+        for (part, block) in parts.iter().zip(blocks) {
+            total.loss += part.loss;
+            total.log_weights += &part.log_weights;
+            total.log_linear += part.log_linear;
+            for (at, &row) in block.iter().enumerate() {
+                (total.labels[row], total.noises[row]) = (part.labels[at], part.noises[at]);
+                total.points.row_mut(row).copy_from(part.points.row(at));
+            }
+        }
+        Ok(total)
+    }
+}
+
+fn of_block(
     kernel: &Kernel,
     points: MatRef<f64>,
     labels: &[f64],
@@ -30,8 +75,7 @@ pub fn evidence(
     intercept: bool,
 ) -> Result<Evidence> {
     let (count, width) = points.shape();
-    let mut factor = Mat::zeros(count, count);
-    kernel.fill(points, points, factor.as_mut())?;
+    let (mut factor, slopes) = kernel.values_and_slopes(points)?;
     (0..count).for_each(|at| factor[(at, at)] *= 1.0 + kernel.nugget);
     factorise(factor.as_mut(), noises)?;
     let mut loss: f64 = (0..count).map(|at| factor[(at, at)].ln()).sum();
@@ -64,7 +108,7 @@ pub fn evidence(
     (0..count).for_each(|at| w[(at, at)] *= 1.0 + kernel.nugget);
 
     let by_linear = kernel.linear * (&w * points);
-    zip!(&mut w, &kernel.slopes(points)).for_each(|unzip!(w, slope)| *w *= slope);
+    zip!(&mut w, &slopes).for_each(|unzip!(w, slope)| *w *= slope);
     let (pulls, totals) = (&w * points, &w * Col::<f64>::ones(count));
     let by_shape = Mat::from_fn(count, width, |row, column| {
         kernel.weights[column]

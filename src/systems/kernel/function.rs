@@ -66,6 +66,11 @@ impl Kernel {
     /// K(left, right)
     pub fn fill(&self, left: MatRef<f64>, right: MatRef<f64>, mut out: MatMut<f64>) -> Result<()> {
         self.fill_shape(left, right, out.rb_mut())?;
+        self.add_linear_term(left, right, out);
+        Ok(())
+    }
+
+    fn add_linear_term(&self, left: MatRef<f64>, right: MatRef<f64>, out: MatMut<f64>) {
         if self.linear > 0.0 {
             matmul(
                 out,
@@ -76,7 +81,6 @@ impl Kernel {
                 Par::Seq,
             );
         }
-        Ok(())
     }
 
     /// K(left, right) without the linear term.
@@ -94,18 +98,25 @@ impl Kernel {
         Ok(())
     }
 
-    /// The shape's derivatives with respect to its argument, which a custom shape does not have.
-    pub fn slopes(&self, points: MatRef<f64>) -> Mat<f64> {
-        let mut out = Mat::zeros(points.nrows(), points.nrows());
-        self.fill_arguments(points, points, out.as_mut());
-        columns(out.as_mut()).for_each(|column| match self.shape {
+    /// K(points, points), and the shape's derivatives with respect to its argument, which are zero
+    /// for a custom shape.
+    pub fn values_and_slopes(&self, points: MatRef<f64>) -> Result<(Mat<f64>, Mat<f64>)> {
+        let mut values = Mat::zeros(points.nrows(), points.nrows());
+        self.fill_arguments(points, points, values.as_mut());
+        let mut slopes = values.clone();
+        match &self.shape {
+            Shape::Custom(callback) => callback.fill(points, points, values.as_mut())?,
+            _ => columns(values.as_mut()).for_each(|column| self.apply(column)),
+        }
+        self.add_linear_term(points, points, values.as_mut());
+        columns(slopes.as_mut()).for_each(|column| match self.shape {
             Shape::Radial(profile) => profile.slopes(column),
             Shape::Polynomial { degree, offset } => column
                 .iter_mut()
                 .for_each(|value| *value = f64::from(degree) * (*value + offset).powi(degree - 1)),
             Shape::Custom(_) => column.fill(0.0),
         });
-        out
+        Ok((values, slopes))
     }
 
     /// K(x, x) of each point.

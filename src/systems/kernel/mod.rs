@@ -12,11 +12,11 @@ mod warp;
 
 use std::sync::Arc;
 
-pub use evidence::evidence;
+pub use evidence::Evidence;
 pub use function::{Kernel, Shape};
 pub use profile::Profile;
 pub use setup::Setup;
-pub use warp::Warp;
+pub use warp::{Warp, map_columns};
 
 use super::System;
 use super::least_squares::{LeastSquares, Settings};

@@ -2,6 +2,8 @@
 
 use crate::distribution::{StepCdf, Steps};
 use crate::error::Result;
+use crate::numeric::rows::Rows;
+use crate::runtime::parallel;
 use crate::systems::state::damaged;
 
 /// Logarithmic on the range of the tuning values and straight beyond it, so that it is a bijection
@@ -21,6 +23,7 @@ pub struct Warp {
 
 /// Below this, a bend is lost in rounding.
 const STRAIGHT: f64 = 1e-100;
+const VALUES_PER_TASK: usize = 1 << 14;
 
 impl Warp {
     pub fn new(numbers: &[f64]) -> Result<Self> {
@@ -66,6 +69,25 @@ impl Warp {
         let stretched = (value - self.low).abs() + self.span;
         f64::EPSILON * (2.0 * value.abs() + 16.0 * (1.0 + self.bend.abs()) * stretched)
     }
+}
+
+/// Puts each column of `values` through its own map.
+pub fn map_columns(
+    maps: &[impl Fn(f64) -> f64 + Sync],
+    values: Rows<'_>,
+    out: &mut [f64],
+) -> Result<()> {
+    let share = VALUES_PER_TASK.div_ceil(maps.len()) * maps.len();
+    parallel::for_each(
+        values.values().chunks(share).zip(out.chunks_mut(share)),
+        || (),
+        |(), (values, out)| {
+            for ((out, &value), map) in out.iter_mut().zip(values).zip(maps.iter().cycle()) {
+                *out = map(value);
+            }
+            Ok(())
+        },
+    )
 }
 
 /// The distribution of a label, from that of its warped value.

@@ -34,6 +34,11 @@ class Labels:
         edges = np.concatenate([places[:1], (places[1:] + places[:-1]) / 2, places[-1:]])
         self._cells = np.column_stack([edges[:-1] - _LEAST_CELL, edges[1:] + _LEAST_CELL])
 
+    @property
+    def atom_share(self) -> float:
+        """The share of the rows that repeat the commonest label."""
+        return float(self._counts.max(initial=1) - 1) / max(1, len(self._labels))
+
     def warped(self, bend: Floats) -> Warped:
         if self._intercept:
             (warp,), values = fit_warps(self._labels, bend)

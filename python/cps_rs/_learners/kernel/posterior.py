@@ -5,6 +5,7 @@ not depend on it. Priors are Gaussian, and the optimiser sees each parameter as 
 standard deviations, so that a deviation of zero holds a parameter at its mean.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from ... import _core
 from ..._types import Floats, Indices
 from .embedding import BEND, fit_warps, noise_basis
-from .labels import Labels
+from .labels import Labels, Warped
 from .settings import RADIAL, KernelFunction, Settings
 
 #: The step of the finite differences through the warps.
@@ -54,6 +55,19 @@ class Choice(NamedTuple):
         return 0.0 if self.label_warp is None else float(self.label_warp[BEND])
 
 
+class Unfolded(NamedTuple):
+    """A choice, and the tuning rows under it."""
+
+    choice: Choice
+    kernel: _core.Kernel
+    points: Floats
+    standardised: Floats
+    noise_basis: Floats
+    #: Each row's noise variance.
+    noises: Floats
+    labels: Warped
+
+
 class Posterior:
     def __init__(self, settings: Settings, X: Floats, labels: Floats) -> None:
         self._settings, self._X, self._labels = settings, X, Labels(labels, settings.intercept)
@@ -61,7 +75,9 @@ class Posterior:
         scaled, noisy = float(settings.gamma is None), float(settings.alpha is None)
         self._has_linear_term = bool(scaled) and settings.kernel in (None, *RADIAL)
         # A few labels can suggest a strong bend, whose inverse then extrapolates wildly.
-        trust = len(X) / (len(X) + 20)
+        self.atom_share = self._labels.atom_share
+        self.varied_rows = len(X) * (1 - self.atom_share)
+        trust = self.varied_rows / (self.varied_rows + 20)
         priors = [  # size, mean and standard deviation, in the order of `Parameters`
             (1, -1.0, 2.0),
             (1, -1.0 - np.log(width), 2.0 * self._has_linear_term),
@@ -70,29 +86,30 @@ class Posterior:
             (1, -0.5 - np.log(width) / 2, 1.5 * scaled),
             (width, 0.0, 0.8 * scaled),
             (width, 0.0, 1.2 * scaled * (settings.kernel != "linear")),
-            (width, 0.0, 0.4 * noisy / np.sqrt(width)),
+            # Where one label is common, rows that all have it would pass for noiseless.
+            (width, 0.0, 0.4 * noisy * (1 - self.atom_share) / np.sqrt(width)),
         ]
         sizes, means, deviations = zip(*priors, strict=True)
         self._means, self._deviations = np.repeat(means, sizes), np.repeat(deviations, sizes)
-        self._ends = np.cumsum(sizes)[:-1]
+        self._parts = [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]))]
         self.size = len(self._means)
         self._unit = 1.0
         if settings.kernel not in (None, *RADIAL) and len(X):
             # Other kernels have a scale of their own, which the priors should not depend on.
-            choice, points, _, _ = self.unfold(np.zeros(self.size), settings.kernel or "")
-            self._unit = float(np.mean(self._kernel(choice).diagonal(points))) or 1.0
+            start = self.unfold(self.parameters(np.zeros(self.size)), settings.kernel or "")
+            self._unit = float(np.mean(start.kernel.diagonal(start.points))) or 1.0
             if not 0 < self._unit < np.inf:
                 raise ValueError(
                     f"the kernel's mean value K(x, x) is {self._unit}; it must be positive and "
                     "finite: rescale X, or check the kernel"
                 )
 
-    def unfold(
-        self, position: Floats, family: str | KernelFunction
-    ) -> tuple[Choice, Floats, Floats, Parameters]:
-        """The choice at a position, the tuning rows' points and standardised columns under it."""
+    def parameters(self, position: Floats) -> Parameters:
+        values = self._means + self._deviations * position
+        return Parameters(*(values[part] for part in self._parts))
+
+    def unfold(self, given: Parameters, family: str | KernelFunction) -> Unfolded:
         settings = self._settings
-        given = Parameters(*np.split(self._means + self._deviations * position, self._ends))
         warps, standardised = fit_warps(self._X, given.column_bends)
         if settings.gamma is None:
             # Halving gives "rbf" the same curvature at zero as its Matérn neighbours.
@@ -106,20 +123,21 @@ class Posterior:
             noise = np.exp(given.log_noise) + labels.least_noise
             alpha = (noise / np.exp(given.log_signal)).item() * self._unit
         choice = Choice(family, weights, linear, alpha, given.noise_slopes, warps, labels.warp)
-        return choice, points, standardised, given
+        basis = noise_basis(standardised)
+        noises = alpha * np.exp(2 * basis @ given.noise_slopes)
+        kernel = settings.build(family, weights, linear)
+        return Unfolded(choice, kernel, points, standardised, basis, noises, labels)
 
     def loss(
         self, position: Floats, family: str | KernelFunction, blocks: list[Indices]
     ) -> tuple[float, Floats]:
         """Minus the log posterior and its gradient. The blocks are taken to be independent."""
-        choice, points, standardised, given = self.unfold(position, family)
-        _, labels, log_stretch, least_noise = self._labels.warped(given.label_bend)
+        given, intercept = self.parameters(position), self._settings.intercept
+        choice, kernel, points, standardised, basis, noises, warped = self.unfold(given, family)
+        _, labels, log_stretch, least_noise = warped
         amplitude = np.exp(given.log_signal / 2).item() / np.sqrt(self._unit)
-        basis = noise_basis(standardised)
-        noises = choice.alpha * np.exp(2 * basis @ choice.noise_slopes)
-        kernel, intercept = self._kernel(choice), self._settings.intercept
         loss, by_log_linear, by_log_weights, by_points, by_labels, by_noises = kernel.evidence(
-            points, labels / amplitude, noises, blocks, intercept
+            points, labels=labels / amplitude, noises=noises, blocks=blocks, intercept=intercept
         )
         freedom = len(labels) - intercept * len(blocks)
         loss += freedom * np.log(amplitude) - log_stretch
@@ -144,6 +162,3 @@ class Posterior:
             noise_slopes=2 * by_log_noises @ basis,
         )
         return loss + position @ position / 2, np.hstack(gradient) * self._deviations + position
-
-    def _kernel(self, choice: Choice) -> _core.Kernel:
-        return self._settings.build(choice.family, choice.weights, choice.linear)

@@ -106,7 +106,9 @@ class Settings(NamedTuple):
         """The kernel that weighs each column's squared differences, or products, by `weights`."""
         shape = _CheckedKernel(family) if callable(family) else family
         nugget = _NUGGET * self.is_tuned
-        return _core.Kernel(shape, weights, linear, nugget, self.degree, self.coef0)
+        return _core.Kernel(
+            shape, weights, linear=linear, nugget=nugget, degree=self.degree, offset=self.coef0
+        )
 
     def given_weights(self, family: str | KernelFunction, width: int) -> Floats:
         assert self.gamma is not None

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from ..._input.progress import progress
 from ..._types import Floats, Indices
 from .posterior import Choice, Posterior
+from .restraint import restrained
 from .settings import RADIAL, KernelFunction, Settings
 
 #: The likelihood is a product over blocks of at most this many rows, so its cost is linear.
@@ -38,9 +39,13 @@ def choose(settings: Settings, X: Floats, labels: Floats, rng: np.random.Generat
     X, labels = X[distinct], labels[distinct]
     posterior = Posterior(settings, X, labels)
     best = _Candidate(np.inf, families[0], np.zeros(posterior.size))
-    if len(np.unique(labels)) > 1:
-        best = _search(posterior, best, families, rng.permutation(len(X)))
-    return posterior.unfold(best.position, best.family)[0]
+    if len(np.unique(labels)) < 2:
+        return posterior.unfold(posterior.parameters(best.position), best.family).choice
+    best, blocks = _search(posterior, best, families, rng.permutation(len(X)))
+    found = posterior.parameters(best.position)
+    if settings.alpha is None:
+        found = restrained(posterior, found, best.family, blocks)
+    return posterior.unfold(found, best.family).choice
 
 
 def _search(
@@ -48,7 +53,7 @@ def _search(
     start: _Candidate,
     families: tuple[str | KernelFunction, ...],
     rows: Indices,
-) -> _Candidate:
+) -> tuple[_Candidate, list[Indices]]:
     with progress(2 * _STEPS + _STEPS_PER_FAMILY * len(families), "tuning", "step") as bar:
 
         def improve(candidate: _Candidate, blocks: list[Indices], steps: int) -> _Candidate:
@@ -66,13 +71,13 @@ def _search(
 
         # Random blocks find a metric. Blocks of neighbours in it then reveal the fine structure.
         rough = improve(start, np.array_split(rows, _block_count(rows)), _STEPS)
-        choice, points, _, _ = posterior.unfold(rough.position, rough.family)
+        choice, _, points, *_ = posterior.unfold(posterior.parameters(rough.position), rough.family)
         blocks = _neighbourhoods(rows, points * np.sqrt(choice.weights))
         first, *others = (
             improve(rough._replace(family=family), blocks, _STEPS_PER_FAMILY) for family in families
         )
         first = first._replace(loss=first.loss - _CLEAR_GAIN)
-        return improve(min([first, *others], key=lambda found: found.loss), blocks, _STEPS)
+        return improve(min([first, *others], key=lambda found: found.loss), blocks, _STEPS), blocks
 
 
 def _block_count(rows: Indices) -> int:
