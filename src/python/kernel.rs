@@ -19,7 +19,7 @@ type NewVector<'py> = Bound<'py, PyArray1<f64>>;
 type NewMatrix<'py> = Bound<'py, PyArray2<f64>>;
 
 #[pyclass(frozen, module = "cps_rs._core")]
-pub struct Kernel(kernel::Kernel);
+pub struct Kernel(pub kernel::Kernel);
 
 impl Kernel {
     fn points<'a>(&self, array: &'a Matrix<'_>) -> PyResult<MatRef<'a, f64>> {

@@ -10,6 +10,7 @@ mod kernel;
 mod least_squares;
 mod mixture;
 mod question;
+mod ridge;
 mod systems;
 mod trees;
 mod universal;
@@ -56,7 +57,9 @@ mod _core {
     #[pymodule_export]
     use super::question::Question;
     #[pymodule_export]
-    use super::systems::{restore, warm_up};
+    use super::ridge::{fit_kernel_ridge, predict_kernel_ridge};
+    #[pymodule_export]
+    use super::systems::{nonnegative, restore, warm_up};
     #[pymodule_export]
     use super::trees::{Binned, Boosted, Forest};
     #[pymodule_export]

@@ -1,4 +1,4 @@
-//! The system of a warm-up, and any system from its saved state.
+//! Systems that need no arrays, and any system from its saved state.
 
 use std::collections::BTreeMap;
 
@@ -6,12 +6,19 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use super::fitted::FittedSystem;
+use crate::systems::nonnegative::Nonnegative;
 use crate::systems::state::State;
 use crate::systems::{self, warm_up::WarmUp};
 
 #[pyfunction]
 pub fn warm_up() -> FittedSystem {
     FittedSystem::new(WarmUp::default())
+}
+
+/// The same system, with negative labels ranked below all others. It must have ranked no row yet.
+#[pyfunction]
+pub fn nonnegative(system: &FittedSystem) -> FittedSystem {
+    FittedSystem::new(Nonnegative::new(system.0.boxed_clone(), &[]))
 }
 
 /// The inverse of `FittedSystem.state`.

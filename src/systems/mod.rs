@@ -3,6 +3,7 @@
 pub mod calibrator;
 pub mod kernel;
 pub mod least_squares;
+pub mod nonnegative;
 pub mod online;
 pub mod state;
 pub mod training_rows;
@@ -52,14 +53,19 @@ pub trait System: std::any::Any + Predictor + Send + Sync {
 }
 
 pub fn restore(state: &State) -> Result<Box<dyn System>> {
-    Ok(match state.kind.as_str() {
+    let system: Box<dyn System> = match state.kind.as_str() {
         kernel::KIND => Box::new(kernel::KernelMachine::restore(state)?),
         least_squares::KIND => Box::new(least_squares::LeastSquares::restore(state)?),
         calibrator::KIND => Box::new(calibrator::Calibrator::restore(state)?),
         universal::KIND => Box::new(universal::Universal::restore(state)?),
         warm_up::KIND => Box::new(warm_up::WarmUp::restore(state)?),
         kind => return Err(Error::Damaged(format!("no system is called {kind:?}"))),
-    })
+    };
+    if !state.arrays.contains_key(nonnegative::NEGATIVES) {
+        return Ok(system);
+    }
+    let negatives = state.numbers(nonnegative::NEGATIVES)?;
+    Ok(Box::new(nonnegative::Nonnegative::new(system, negatives)))
 }
 
 /// The point prediction of systems that have no regression.

@@ -168,16 +168,19 @@ impl Judge {
     #[inline(always)]
     fn extremes(&self, (blocks, stride): (&[Block], usize)) -> [Block; 3] {
         let (mut low, mut high, mut past) = ([MISSING; BLOCK], [0; BLOCK], [0_u8; BLOCK]);
-        for bins in self
-            .rows
-            .iter()
-            .filter_map(|&row| blocks.get(row as usize * stride))
-        {
-            let bins = *bins;
+        // Four rows to a step, since each step must wait for the one before.
+        for rows in self.rows.chunks(4) {
+            let bins = |at: usize| &blocks[rows[at.min(rows.len() - 1)] as usize * stride];
+            let (a, b, c, d) = (bins(0), bins(1), bins(2), bins(3));
             for lane in 0..BLOCK {
-                low[lane] = low[lane].min(bins[lane]);
-                high[lane] = high[lane].max(bins[lane]);
-                past[lane] = past[lane].max(bins[lane].wrapping_add(1));
+                let (a, b, c, d) = (a[lane], b[lane], c[lane], d[lane]);
+                low[lane] = low[lane].min(a.min(b).min(c.min(d)));
+                high[lane] = high[lane].max(a.max(b).max(c.max(d)));
+                let (a, b) = (
+                    a.wrapping_add(1).max(b.wrapping_add(1)),
+                    c.wrapping_add(1).max(d.wrapping_add(1)),
+                );
+                past[lane] = past[lane].max(a.max(b));
             }
         }
         [low, high, past]

@@ -19,10 +19,14 @@ def starts_at_zero(labels: Floats) -> bool:
     return bool(len(labels)) and bool(labels.min() >= 0)
 
 
-def are_counts(labels: Floats) -> bool:
+def are_counts(labels: Floats, most_range: float = _COUNT_RANGE) -> bool:
     if not len(labels) or np.any(labels != np.floor(labels)) or np.abs(labels).max() > 2**20:
         return False
-    return bool(np.ptp(np.quantile(labels, [0.1, 0.9])) <= _COUNT_RANGE)
+    return bool(np.ptp(np.quantile(labels, [0.1, 0.9])) <= most_range)
+
+
+def has_atom(labels: Floats) -> bool:
+    return bool(np.unique(labels, return_counts=True)[1].max() > 0.1 * len(labels) + 1)
 
 
 def coarse(values: Floats) -> Floats:
@@ -47,7 +51,7 @@ class Warp(NamedTuple):
     def learn(labels: Floats, predictions: Floats) -> "Warp":
         """The warp under which these errors are likeliest. An atom would bend it without end."""
         best = Warp.straight(labels)
-        if np.unique(labels, return_counts=True)[1].max() > 0.1 * len(labels) + 1:
+        if has_atom(labels):
             return best
         least, step = np.inf, 1e-4 * np.ptp(labels)
         for bend in _BENDS:

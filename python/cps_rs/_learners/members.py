@@ -1,5 +1,6 @@
 """The members of the stack. Each gives a mean, and most also a distribution of their own."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -18,6 +19,9 @@ from .trees import P
 NAMES = ("forest", "kernel", "linear")
 #: The smooth members learn from at most this many rows.
 _MOST_KERNEL_ROWS = P.get("kmost", 10_000)
+#: The stack and the forests around it learn from at most this many rows.
+_MOST_STACKED_ROWS = 100_000
+_MOST_JUDGED_ROWS = 3000
 _MOST_LINEAR_ROWS = 30_000
 #: No mean lies further out than this, in deviations of the warped labels.
 _FARTHEST = 1e6
@@ -70,7 +74,7 @@ class LinearMember(NamedTuple):
 
 @_saving.part("kernel_member")
 class KernelMember(NamedTuple):
-    model: smooth.KernelRegression
+    model: smooth.KernelRidge
     errors: Floats
 
     def outputs(
@@ -80,10 +84,10 @@ class KernelMember(NamedTuple):
         return self.means(own, warp), self.quantiles(own, scales) if has_weight else None
 
     def means(self, own: Floats, warp: Warp) -> Floats:
-        return _within_reach(warp.forward(self.model.warp.backward(own)))
+        return _within_reach(warp.forward(self.model.space.warp.backward(own)))
 
     def quantiles(self, own: Floats, scales: Floats) -> Floats:
-        return self.model.warp.backward(own[:, None] + scales[:, None] * self.errors)
+        return self.model.space.warp.backward(own[:, None] + scales[:, None] * self.errors)
 
 
 @_saving.part("user_member")
@@ -117,6 +121,19 @@ class Fit(NamedTuple):
     #: Left-out means of the stack's rows, and left-out quantiles of the judged ones.
     means: Floats
     quantiles: Floats | None = None
+    #: How much larger its errors will be than these, because it chose settings on these rows.
+    optimism: float = 1.0
+
+
+class Rows(NamedTuple):
+    """The rows that the stack learns from."""
+
+    encoder: TableEncoder
+    training: Training
+    labels: Floats
+    #: The positions of those that judge the mixture.
+    judged: Indices
+    warp: Warp
 
 
 class Members:
@@ -133,78 +150,71 @@ class Members:
         self.regressors = [model for model in listed if not isinstance(model, str)]
         self.count = len(self.names) + len(self.regressors)
         self.is_quick = self.names == {"forest"} and not self.regressors
-        self.tree_count = P.get("qtrees", 40) if self.is_quick else P.get("trees", 80)
-        self.kernel: smooth.KernelChoice | None = None
+        self.tree_count = P.get("qtrees", 48) if self.is_quick else P.get("trees", 120)
 
-    def fit(
-        self,
-        X: Table,
-        encoder: TableEncoder,
-        training: Training,
-        labels: Floats,
-        stacked: Indices,
-        judged: Indices,
-        tick: Callable[[], None],
-    ) -> tuple[Warp, list[Fit]]:
-        """`stacked` are positions among the rows, and `judged` among those."""
-        fits, warp, features = [], Warp.straight(labels), training.features[stacked]
+    def fit(self, X: Table, encoder: TableEncoder, training: Training, labels: Floats, tick: Callable[[], None]) -> tuple[Rows, list[Fit]]:
+        stacked = training.sample(_MOST_STACKED_ROWS)
+        own, fits = training.subset(stacked), []
+        rows = Rows(encoder, own, labels[stacked], own.sample(_MOST_JUDGED_ROWS), Warp.straight(labels))
         if "forest" in self.names:
-            grown = trees.grow_forest(
-                training, labels, self.tree_count, P.get("leafA", 1), P.get("triesA", 1.0)
-            )
+            grown = trees.grow_forest(training, labels, self.tree_count, 1, P.get("triesA", 1.0))
             means = grown.out_of_bag(stacked, trees.NO_LEVELS)[:, 0]
-            quantiles = grown.out_of_bag(stacked[judged], LEVELS)[:, 1:]
-            warp = Warp.learn(labels[stacked], means) if P.get("warp", 1) else warp
-            boosted, left_out = trees.boost(
-                training, warp.forward(labels), P.get("qeffort", 0.5) if self.is_quick else 1.0
-            )
-            fits += [Fit("forest", ForestMember(grown.forest), warp.forward(means), quantiles)]
+            quantiles = grown.out_of_bag(stacked[rows.judged], LEVELS)[:, 1:]
+            rows = rows._replace(warp=Warp.learn(rows.labels, means)) if P.get("warp", 1) else rows
+            effort = 0.5 if self.is_quick else P.get("effort", 1.5)
+            boosted, left_out = trees.boost(training, rows.warp.forward(labels), effort)
+            fits += [Fit("forest", ForestMember(grown.forest), rows.warp.forward(means), quantiles)]
             fits += [Fit("forest", BoostedMember(boosted), left_out[stacked])]
             tick()
-        own, own_labels = training.subset(stacked), labels[stacked]
-        if "linear" in self.names or (self.is_quick and P.get("trend", 0)):
-            rows, targets = own.sample(_MOST_LINEAR_ROWS), warp.forward(own_labels)
-            ridge, left_out = smooth.fit_ridge(encoder, own.subset(rows), targets[rows])
-            means = left_out if len(rows) == len(own) else ridge.predict(features)
-            means[rows] = left_out
-            linear = LinearMember(ridge, np.quantile(targets - means, LEVELS))
-            fits += [Fit("linear", linear, means, linear.quantiles(means[judged], warp))]
+        if "linear" in self.names:
+            fits += [_fit_linear(rows)]
             tick()
+        elif "forest" in self.names:
+            # Trees cannot cut along a trend, unless it is one of their columns.
+            fits += [_fit_linear(rows)._replace(name="forest", quantiles=None)]
         if "kernel" in self.names:
-            rows = own.sample(_MOST_KERNEL_ROWS)
-            self.kernel = smooth.KernelChoice.learn(encoder, own.subset(rows), own_labels[rows])
-            model, left_out, own_scales = smooth.fit_kernel(
-                self.kernel, own.subset(rows), own_labels[rows]
-            )
-            means, scales = (
-                (left_out, own_scales) if len(rows) == len(own) else model.predict(features)
-            )
-            means[rows] = left_out
-            kernel = KernelMember(
-                model, np.quantile((model.warp.forward(own_labels) - means) / scales, LEVELS)
-            )
-            fits += [
-                Fit(
-                    "kernel",
-                    kernel,
-                    kernel.means(means, warp),
-                    kernel.quantiles(means[judged], scales[judged]),
-                )
-            ]
+            fits += [_fit_kernel(rows, fits)]
             tick()
         for template in self.regressors:
-            member, means = _fit_regressor(
-                template, readers.take(X, stacked), encoder, own, own_labels
-            )
-            name, taken = type(template).__name__, {fit.name for fit in fits}
-            name = next(
-                own
-                for own in (name, *(f"{name}_{at}" for at in range(2, self.count + 2)))
-                if own not in taken
-            )
-            fits += [Fit(name, member, _within_reach(warp.forward(means)))]
+            member, means = _fit_regressor(template, readers.take(X, stacked), rows)
+            name, count = type(template).__name__, sum(fit.name.split("#")[0] == type(template).__name__ for fit in fits)
+            fits += [Fit(f"{name}#{count + 1}" if count else name, member, _within_reach(rows.warp.forward(means)))]
             tick()
-        return warp, fits
+        return rows, fits
+
+
+def _fit_linear(rows: Rows) -> Fit:
+    used, targets = rows.training.sample(_MOST_LINEAR_ROWS), rows.warp.forward(rows.labels)
+    ridge, left_out = smooth.fit_ridge(rows.encoder, rows.training.subset(used), targets[used])
+    means = left_out if len(used) == len(targets) else ridge.predict(rows.training.features)
+    means[used] = left_out
+    linear = LinearMember(ridge, np.quantile(targets - means, LEVELS))
+    return Fit("linear", linear, means, linear.quantiles(means[rows.judged], rows.warp))
+
+
+def _fit_kernel(rows: Rows, rivals: list[Fit]) -> Fit:
+    """A rough fit shows whether a careful one is worth its time."""
+    used, targets = rows.training.sample(_MOST_KERNEL_ROWS), rows.warp.forward(rows.labels)
+    training, labels = rows.training.subset(used), rows.labels[used]
+    tuned_rows = min(len(used), P.get("k1", 500))
+    space = smooth.KernelSpace.learn(rows.encoder, training, labels, tuned_rows)
+    model, left_out, scales = smooth.fit_kernel(space, training, labels, P.get("r1", 500))
+    error = np.abs(KernelMember(model, LEVELS).means(left_out, rows.warp) - targets[used]).mean()
+    rival = min((np.abs(fit.means - targets).mean() for fit in rivals), default=np.inf)
+    if error < P.get("lead", 0.97) * rival and len(used) > 1.5 * tuned_rows:
+        tuned_rows = min(len(used), P.get("k2", 1600))
+        space = smooth.KernelSpace.learn(rows.encoder, training, labels, tuned_rows)
+    if error < P.get("near", 1.1) * rival and len(used) > 1.5 * P.get("k1", 500):
+        rank = P.get("r3", 1800) if error < P.get("lead", 0.97) * rival else P.get("r2", 1000)
+        model, left_out, scales = smooth.fit_kernel(space, training, labels, rank)
+    means = left_out
+    if len(used) < len(targets):
+        means, scales = model.predict(rows.training.features)
+        means[used] = left_out
+    kernel = KernelMember(model, np.quantile((space.warp.forward(rows.labels) - means) / scales, LEVELS))
+    quantiles = kernel.quantiles(means[rows.judged], scales[rows.judged])
+    choices = min(2 + len(space.weights), 4 * math.sqrt(len(space.weights)))
+    return Fit("kernel", kernel, kernel.means(means, rows.warp), quantiles, 1 + P.get("opt", 1.0) * choices / len(used))
 
 
 def _is_member(member: Any) -> bool:
@@ -213,10 +223,9 @@ def _is_member(member: Any) -> bool:
     return regressors.offers(member, "fit") and regressors.offers(member, "predict")
 
 
-def _fit_regressor(
-    template: Any, X: Table, encoder: TableEncoder, training: Training, labels: Floats
-) -> tuple[UserMember, Floats]:
+def _fit_regressor(template: Any, X: Table, rows: Rows) -> tuple[UserMember, Floats]:
     """A regressor gets X as it is if it can take that, and otherwise our encoding of it."""
+    encoder, training, labels, *_ = rows
     groups = None if training.unit_count == len(training) else training.units
 
     def fit_on(inputs: Table) -> tuple[Any, Floats]:

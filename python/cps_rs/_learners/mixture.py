@@ -18,15 +18,12 @@ from . import trees, weights
 from .bases import DOUBLE_ROUNDING, LEVELS, REACH, BaseModel
 from .encoder import FILL_INS, TableEncoder
 from .labels import Warp
-from .members import Member, Members
+from .members import KernelMember, Member, Members
 from .training import Training
 from .trees import P
 
 #: Rows that are predicted at once, which bounds the memory.
 _BLOCK_ROWS = 4096
-#: The stack and the forests around it learn from at most this many rows.
-_MOST_STACKED_ROWS = 100_000
-_MOST_JUDGED_ROWS = 3000
 
 
 class Means(NamedTuple):
@@ -123,60 +120,48 @@ def _mix(components: list[Floats], shares: Floats) -> Floats:
 
 class Learned(NamedTuple):
     mixture: Mixture
-    #: The left-out CRPS of the mixture and of each member's own distribution.
-    score: float
-    member_scores: dict[str, float]
+    #: The left-out CRPS of the kernel's own distribution over that of the mixture.
+    kernel_ratio: float
 
 
-def learn(
-    members: Members, X: Table, encoder: TableEncoder, training: Training, labels: Floats
-) -> Learned:
-    stacked_rows = training.sample(_MOST_STACKED_ROWS)
-    own, own_labels = training.subset(stacked_rows), labels[stacked_rows]
-    judged = own.sample(_MOST_JUDGED_ROWS)
-    with progress(members.count + 2, "fitting", "step") as bar:
-        warp, fits = members.fit(X, encoder, training, labels, stacked_rows, judged, bar.update)
+def learn(members: Members, X: Table, encoder: TableEncoder, training: Training, labels: Floats) -> Learned:
+    with progress(members.count + 1, "fitting", "step") as bar:
+        rows, fits = members.fit(X, encoder, training, labels, bar.update)
+        _, own, own_labels, judged, warp = rows
         targets, left_out = warp.forward(own_labels), np.column_stack([fit.means for fit in fits])
-        shares = weights.stack(left_out, targets, own.unit_count)
-        # A member that the stack ignores would only cost time, unless it is a quick one.
+        optimism = np.array([fit.optimism for fit in fits])
+        shares = weights.stack((left_out - targets[:, None]) * optimism, own.unit_count)
         means = _means(own.features, left_out, shares)
         widened = own.beside(means.widened[:, own.features.shape[1] :])
         count = members.tree_count
-        label_forest = trees.grow_forest(
-            widened, own_labels, count, P.get("leafB", 3), P.get("triesB", 0.6)
-        )
-        bar.update()
-        least_leaf = int(
-            np.clip(P.get("leafR", 0.67) * math.sqrt(len(own)), P.get("minR", 8), P.get("maxR", 40))
-        )
-        error_forest = trees.grow_forest(
-            widened, targets - means.stacked, count, least_leaf, P.get("triesR", 0.6)
-        )
-        bar.update()
+        label_forest = trees.grow_forest(widened, own_labels, count, P.get("leafB", 3), P.get("triesB", 0.6))
+        least_leaf = int(np.clip(P.get("leafR", 0.67) * math.sqrt(len(own)), P.get("minR", 8), P.get("maxR", 40)))
+        error_forest = trees.grow_forest(widened, targets - means.stacked, count, least_leaf, P.get("triesR", 0.6))
+    components = {at: fit.quantiles for at, fit in enumerate(fits) if fit.quantiles is not None}
+    components[len(fits)] = label_forest.out_of_bag(judged, LEVELS)[:, 1:]
     errors = error_forest.out_of_bag(judged, LEVELS)[:, 1:]
-    components = [
-        *(fit.quantiles for fit in fits),
-        label_forest.out_of_bag(judged, LEVELS)[:, 1:],
-        warp.backward(means.stacked[judged, None] + errors),
-    ]
-    offered = [at for at, component in enumerate(components) if component is not None]
-    floor = 0.0 if labels.min() >= 0 else -arrays.LARGEST_LABEL
-    listed = [np.clip(components[at], floor, arrays.LARGEST_LABEL, order="C") for at in offered]
-    flat = _core.crps_products(listed, own_labels[judged], levels=LEVELS)
-    products = np.reshape(flat, (len(offered), -1)) / len(judged)
-    mixed = np.zeros(len(components))
-    mixed[offered] = weights.least_quadratic(
-        products, P.get("ridge", 3) / min(len(judged), own.unit_count)
-    )
+    components[len(fits) + 1] = warp.backward(means.stacked[judged, None] + errors)
+    offered, floor = list(components), 0.0 if labels.min() >= 0 else -arrays.LARGEST_LABEL
+    listed = [np.ascontiguousarray(own.clip(floor, arrays.LARGEST_LABEL)) for own in components.values()]
+    # The forests around the stack inherit its members' optimism.
+    optimism = np.sqrt(np.append(optimism, [shares @ optimism] * 2)[offered])
+    flat = _core.crps_products(listed, own_labels[judged] , levels=LEVELS)
+    products = np.reshape(flat, (len(offered), -1)) / len(judged) * np.outer(optimism, optimism)
+    mixed = np.zeros(len(fits) + 2)
+    mixed[offered] = weights.least_quadratic(products, P.get("ridge", 3) / min(len(judged), own.unit_count))
     contributions = dict.fromkeys((fit.name for fit in fits), 0.0)
     for fit, share, weight in zip(fits, shares, mixed, strict=False):
         contributions[fit.name] += float(weight + share * mixed[-2:].sum())
-    forests = [
-        grown.forest if weight else None
-        for grown, weight in zip([label_forest, error_forest], mixed[-2:], strict=True)
-    ]
     mixture = Mixture(
-        encoder, warp, [fit.member for fit in fits], shares, *forests, mixed, contributions
+        encoder,
+        warp,
+        [fit.member for fit in fits],
+        shares,
+        label_forest.forest if mixed[-2] else None,
+        error_forest.forest if mixed[-1] else None,
+        mixed,
+        contributions,
     )
-    scores = {fits[at].name: float(products[place, place]) for place, at in enumerate(offered[:-2])}
-    return Learned(mixture, float(mixed[offered] @ products @ mixed[offered]), scores)
+    score = mixed[offered] @ products @ mixed[offered]
+    places = [offered.index(at) for at, fit in enumerate(fits) if isinstance(fit.member, KernelMember)]
+    return Learned(mixture, float(products[places[0], places[0]] / score) if places and score > 0 else np.inf)

@@ -88,7 +88,7 @@ def learn(
     grown = trees.grow_forest(training, targets, 48, 2)
     boosted, boosted_means = trees.boost(training, targets)
     means = np.column_stack([grown.out_of_bag(rows, trees.NO_LEVELS)[:, 0], boosted_means])
-    shares = weights.stack(means, targets, training.unit_count)
+    shares = weights.stack(means - targets[:, None], training.unit_count)
     stacked, judged = (means * shares).sum(axis=1), training.sample(_JUDGED_ROWS)
     choices = []
     # Errors that are heavy-tailed may be best explained by the scale alone.

@@ -5,28 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core, _saving
-from .._core import Question
-from .._distribution.source import SystemSource
 from .._types import Floats, Indices
 from .columns import FEW_CATEGORIES
 from .encoder import TableEncoder
 from .kernel.embedding import embed
 from .kernel.landmarks import choose_landmarks
-from .kernel.posterior import Choice
 from .kernel.settings import Settings
 from .kernel.tuning import choose
 from .labels import Warp, coarse
 from .training import FOLDS, Training, folds_of, out_of_fold
-from .trees import P
 
 MOST_LINEAR_COLUMNS, MOST_KERNEL_COLUMNS = 400, 120
 #: A standardised value counts as at most this far beyond the tuning rows' range.
 _REACH = 0.5
 _PENALTIES = np.geomspace(1e-8, 30, 30)
 AUTOMATIC = Settings(None, None, None, "studentized", True, "auto", 3, 1.0)
-_KERNEL_TUNING_ROWS = P.get("krows", 1200)
-_EXACT_ROWS = P.get("exact", 1500)
-_LANDMARKS = P.get("landmarks", 700)
 
 
 @_saving.part("dense_columns")
@@ -132,80 +125,70 @@ def fit_ridge(encoder: TableEncoder, training: Training, targets: Floats) -> tup
     return Ridge(dense, slopes, centre), coarse(targets - errors[:, best])
 
 
-class KernelChoice(NamedTuple):
-    dense: Dense
-    choice: Choice
-
-    @staticmethod
-    def learn(encoder: TableEncoder, training: Training, labels: Floats) -> "KernelChoice":
-        most = min(MOST_KERNEL_COLUMNS, max(10, len(training)))
-        dense = Dense.learn(encoder, training.features, labels, most, FEW_CATEGORIES + 1)
-        rows = training.sample(_KERNEL_TUNING_ROWS)
-        X = dense.of(training.features[rows])
-        return KernelChoice(dense, choose(AUTOMATIC, X, labels[rows], training.rng))
-
-    def objects(self, features: Floats) -> Floats:
-        return embed(
-            self.dense.of(features), self.choice.column_warps, True, self.choice.noise_slopes
-        )
-
-    def system(
-        self, warp: Floats | None, landmarks: Floats, exact_rows: int, unranked: int
-    ) -> _core.FittedSystem:
-        choice = self.choice
-        kernel = AUTOMATIC.build(choice.family, choice.weights, choice.linear)
-        return _core.kernel_machine(
-            kernel, choice.alpha, "studentized", True, warp, landmarks, exact_rows, unranked
-        )
-
-
-@_saving.part("kernel_regression")
-class KernelRegression(NamedTuple):
-    """It predicts the labels under its own warp."""
+@_saving.part("kernel_space")
+class KernelSpace(NamedTuple):
+    """A tuned kernel, with the way from features to its points."""
 
     dense: Dense
     column_warps: Floats | None
     noise_slopes: Floats
+    family: str
+    weights: Floats
+    linear: float
+    alpha: float
+    #: The kernel describes the labels under this warp.
     warp: Warp
-    system: _core.FittedSystem
+
+    @staticmethod
+    def learn(encoder: TableEncoder, training: Training, labels: Floats, most_rows: int) -> "KernelSpace":
+        most = min(MOST_KERNEL_COLUMNS, max(10, len(training)))
+        dense = Dense.learn(encoder, training.features, labels, most, FEW_CATEGORIES + 1)
+        rows = training.sample(most_rows)
+        found = choose(AUTOMATIC, dense.of(training.features[rows]), labels[rows], training.rng)
+        assert found.label_warp is not None
+        kernel = str(found.family), found.weights, found.linear, found.alpha
+        return KernelSpace(dense, found.column_warps, found.noise_slopes, *kernel, Warp(found.label_warp))
+
+    @property
+    def kernel(self) -> _core.Kernel:
+        return AUTOMATIC.build(self.family, self.weights, self.linear)
+
+    def objects(self, features: Floats) -> Floats:
+        """Each row's point, followed by the scale of its noise."""
+        return embed(self.dense.of(features), self.column_warps, True, self.noise_slopes)
+
+
+@_saving.part("kernel_ridge")
+class KernelRidge(NamedTuple):
+    space: KernelSpace
+    centres: Floats
+    coefficients: Floats
 
     def predict(self, features: Floats) -> tuple[Floats, Floats]:
         """The warped predictions, and the scale of their noise."""
-        objects = embed(self.dense.of(features), self.column_warps, True, self.noise_slopes)
-        return _predictions(self.system, objects), objects[:, -1]
+        objects, out = self.space.objects(features), np.empty(len(features))
+        points, own = np.ascontiguousarray(objects[:, :-1]), {"centres": self.centres, "coefficients": self.coefficients}
+        _core.predict_kernel_ridge(self.space.kernel, points, out=out, **own)
+        # Equal rows must get equal predictions, in whichever batch they come.
+        return np.round(out * 2**20) / 2**20, objects[:, -1]
 
 
-def fit_kernel(
-    chosen: KernelChoice, training: Training, labels: Floats
-) -> tuple[KernelRegression, Floats, Floats]:
+def fit_kernel(space: KernelSpace, training: Training, labels: Floats, rank: int) -> tuple[KernelRidge, Floats, Floats]:
     """The model, its left-out warped predictions, and the scale of their noise."""
-    dense, choice = chosen
-    assert choice.label_warp is not None
-    warp, objects = Warp(choice.label_warp), chosen.objects(training.features)
-    targets, count = warp.forward(labels), _LANDMARKS * (len(training) > _EXACT_ROWS)
-    points = objects[training.sample(4 * _LANDMARKS), :-1]
-    landmarks = (
-        choose_landmarks(points, choice.weights, count, training.rng) if count else points[:0]
-    )
-    empty = chosen.system(None, np.ascontiguousarray(landmarks), _EXACT_ROWS, 0)
-    system = empty.learned(objects, targets)
-    if training.unit_count == len(training):
-        leverages = SystemSource(system, objects).ask(Question.LEVERAGE)[:, 0, 0]
-        errors = (targets - _predictions(system, objects)) / np.maximum(1 - leverages, 1e-7)
-        left_out = coarse(targets - errors)
-    else:
-        left_out = out_of_fold(
-            folds_of(training.units, FOLDS, training.rng),
-            lambda rows, held: _predictions(
-                empty.learned(objects[rows], targets[rows]), objects[held]
-            ),
-        )
-    model = KernelRegression(dense, choice.column_warps, choice.noise_slopes, warp, system)
+    objects, targets = space.objects(training.features), space.warp.forward(labels)
+    points, noises, centres = np.ascontiguousarray(objects[:, :-1]), space.alpha * objects[:, -1] ** 2, None
+    # Up to this many rows, the exact fit takes no longer.
+    if len(training) > 2.1 * rank:
+        sample = points[training.sample(4 * rank)]
+        centres = np.ascontiguousarray(choose_landmarks(sample, space.weights, rank, training.rng))
+
+    def fitted(rows: Indices) -> tuple[KernelRidge, Floats]:
+        own = points[rows]
+        found = _core.fit_kernel_ridge(space.kernel, own, targets[rows], noises=noises[rows], centres=centres)
+        return KernelRidge(space, own if centres is None else centres, found[0]), found[1]
+
+    model, left_out = fitted(np.arange(len(training)))
+    if training.unit_count < len(training):
+        folds = folds_of(training.units, FOLDS, training.rng)
+        left_out = out_of_fold(folds, lambda rows, held: fitted(rows)[0].predict(training.features[held])[0])
     return model, left_out, objects[:, -1]
-
-
-def _predictions(system: _core.FittedSystem, objects: Floats) -> Floats:
-    out = np.empty(len(objects))
-    system.predict(objects, out)
-    # Equal rows must get equal predictions, in whichever batch they come.
-    return np.round(out * 2**22) / 2**22

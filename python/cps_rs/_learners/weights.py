@@ -24,9 +24,9 @@ def least_quadratic(products: Floats, ridge: float) -> Floats:
     return np.asarray(weights / weights.sum())
 
 
-def stack(predictions: Floats, targets: Floats, effective_rows: int) -> Floats:
-    """The weights of the columns, by least squares in which a wild error counts less."""
-    errors, emphasis = predictions - targets[:, None], np.ones(len(targets))
+def stack(errors: Floats, effective_rows: int) -> Floats:
+    """The weights of models with these errors, by least squares in which a wild row counts less."""
+    emphasis = np.ones(len(errors))
     for _ in range(_REWEIGHTINGS):
         products = np.einsum("ij,ik->jk", errors * emphasis[:, None], errors)
         weights = least_quadratic(products, 2 / effective_rows)

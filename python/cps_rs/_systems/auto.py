@@ -15,7 +15,7 @@ from .._learners.encoder import TableEncoder
 from .._learners.members import Members
 from .._learners.training import Training, units_of
 from .._types import Bounds, Floats, Seed, Table, public
-from . import splitting
+from . import full_kernel, splitting
 from .calibration import CalibratedSystem, CalibratorRecipe, check_table
 from .parts import Encoder, Recipe, Tuning
 
@@ -41,12 +41,18 @@ class _Recipe(CalibratorRecipe):
     def check(self, batches: Sequence[Table], labels: Floats) -> None:
         check_table(self.reader, batches, labels)
 
+    def _is_plain(self, tuning: Tuning) -> bool:
+        extras = self.bins, self.likelihood_ratio, tuning.target, tuning.groups
+        return all(extra is None for extra in extras)
+
     def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
         rng, labels = seeds.generator(self.seed, "random_state"), tuning.labels
         units = units_of(tuning.groups, len(labels))
         encoder, features = TableEncoder.learn(tuning.batch, labels, units, rng)
         training = Training(features, encoder.is_code, units, rng)
         learned = mixture.learn(self.members, tuning.batch, encoder, training, labels)
+        if self._is_plain(tuning) and (kernel := full_kernel.worth_having(learned, labels, tuning.total)):
+            return full_kernel.build(self.reader, encoder, kernel, features, labels, rng)
         return self.calibrate(learned.mixture, tuning, None, rng)
 
 

@@ -7,6 +7,7 @@ mod features;
 mod function;
 mod profile;
 mod reader;
+pub mod ridge;
 mod setup;
 mod warp;
 
