@@ -1,6 +1,9 @@
 //! Kernel ridge regression, for the stack.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1};
+use numpy::{
+    IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2,
+    PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 
 use super::arrays::{expect, rows};
@@ -38,26 +41,32 @@ pub fn fit_kernel_ridge<'py>(
     ))
 }
 
+/// Fills each row of `out` with a prediction and its variance. With no points, those are the
+/// centres, each left out of its own variance.
 #[pyfunction]
-#[pyo3(signature = (kernel, points, *, centres, coefficients, out))]
+#[pyo3(signature = (kernel, points, *, centres, coefficients, noises, out))]
 pub fn predict_kernel_ridge(
     kernel: &Bound<'_, Kernel>,
-    points: Matrix<'_>,
+    points: Option<Matrix<'_>>,
     centres: Matrix<'_>,
     coefficients: PyReadonlyArray1<'_, f64>,
-    mut out: PyReadwriteArray1<'_, f64>,
+    noises: PyReadonlyArray1<'_, f64>,
+    mut out: PyReadwriteArray2<'_, f64>,
 ) -> PyResult<()> {
-    let (py, kernel, points, centres) = (
-        kernel.py(),
-        &kernel.get().0,
-        rows(&points)?,
-        rows(&centres)?,
-    );
-    let (coefficients, out) = (coefficients.as_slice()?, out.as_slice_mut()?);
-    let fits = [points.width(), centres.width()] == [kernel.width(); 2];
-    expect(
-        fits && coefficients.len() == centres.len() && out.len() == points.len(),
-        "the rows do not match",
-    )?;
-    Ok(py.detach(|| ridge::predict(kernel, centres, coefficients, points, out))?)
+    let (py, kernel, centres) = (kernel.py(), &kernel.get().0, rows(&centres)?);
+    let (coefficients, noises) = (coefficients.as_slice()?, noises.as_slice()?);
+    let (are_centres, points) = (points.is_none(), points.as_ref().map_or(Ok(centres), rows)?);
+    let fits = [points.width(), centres.width()] == [kernel.width(); 2]
+        && coefficients.len() == centres.len()
+        && [0, centres.len()].contains(&noises.len())
+        && out.shape() == [points.len(), 2];
+    expect(fits, "the rows do not match")?;
+    let regression = ridge::Regression {
+        kernel,
+        centres,
+        coefficients,
+        noises,
+    };
+    let out = out.as_slice_mut()?.as_chunks_mut().0;
+    Ok(py.detach(|| regression.predict(points, are_centres, out))?)
 }

@@ -41,7 +41,8 @@ def useful_parts(seconds: Floats) -> list[int]:
 
 @_saving.part("category")
 class Category(NamedTuple):
-    """A category's features are its code and, where there are many, its effect and its rarity."""
+    """A category's features are its code and, where there are many, its effect, its rarity and its
+    number in the alphabet."""
 
     places: dict[str, int]
     #: The features of each known word, then of a new one, and last of a missing value.
@@ -68,14 +69,16 @@ def learn_category(
     shrinkage = _shrinkage(rows, counts, scores) if len(distinct) > FEW_CATEGORIES else None
     if shrinkage is not None:
         sums = np.bincount(rows, scores, len(counts)).astype(float)
-        features = np.column_stack([codes, _statistics(sums, counts, shrinkage)])
-        own, new = features[rows], [*new, 0.0, 1.0]
+        features = np.column_stack(
+            [codes, _statistics(sums, counts, shrinkage), np.arange(len(counts))]
+        )
+        own, new = features[rows], [*new, 0.0, 1.0, -1.0]
         # A row's own label, and its group's, must not reach its features.
         for fold in np.unique(folds):
             held = rows[folds == fold]
             others = sums - np.bincount(held, scores[folds == fold], len(counts))
             other_counts = counts - np.bincount(held, minlength=len(counts))
-            own[folds == fold, 1:] = _statistics(others, other_counts, shrinkage)[held]
+            own[folds == fold, 1:3] = _statistics(others, other_counts, shrinkage)[held]
     elif counts[frequent].sum() < len(rows) / 4 or np.ptp(own) == 0:
         return None
     is_open = np.sum(counts == 1) >= _ENOUGH_RARE

@@ -29,10 +29,10 @@ def has_atom(labels: Floats) -> bool:
     return bool(np.unique(labels, return_counts=True)[1].max() > 0.1 * len(labels) + 1)
 
 
-def coarse(values: Floats) -> Floats:
+def coarse(values: Floats, bits: int = 20) -> Floats:
     """Rounded, so that the last bits of a threaded matrix product cannot reach the model."""
     fractions, exponents = np.frexp(values)
-    return np.ldexp(np.round(fractions * 2**20) / 2**20, exponents)
+    return np.ldexp(np.round(fractions * 2**bits) / 2**bits, exponents)
 
 
 @_saving.part("warp")

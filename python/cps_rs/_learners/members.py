@@ -11,6 +11,7 @@ from .._input import arrays, readers
 from .._types import Floats, Indices, Table
 from . import regressors, smooth, trees
 from .bases import LEVELS
+from .dense import Dense
 from .encoder import TableEncoder
 from .labels import Warp
 from .training import FOLDS, Training, folds_of, out_of_fold
@@ -27,11 +28,20 @@ _MOST_LINEAR_ROWS = 30_000
 _FARTHEST = 1e6
 
 
+class Output(NamedTuple):
+    #: Of the warped label.
+    means: Floats
+    #: Of the label, if the member's own distribution has weight.
+    quantiles: Floats | None = None
+    #: A hint for the forests at how far off each mean may be.
+    scales: Floats | None = None
+
+
 class Member(Protocol):
     def outputs(
         self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
-    ) -> tuple[Floats, Floats | None]:
-        """The means of the warped label and, if it has weight, the quantiles of the label."""
+    ) -> Output:
+        """`owners` says which row of X each row of features stands for."""
 
 
 @_saving.part("forest_member")
@@ -40,11 +50,11 @@ class ForestMember(NamedTuple):
 
     def outputs(
         self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
-    ) -> tuple[Floats, Floats | None]:
+    ) -> Output:
         found = trees.forest_outputs(
             self.forest, features, LEVELS if has_weight else trees.NO_LEVELS
         )
-        return warp.forward(found[:, 0]), found[:, 1:] if has_weight else None
+        return Output(warp.forward(found[:, 0]), found[:, 1:] if has_weight else None)
 
 
 @_saving.part("boosted_member")
@@ -53,8 +63,8 @@ class BoostedMember(NamedTuple):
 
     def outputs(
         self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
-    ) -> tuple[Floats, None]:
-        return trees.predictions(self.model, features), None
+    ) -> Output:
+        return Output(trees.predictions(self.model, features))
 
 
 @_saving.part("linear_member")
@@ -64,9 +74,9 @@ class LinearMember(NamedTuple):
 
     def outputs(
         self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
-    ) -> tuple[Floats, Floats | None]:
+    ) -> Output:
         means = self.model.predict(features)
-        return means, self.quantiles(means, warp) if has_weight else None
+        return Output(means, self.quantiles(means, warp) if has_weight else None)
 
     def quantiles(self, means: Floats, warp: Warp) -> Floats:
         return warp.backward(means[:, None] + self.errors)
@@ -79,9 +89,16 @@ class KernelMember(NamedTuple):
 
     def outputs(
         self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
-    ) -> tuple[Floats, Floats | None]:
-        own, scales = self.model.predict(features)
-        return self.means(own, warp), self.quantiles(own, scales) if has_weight else None
+    ) -> Output:
+        own, scales = self.model.predict(features).T
+        return Output(
+            self.means(own, warp), self.quantiles(own, scales) if has_weight else None, scales
+        )
+
+    @property
+    def deviation(self) -> float:
+        """That of a normal law with the central 90% of the scaled errors."""
+        return max(float(np.ptp(np.interp([0.05, 0.95], LEVELS, self.errors))) / 3.29, 1e-6)
 
     def means(self, own: Floats, warp: Warp) -> Floats:
         return _within_reach(warp.forward(self.model.space.warp.backward(own)))
@@ -94,17 +111,17 @@ class KernelMember(NamedTuple):
 class UserMember(NamedTuple):
     model: Any
     #: None if the regressor takes X as it is.
-    dense: smooth.Dense | None
+    dense: Dense | None
 
     def outputs(
         self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
-    ) -> tuple[Floats, None]:
+    ) -> Output:
         if self.dense is None:
             own = _predict(self.model, X)[owners]
         else:
             own = _predict(self.model, self.dense.of(features))
         # Equal rows must get equal means, in whichever batch they come.
-        return np.round(_within_reach(warp.forward(own)) * 2**16) / 2**16, None
+        return Output(np.round(_within_reach(warp.forward(own)) * 2**16) / 2**16)
 
 
 def _predict(model: Any, X: Table) -> Floats:
@@ -123,6 +140,7 @@ class Fit(NamedTuple):
     quantiles: Floats | None = None
     #: How much larger its errors will be than these, because it chose settings on these rows.
     optimism: float = 1.0
+    scales: Floats | None = None
 
 
 class Rows(NamedTuple):
@@ -152,10 +170,19 @@ class Members:
         self.is_quick = self.names == {"forest"} and not self.regressors
         self.tree_count = P.get("qtrees", 48) if self.is_quick else P.get("trees", 120)
 
-    def fit(self, X: Table, encoder: TableEncoder, training: Training, labels: Floats, tick: Callable[[], None]) -> tuple[Rows, list[Fit]]:
+    def fit(
+        self,
+        X: Table,
+        encoder: TableEncoder,
+        training: Training,
+        labels: Floats,
+        tick: Callable[[], None],
+    ) -> tuple[Rows, list[Fit]]:
         stacked = training.sample(_MOST_STACKED_ROWS)
         own, fits = training.subset(stacked), []
-        rows = Rows(encoder, own, labels[stacked], own.sample(_MOST_JUDGED_ROWS), Warp.straight(labels))
+        rows = Rows(
+            encoder, own, labels[stacked], own.sample(_MOST_JUDGED_ROWS), Warp.straight(labels)
+        )
         if "forest" in self.names:
             grown = trees.grow_forest(training, labels, self.tree_count, 1, P.get("triesA", 1.0))
             means = grown.out_of_bag(stacked, trees.NO_LEVELS)[:, 0]
@@ -177,8 +204,17 @@ class Members:
             tick()
         for template in self.regressors:
             member, means = _fit_regressor(template, readers.take(X, stacked), rows)
-            name, count = type(template).__name__, sum(fit.name.split("#")[0] == type(template).__name__ for fit in fits)
-            fits += [Fit(f"{name}#{count + 1}" if count else name, member, _within_reach(rows.warp.forward(means)))]
+            name, count = (
+                type(template).__name__,
+                sum(fit.name.split("#")[0] == type(template).__name__ for fit in fits),
+            )
+            fits += [
+                Fit(
+                    f"{name}#{count + 1}" if count else name,
+                    member,
+                    _within_reach(rows.warp.forward(means)),
+                )
+            ]
             tick()
         return rows, fits
 
@@ -198,23 +234,33 @@ def _fit_kernel(rows: Rows, rivals: list[Fit]) -> Fit:
     training, labels = rows.training.subset(used), rows.labels[used]
     tuned_rows = min(len(used), P.get("k1", 500))
     space = smooth.KernelSpace.learn(rows.encoder, training, labels, tuned_rows)
-    model, left_out, scales = smooth.fit_kernel(space, training, labels, P.get("r1", 500))
-    error = np.abs(KernelMember(model, LEVELS).means(left_out, rows.warp) - targets[used]).mean()
+    model, left_out = smooth.fit_kernel(space, training, labels, P.get("r1", 500))
+    error = np.abs(
+        KernelMember(model, LEVELS).means(left_out[:, 0], rows.warp) - targets[used]
+    ).mean()
     rival = min((np.abs(fit.means - targets).mean() for fit in rivals), default=np.inf)
     if error < P.get("lead", 0.97) * rival and len(used) > 1.5 * tuned_rows:
         tuned_rows = min(len(used), P.get("k2", 1600))
         space = smooth.KernelSpace.learn(rows.encoder, training, labels, tuned_rows)
     if error < P.get("near", 1.1) * rival and len(used) > 1.5 * P.get("k1", 500):
         rank = P.get("r3", 1800) if error < P.get("lead", 0.97) * rival else P.get("r2", 1000)
-        model, left_out, scales = smooth.fit_kernel(space, training, labels, rank)
-    means = left_out
-    if len(used) < len(targets):
-        means, scales = model.predict(rows.training.features)
-        means[used] = left_out
-    kernel = KernelMember(model, np.quantile((space.warp.forward(rows.labels) - means) / scales, LEVELS))
+        model, left_out = smooth.fit_kernel(space, training, labels, rank)
+    found = left_out if len(used) == len(targets) else model.predict(rows.training.features)
+    found[used] = left_out
+    means, scales = found.T
+    kernel = KernelMember(
+        model, np.quantile((space.warp.forward(rows.labels) - means) / scales, LEVELS)
+    )
     quantiles = kernel.quantiles(means[rows.judged], scales[rows.judged])
     choices = min(2 + len(space.weights), 4 * math.sqrt(len(space.weights)))
-    return Fit("kernel", kernel, kernel.means(means, rows.warp), quantiles, 1 + P.get("opt", 1.0) * choices / len(used))
+    return Fit(
+        "kernel",
+        kernel,
+        kernel.means(means, rows.warp),
+        quantiles,
+        1 + P.get("opt", 1.0) * choices / len(used),
+        scales,
+    )
 
 
 def _is_member(member: Any) -> bool:
@@ -243,7 +289,7 @@ def _fit_regressor(template: Any, X: Table, rows: Rows) -> tuple[UserMember, Flo
             folds, lambda rows, held: _predict(trained(rows), readers.take(inputs, held))
         )
 
-    dense = smooth.Dense.learn(encoder, training.features, labels, smooth.MOST_LINEAR_COLUMNS, 32)
+    dense = Dense.learn(encoder, training.features, labels, smooth.MOST_LINEAR_COLUMNS, False)
     try:
         model, means = fit_on(X)
         return UserMember(model, None), means

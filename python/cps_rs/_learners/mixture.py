@@ -5,6 +5,7 @@ the label, and of its distance from that mean. The mixture with the least left-o
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from . import trees, weights
 from .bases import DOUBLE_ROUNDING, LEVELS, REACH, BaseModel
 from .encoder import FILL_INS, TableEncoder
 from .labels import Warp
-from .members import KernelMember, Member, Members
+from .members import Fit, KernelMember, Member, Members, Output
 from .training import Training
 from .trees import P
 
@@ -35,12 +36,16 @@ class Means(NamedTuple):
     stacked: Floats
 
 
-def _means(features: Floats, means: Floats, shares: Floats) -> Means:
+def _means(features: Floats, outputs: Sequence[Output | Fit], shares: Floats) -> Means:
+    means = np.column_stack([own.means for own in outputs])
+    scales = [own.scales for own in outputs if own.scales is not None]
     stacked = (means * shares).sum(axis=1)
     disagreement = (np.abs(means - stacked[:, None]) * (shares + 0.25)).sum(axis=1)
     # Repeating a column has the trees draw it more often.
     repeats = [stacked] * (1 + int(math.sqrt(features.shape[1]) / 2))
-    return Means(features, np.column_stack([features, means, disagreement, *repeats]), stacked)
+    return Means(
+        features, np.column_stack([features, means, disagreement, *scales, *repeats]), stacked
+    )
 
 
 @_saving.part("mixture")
@@ -102,8 +107,8 @@ class Mixture(BaseModel):
             member.outputs(X, owners, features, self.warp, weight > 0)
             for member, weight in zip(self.members, self.weights, strict=False)
         ]
-        means = _means(features, np.column_stack([mean for mean, _ in outputs]), self.shares)
-        components = [own for _, own in outputs if own is not None]
+        means = _means(features, outputs, self.shares)
+        components = [own.quantiles for own in outputs if own.quantiles is not None]
         if self.label_forest is not None:
             components.append(trees.forest_outputs(self.label_forest, means.widened, LEVELS)[:, 1:])
         if self.error_forest is not None:
@@ -124,31 +129,43 @@ class Learned(NamedTuple):
     kernel_ratio: float
 
 
-def learn(members: Members, X: Table, encoder: TableEncoder, training: Training, labels: Floats) -> Learned:
+def learn(
+    members: Members, X: Table, encoder: TableEncoder, training: Training, labels: Floats
+) -> Learned:
     with progress(members.count + 1, "fitting", "step") as bar:
         rows, fits = members.fit(X, encoder, training, labels, bar.update)
         _, own, own_labels, judged, warp = rows
         targets, left_out = warp.forward(own_labels), np.column_stack([fit.means for fit in fits])
         optimism = np.array([fit.optimism for fit in fits])
         shares = weights.stack((left_out - targets[:, None]) * optimism, own.unit_count)
-        means = _means(own.features, left_out, shares)
+        means = _means(own.features, fits, shares)
         widened = own.beside(means.widened[:, own.features.shape[1] :])
         count = members.tree_count
-        label_forest = trees.grow_forest(widened, own_labels, count, P.get("leafB", 3), P.get("triesB", 0.6))
-        least_leaf = int(np.clip(P.get("leafR", 0.67) * math.sqrt(len(own)), P.get("minR", 8), P.get("maxR", 40)))
-        error_forest = trees.grow_forest(widened, targets - means.stacked, count, least_leaf, P.get("triesR", 0.6))
+        label_forest = trees.grow_forest(
+            widened, own_labels, count, P.get("leafB", 3), P.get("triesB", 0.6)
+        )
+        least_leaf = int(
+            np.clip(P.get("leafR", 0.67) * math.sqrt(len(own)), P.get("minR", 8), P.get("maxR", 40))
+        )
+        error_forest = trees.grow_forest(
+            widened, targets - means.stacked, count, least_leaf, P.get("triesR", 0.6)
+        )
     components = {at: fit.quantiles for at, fit in enumerate(fits) if fit.quantiles is not None}
     components[len(fits)] = label_forest.out_of_bag(judged, LEVELS)[:, 1:]
     errors = error_forest.out_of_bag(judged, LEVELS)[:, 1:]
     components[len(fits) + 1] = warp.backward(means.stacked[judged, None] + errors)
     offered, floor = list(components), 0.0 if labels.min() >= 0 else -arrays.LARGEST_LABEL
-    listed = [np.ascontiguousarray(own.clip(floor, arrays.LARGEST_LABEL)) for own in components.values()]
+    listed = [
+        np.ascontiguousarray(own.clip(floor, arrays.LARGEST_LABEL)) for own in components.values()
+    ]
     # The forests around the stack inherit its members' optimism.
     optimism = np.sqrt(np.append(optimism, [shares @ optimism] * 2)[offered])
-    flat = _core.crps_products(listed, own_labels[judged] , levels=LEVELS)
+    flat = _core.crps_products(listed, own_labels[judged], levels=LEVELS)
     products = np.reshape(flat, (len(offered), -1)) / len(judged) * np.outer(optimism, optimism)
     mixed = np.zeros(len(fits) + 2)
-    mixed[offered] = weights.least_quadratic(products, P.get("ridge", 3) / min(len(judged), own.unit_count))
+    mixed[offered] = weights.least_quadratic(
+        products, P.get("ridge", 3) / min(len(judged), own.unit_count)
+    )
     contributions = dict.fromkeys((fit.name for fit in fits), 0.0)
     for fit, share, weight in zip(fits, shares, mixed, strict=False):
         contributions[fit.name] += float(weight + share * mixed[-2:].sum())
@@ -163,5 +180,9 @@ def learn(members: Members, X: Table, encoder: TableEncoder, training: Training,
         contributions,
     )
     score = mixed[offered] @ products @ mixed[offered]
-    places = [offered.index(at) for at, fit in enumerate(fits) if isinstance(fit.member, KernelMember)]
-    return Learned(mixture, float(products[places[0], places[0]] / score) if places and score > 0 else np.inf)
+    places = [
+        offered.index(at) for at, fit in enumerate(fits) if isinstance(fit.member, KernelMember)
+    ]
+    return Learned(
+        mixture, float(products[places[0], places[0]] / score) if places and score > 0 else np.inf
+    )

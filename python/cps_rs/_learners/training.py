@@ -61,8 +61,8 @@ def folds_of(units: Indices, count: int, rng: np.random.Generator) -> Indices:
 
 def out_of_fold(folds: Indices, predict: Callable[[Indices, Indices], Floats]) -> Floats:
     """Predictions by models that did not see the row, whose errors are like those to come."""
-    predictions = np.empty(len(folds))
+    parts = []
     for fold in np.unique(folds):
         held, others = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-        predictions[held] = predict(others if len(others) else held, held)
-    return predictions
+        parts.append(predict(others if len(others) else held, held))
+    return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]

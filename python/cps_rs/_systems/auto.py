@@ -51,7 +51,9 @@ class _Recipe(CalibratorRecipe):
         encoder, features = TableEncoder.learn(tuning.batch, labels, units, rng)
         training = Training(features, encoder.is_code, units, rng)
         learned = mixture.learn(self.members, tuning.batch, encoder, training, labels)
-        if self._is_plain(tuning) and (kernel := full_kernel.worth_having(learned, labels, tuning.total)):
+        if self._is_plain(tuning) and (
+            kernel := full_kernel.worth_having(learned, labels, tuning.total)
+        ):
             return full_kernel.build(self.reader, encoder, kernel, features, labels, rng)
         return self.calibrate(learned.mixture, tuning, None, rng)
 

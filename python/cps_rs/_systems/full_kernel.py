@@ -17,7 +17,7 @@ from .._learners.kernel.landmarks import choose_landmarks
 from .._learners.kernel.settings import EXACT_ROWS
 from .._learners.members import KernelMember
 from .._learners.mixture import Learned
-from .._learners.smooth import AUTOMATIC, KernelRidge
+from .._learners.smooth import AUTOMATIC
 from .._learners.trees import P
 from .._types import Floats, Table
 from .parts import Encoder
@@ -27,7 +27,7 @@ _MOST_ROWS = 2000
 _SMALL_COUNTS = 30
 
 
-def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelRidge | None:
+def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelMember | None:
     """The kernel member, if the tuning rows say that it will win once it has all the rows."""
     kernels = [member for member in learned.mixture.members if isinstance(member, KernelMember)]
     if not kernels or total is None or total > _MOST_ROWS:
@@ -35,14 +35,13 @@ def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelR
     if label_facts.has_atom(labels) or label_facts.are_counts(labels, _SMALL_COUNTS):
         return None
     # The less noise there is, the faster the error falls with the number of rows.
-    space = kernels[0].model.space
-    rate = float(np.clip(0.1 - 0.12 * np.log(np.ptp(kernels[0].errors[[15, 47]]) + 1e-9), 0.1, 0.8))
+    rate = float(np.clip(0.1 - 0.15 * np.log(kernels[0].deviation), 0.1, 0.8))
     # The mixture chose its weights on the rows that judged it.
     allowance = (total / len(labels)) ** rate * (1 + P.get("allow", 5) / len(labels))
     P["last"] = learned.kernel_ratio, allowance
     if "force" in P:
-        return kernels[0].model if P["force"] else None
-    return kernels[0].model if learned.kernel_ratio < allowance else None
+        return kernels[0] if P["force"] else None
+    return kernels[0] if learned.kernel_ratio < allowance else None
 
 
 @_saving.part("full_kernel_encoder")
@@ -51,33 +50,48 @@ class _FullKernelEncoder(Encoder):
     table_reader: Reader
     table: TableEncoder
     #: Fitted to the tuning rows, to tell how much an unknown value matters.
-    ridge: KernelRidge
-    contributions: dict[str, float]
+    member: KernelMember
 
     @property
     def reader(self) -> Reader:
         return self.table_reader
 
     def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
-        features, space = self.table.features(batch), self.ridge.space
+        features, space = self.table.features(batch), self.member.model.space
         objects = space.objects(features)
         if filled := self.table.filled(features):
             is_odd, copies = filled
             own = space.objects(copies).reshape(FILL_INS, -1, objects.shape[1]).mean(axis=0)
-            spreads = self.ridge.predict(copies)[0].reshape(FILL_INS, -1).var(axis=0)
-            own[:, -1] = np.sqrt(own[:, -1] ** 2 + spreads / self.noise)
+            spreads = self.member.model.predict(copies)[:, 0].reshape(FILL_INS, -1).var(axis=0)
+            own[:, -1] = np.sqrt(own[:, -1] ** 2 + spreads / self.member.deviation**2)
             objects[is_odd] = own
         return objects
 
     def attributes(self) -> dict[str, Any]:
-        return {"weights_": dict(self.contributions), "bin_edges_": None, "likelihood_ratio_": None}
+        return {"weights_": {"kernel": 1.0}, "bin_edges_": None, "likelihood_ratio_": None}
 
 
-def build(reader: Reader, table: TableEncoder, ridge: KernelRidge, features: Floats, labels: Floats, rng: np.random.Generator) -> tuple[_core.FittedSystem, Encoder]:
-    space = ridge.space
+def build(
+    reader: Reader,
+    table: TableEncoder,
+    member: KernelMember,
+    features: Floats,
+    labels: Floats,
+    rng: np.random.Generator,
+) -> tuple[_core.FittedSystem, Encoder]:
+    space = member.model.space
     objects = space.objects(features)
     landmarks = choose_landmarks(objects[:, :-1], space.weights, AUTOMATIC.components(None), rng)
-    system = _core.kernel_machine(space.kernel, space.alpha, "studentized", True, space.warp.numbers, landmarks, EXACT_ROWS, len(labels))
+    system = _core.kernel_machine(
+        space.kernel,
+        space.alpha,
+        "studentized",
+        True,
+        space.warp.numbers,
+        landmarks,
+        EXACT_ROWS,
+        len(labels),
+    )
     system = system.learned(objects, labels)
-    encoder = _FullKernelEncoder(reader, table, ridge, {"kernel": 1.0})
+    encoder = _FullKernelEncoder(reader, table, member)
     return _core.nonnegative(system) if label_facts.starts_at_zero(labels) else system, encoder

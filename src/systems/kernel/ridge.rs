@@ -22,6 +22,8 @@ const CONSTANT: f64 = 4.0;
 /// Added to the centres' own kernel values, as a share of them, since they may nearly coincide.
 const JITTER: f64 = 1e-8;
 const BLOCK: usize = 128;
+/// A prediction's variance is that given this many nearest rows, which costs little and orders alike.
+const NEIGHBOURS: usize = 16;
 
 pub struct RidgeFit {
     pub coefficients: Vec<f64>,
@@ -152,26 +154,81 @@ pub fn low_rank(
     })
 }
 
-pub fn predict(
-    kernel: &Kernel,
-    centres: Rows<'_>,
-    coefficients: &[f64],
-    points: Rows<'_>,
-    out: &mut [f64],
-) -> Result<()> {
-    let blocks = points.chunks(BLOCK).zip(out.chunks_mut(BLOCK));
-    parallel::for_each(
-        blocks,
-        || (),
-        |(), (points, out)| {
-            let mut values = Mat::zeros(centres.len(), points.len());
-            kernel_matrix(kernel, centres.matrix(), points.matrix(), values.as_mut())?;
-            for (out, column) in out.iter_mut().zip(columns(values.as_mut())) {
-                *out = dot(column, coefficients);
-            }
-            Ok(())
-        },
-    )
+/// A fitted regression. `noises` are those of the centres if these are training rows, or else empty.
+#[derive(Clone, Copy)]
+pub struct Regression<'a> {
+    pub kernel: &'a Kernel,
+    pub centres: Rows<'a>,
+    pub coefficients: &'a [f64],
+    pub noises: &'a [f64],
+}
+
+impl Regression<'_> {
+    /// Writes each point's prediction, and its variance given the nearest training rows, or 0.
+    /// If the points `are_centres`, the variance leaves each one out.
+    pub fn predict(self, points: Rows<'_>, are_centres: bool, out: &mut [[f64; 2]]) -> Result<()> {
+        let Self {
+            kernel, centres, ..
+        } = self;
+        let sizes = kernel.diagonal(centres.matrix().subrows(0, self.noises.len()))?;
+        let blocks = points.chunks(BLOCK).zip(out.chunks_mut(BLOCK));
+        parallel::for_each(
+            blocks.enumerate(),
+            || (),
+            |(), (block, (points, out))| {
+                let mut values = Mat::zeros(centres.len(), points.len());
+                kernel_matrix(kernel, centres.matrix(), points.matrix(), values.as_mut())?;
+                let own = kernel.diagonal(points.matrix())?;
+                for (at, column) in columns(values.as_mut()).enumerate() {
+                    let near = nearest(column, &sizes, are_centres.then_some(block * BLOCK + at));
+                    let variance = if sizes.is_empty() {
+                        0.0
+                    } else {
+                        own[at] + CONSTANT - self.explained(column, &near)?
+                    };
+                    out[at] = [dot(column, self.coefficients), variance.max(0.0)];
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// The variance that some centres explain, given a point's kernel values at all of them.
+    fn explained(self, values: &[f64], near: &[usize]) -> Result<f64> {
+        if near.is_empty() {
+            return Ok(0.0);
+        }
+        let points = Mat::from_fn(near.len(), self.centres.width(), |row, at| {
+            self.centres.row(near[row])[at]
+        });
+        let factor = factor_of(self.kernel, points.as_ref(), |row| self.noises[near[row]])?;
+        let mut whitened = Col::from_fn(near.len(), |row| values[near[row]]);
+        solve_lower_triangular_in_place(factor.as_ref(), whitened.as_mat_mut(), Par::Seq);
+        Ok(whitened.squared_norm_l2())
+    }
+}
+
+/// The centres nearest to a point in the kernel's own metric. `sizes` are their K(x, x).
+fn nearest(values: &[f64], sizes: &[f64], skipped: Option<usize>) -> Vec<usize> {
+    let (mut near, mut farthest) = (
+        Vec::<(f32, usize)>::with_capacity(NEIGHBOURS + 1),
+        f32::INFINITY,
+    );
+    for (at, (value, size)) in values.iter().zip(sizes).enumerate() {
+        // Rounding keeps the choice among equally near centres the same in every batch.
+        let distance = (size - 2.0 * value) as f32;
+        if distance < farthest && Some(at) != skipped {
+            near.insert(
+                near.partition_point(|other| other.0 <= distance),
+                (distance, at),
+            );
+            near.truncate(NEIGHBOURS);
+            farthest = near
+                .get(NEIGHBOURS - 1)
+                .map_or(f32::INFINITY, |last| last.0);
+        }
+    }
+    near.into_iter().map(|pair| pair.1).collect()
 }
 
 /// Each block of columns with the position of its first.
