@@ -1,6 +1,7 @@
 """What the plots draw, read back from their artists."""
 
 import io
+import pickle
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ from cps_rs import (
     LSPM,
     DempsterHill,
     DriftMonitor,
+    PredictiveDistribution,
     UniversalCPS,
     evaluate,
     plots,
@@ -238,3 +240,90 @@ dist.plot()
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "coverage" in result.stdout
     assert "pip install matplotlib" in result.stderr
+
+
+def test_zoned_times_are_drawn_as_their_clocks_show_from_pandas_and_polars():
+    zoned = pl.Series(DAYS).dt.replace_time_zone("America/New_York")
+    for days in (zoned, zoned.to_frame(), DAYS.tz_localize("America/New_York")):
+        ax = plots.fan(of_labels(WAVE, 3), days, ax=Figure().subplots())
+        np.testing.assert_array_equal(line(ax, "median").get_xdata(), DAYS.to_numpy())
+
+
+def of_two_columns(m):
+    X = np.random.default_rng(0).normal(size=(2000 + m, 3))
+    model = LSPM().fit(X[:2000, :2], X[:2000].sum(axis=1))
+    return model.predict_distribution(X[2000:, :2]), X[2000:, 0]
+
+
+def test_a_fan_against_one_of_many_columns_shows_the_law_given_that_column(ax):
+    dist, x = of_two_columns(2000)
+    plots.fan(dist, x, confidence=0.8, ax=ax)
+    places = line(ax, "median").get_xdata()[2:-2]
+    expected = np.transpose(stats.norm.interval(0.8, places, np.sqrt(2)))
+    np.testing.assert_allclose(
+        [extent(ax.collections[0], at) for at in places], expected, atol=0.35
+    )
+    assert 5 < len(places) < 20
+    assert "pooled" in drawn_text(ax)
+
+
+def test_a_series_a_few_rows_and_a_fan_told_not_to_are_not_pooled():
+    dist, x = of_two_columns(200)
+    days = pd.date_range("2024-03-01", periods=200)
+    for rows, places, pool in [(200, x, False), (200, days, None), (30, x, None)]:
+        ax = plots.fan(dist[:rows], places[:rows], ax=Figure().subplots(), pool=pool)
+        assert sorted(line(ax, "median").get_ydata()) == sorted(dist[:rows].median())
+
+
+def test_counts_get_their_masses(ax):
+    assert plots.density(of_labels([0, 0, 1, 1, 1, 3]), ax=ax) is ax
+    np.testing.assert_allclose(ax.lines[0].get_xydata(), [[0, 2 / 6], [1, 3 / 6], [3, 1 / 6]])
+    assert ax.get_ylabel() == "probability"
+
+
+def test_a_density_follows_the_law_and_states_a_spike(ax):
+    plots.density(of_labels(stats.norm.ppf(np.arange(1, 5000) / 5000)).clip(lower=-0.5), ax=ax)
+    labels, heights = ax.lines[0].get_data()
+    assert labels.min() > -0.5
+    np.testing.assert_allclose(heights, stats.norm.pdf(labels), atol=0.03)
+    assert "31% at -0.5" in drawn_text(ax)
+
+
+@pytest.mark.parametrize("name", DISTRIBUTIONS)
+def test_the_density_takes_every_kind_of_row_that_has_one(name, ax):
+    dist = DISTRIBUTIONS[name]()
+    if not dist.monotone[0]:
+        with pytest.raises(ValueError, match="row 0"):
+            plots.density(dist, ax=ax)
+    else:
+        left, right = plots.density(dist, ax=ax).get_xlim()
+        assert left < dist.mean()[0] < right
+
+
+def test_the_groups_plot_shows_the_evaluation(ax):
+    dist, y = of_labels(np.arange(199), 100), np.repeat([100, 500], 50)
+    by = pd.Series(np.repeat(["$1 to $2", "wide"], 50), name="kind")
+    frame = evaluate(dist, y, by=by).to_frame()
+    assert plots.groups(dist, y, by, ax=ax) is ax
+    ranges, dots = ax.collections
+    np.testing.assert_array_equal(dots.get_offsets()[:, 0], frame["coverage"])
+    np.testing.assert_array_equal(
+        np.array(ranges.get_segments())[:, :, 0], frame[["coverage_low", "coverage_high"]]
+    )
+    assert [bar.get_width() for bar in ax.child_axes[0].patches] == list(frame["width"])
+    assert [red > blue for red, _, blue, _ in dots.get_facecolors()] == [True, False, True]
+    assert ax.get_ylabel() == "kind"
+    assert "$1 to $2" in drawn_text(ax)
+    with pytest.raises(ValueError, match="pass by="):
+        plots.groups(dist, y)
+
+
+def test_axes_have_the_labels_name_and_plain_numbers():
+    plain = of_labels(1e6 * (2 + WAVE), 2)
+    named = pickle.loads(pickle.dumps(PredictiveDistribution(plain._source, None, "price")))
+    first, second, third, fourth = (Figure().subplots() for _ in range(4))
+    assert named.clip(0)[0].plot(first).get_xlabel() == "price"
+    assert plots.density(named, ax=second).get_xlabel() == "price"
+    assert plots.fan(plain, y=pl.Series("rent", [1e6, 2e6]), ax=third).get_ylabel() == "rent"
+    assert (2 * named).plot(fourth).get_xlabel() == "label"
+    assert all("2,000,000" in drawn_text(ax) for ax in (first, second, third))

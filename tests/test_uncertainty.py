@@ -65,3 +65,65 @@ def test_bins_count_as_separate_training_sets(model):
     in_bin = np.isfinite(dist[is_low][0].breakpoints()).sum()
     part = evaluate(dist[is_low], y[2000:][is_low], crps=False)
     assert part.effective_rows == pytest.approx(1 / (1 / in_bin + 1 / is_low.sum()), rel=0.05)
+
+
+def one_hot_counts(rng, n):
+    return np.eye(20)[rng.integers(20, size=n)], rng.poisson(1, n)
+
+
+def normal_rows(columns):
+    def draw(rng, n):
+        X = rng.normal(size=(n, columns))
+        return X, X[:, 0] + rng.normal(size=n)
+
+    return draw
+
+
+@pytest.mark.parametrize(
+    ("model", "n", "law"),
+    [
+        (LSPM(), 400, one_hot_counts),
+        (LSPM(), 60, normal_rows(50)),
+        (LSPM(alpha=1.0), 30, normal_rows(30)),
+    ],
+    ids=["one-hot counts", "50 columns", "ridge"],
+)
+def test_refitting_does_not_get_a_valid_lspm_accused(model, n, law):
+    rng, runs, found = np.random.default_rng(0), 150, []
+    for _ in range(runs):
+        X, y = law(rng, 300)
+        dist = model.fit(*law(rng, n)).predict_distribution(X)
+        found.append(evaluate(dist, y, crps=False, rng=rng))
+    truth, most = np.mean([run.coverage for run in found]), stats.binom.isf(0.01, runs, 0.05)
+    assert sum(not run.coverage_low <= truth <= run.coverage_high for run in found) <= most
+    assert sum(run.calibration_p < 0.05 for run in found) <= most
+    stated = np.mean([truth * (1 - truth) / run.effective_rows for run in found])
+    assert 0.3 < np.var([run.coverage for run in found]) / stated < 1.3
+
+
+@pytest.mark.parametrize(
+    ("model", "n", "law"),
+    [(LSPM(), 400, one_hot_counts), (LSPM(alpha=30.0), 60, normal_rows(200))],
+    ids=["one-hot counts", "more columns than rows"],
+)
+def test_the_wider_ranges_still_catch_labels_twice_as_spread_out(model, n, law):
+    rng = np.random.default_rng(0)
+    X, y = law(rng, 500)
+    dist = model.fit(*law(rng, n)).predict_distribution(X)
+    assert evaluate(dist, 2 * y - dist.median(), crps=False).coverage_high < 0.9
+
+
+def test_weighted_rows_are_worth_less_where_the_heavy_ones_score_far_out():
+    rng = np.random.default_rng(0)
+    X, X_new = rng.normal(size=(4000, 1)), rng.normal(0.7, size=(20_000, 1))
+    noise, worth = rng.normal(size=24_000), {}
+    for slope in (0, 1):
+        y = noise * np.exp(slope * np.vstack([X, X_new])[:, 0])
+        model = SplitCPS(
+            lambda X: 0 * X[:, 0], scale=None, likelihood_ratio=lambda X: np.exp(0.7 * X[:, 0])
+        )
+        dist = model.fit(X, y[:4000]).predict_distribution(X_new)
+        usual = 1 / (1 / model.effective_rows_ + 1 / len(X_new))
+        worth[slope] = evaluate(dist, y[4000:], crps=False).effective_rows / usual
+    assert worth[0] == pytest.approx(1, abs=0.1)
+    assert worth[1] < 0.7

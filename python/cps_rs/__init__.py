@@ -6,6 +6,7 @@ from types import ModuleType
 
 from . import _saving
 from ._core import __version__
+from ._diagnostics.comparison import Comparison, compare
 from ._diagnostics.drift import DriftMonitor
 from ._diagnostics.evaluation import Evaluation, evaluate
 from ._distribution.distribution import PredictiveDistribution
@@ -25,6 +26,7 @@ from ._systems.universal import UniversalCPS
 __all__ = [
     "LSPM",
     "AutoCPS",
+    "Comparison",
     "ConformalPredictiveSystem",
     "DempsterHill",
     "DriftMonitor",
@@ -36,6 +38,7 @@ __all__ = [
     "SplitCPS",
     "UniversalCPS",
     "__version__",
+    "compare",
     "conformal_transducer",
     "evaluate",
     "neg_crps",

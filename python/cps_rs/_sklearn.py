@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,12 +17,23 @@ from ._input import arrays, frames
 from ._types import Table
 
 
-def predict_distribution(model: Any, X: Table) -> PredictiveDistribution:
+def predict_distribution(model: Any, X: Table) -> Any:
     """The predictive distributions of a fitted model that ends in a cps_rs estimator.
 
-    It reaches through any nesting of ``Pipeline``, searches such as ``GridSearchCV``,
-    ``FrozenEstimator`` and an increasing ``TransformedTargetRegressor``, whose distributions come
-    back in the labels' own units. They are clipped to the labels that it can transform.
+    Parameters
+    ----------
+    model : fitted estimator
+        Any nesting of ``Pipeline``, searches such as ``GridSearchCV``, ``FrozenEstimator``,
+        ``MultiOutputRegressor`` and an increasing ``TransformedTargetRegressor``.
+    X : table of m rows
+        As the model's ``predict`` takes it.
+
+    Returns
+    -------
+    PredictiveDistribution, or a list of them
+        A ``MultiOutputRegressor`` gives one for each target, each calibrated by itself. A
+        transformed target comes back in the labels' own units, clipped to the labels that can be
+        transformed.
 
     Examples
     --------
@@ -42,18 +54,23 @@ def predict_distribution(model: Any, X: Table) -> PredictiveDistribution:
             # A step with no transform, such as a resampler, acts only during fit.
             X = step.transform(X) if hasattr(step, "transform") else X
         found = predict_distribution(model.steps[-1][1], X)
-        is_same = (
-            index is not None
-            and isinstance(found, PredictiveDistribution)
-            and len(found) == len(index)
-        )
-        return PredictiveDistribution(found._source, index) if is_same else found
+        if isinstance(found, list):
+            return [_indexed(dist, index) for dist in found]
+        return _indexed(found, index)
+    if isinstance(model, MultiOutputRegressor):
+        check_is_fitted(model)
+        return [predict_distribution(estimator, X) for estimator in model.estimators_]
     if isinstance(model, TransformedTargetRegressor):
         check_is_fitted(model)
         inner = predict_distribution(model.regressor_, X)
+        if isinstance(inner, list):
+            raise TypeError(
+                "a transformation of several targets may mix them; put the "
+                "TransformedTargetRegressor inside the MultiOutputRegressor"
+            )
         target = Target.of(model.transformer_, inner._source.label_range())
         source = MappedSource(inner._source, target, UNLIMITED).clipped(target.limits[None])
-        return PredictiveDistribution(source, inner._index)
+        return inner._with(source)
     if hasattr(model, "refit"):
         message = "This %(name)s has no best estimator; fit it, with refit=True"
         check_is_fitted(model, "best_estimator_", msg=message)
@@ -64,12 +81,49 @@ def predict_distribution(model: Any, X: Table) -> PredictiveDistribution:
     )
 
 
+def _indexed(dist: Any, index: Any) -> Any:
+    """A pipeline's steps may have dropped X's index."""
+    if index is None or not isinstance(dist, PredictiveDistribution) or len(dist) != len(index):
+        return dist
+    return PredictiveDistribution(dist._source, index, dist._label_name)
+
+
 def neg_crps(
     estimator: Any, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
-    """Minus the mean CRPS, so that greater is better. Pass it as ``scoring=neg_crps``."""
+    """Minus the mean CRPS, so that greater is better. Pass it as ``scoring=neg_crps``.
+
+    Parameters
+    ----------
+    estimator : fitted estimator
+        Anything that `predict_distribution` takes.
+    X, y : table and array, of m rows
+        Rows that it has not seen, and their true labels. Several targets are averaged.
+    sample_weight : array of shape (m,), optional
+        The rows' weights in the mean.
+
+    Returns
+    -------
+    float
+        At most 0, in the label's units.
+
+    Examples
+    --------
+    >>> from cps_rs import DempsterHill
+    >>> neg_crps(DempsterHill().fit([[0], [0]], [1, 5]), [[0]], [3])
+    -1.0
+    """
     frames.check_aligned(frames.index_of(X), y, "y")
-    scores = predict_distribution(estimator, X).crps(arrays.labels(y))
+    found = predict_distribution(estimator, X)
+    if isinstance(found, list):
+        labels = arrays.observed(y)
+        if labels.shape[1:] != (len(found),):
+            raise ValueError(f"y has shape {labels.shape}; give {len(found)} columns of targets")
+        scores = np.mean(
+            [dist.crps(own) for dist, own in zip(found, labels.T, strict=True)], axis=0
+        )
+    else:
+        scores = found.crps(arrays.labels(y))
     weights = None if sample_weight is None else arrays.observed(sample_weight, "sample_weight")
     return -float(np.average(scores, weights=weights))
 

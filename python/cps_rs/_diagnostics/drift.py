@@ -59,10 +59,32 @@ class DriftMonitor:
         self._lock = threading.Lock()
 
     def update(self, pit: ArrayLike | OnlineResult) -> bool:
-        """Bets on the next value, values or ``predict_online`` result, and returns `alarm`.
+        """Bets on the next steps of the stream.
 
         How a stream is cut into calls makes no difference. A refused call changes nothing.
+
+        Parameters
+        ----------
+        pit : float, array or OnlineResult
+            The next ``pit`` values, or a result of ``predict_online`` whose guarantee is "exact".
+
+        Returns
+        -------
+        bool
+            Whether the `alarm` has been raised.
+
+        Examples
+        --------
+        >>> monitor = DriftMonitor()
+        >>> monitor.update([0.3, 0.8]), monitor.update([0.999] * 30)
+        (False, True)
         """
+        if isinstance(pit, OnlineResult) and pit.guarantee != "exact":
+            raise ValueError(
+                'this stream\'s guarantee is "long-run": its pit values need not be independent or '
+                "uniform, so no false-alarm rate holds for them. Monitor the predict_online of a "
+                'model whose guarantee is "exact", or judge this one with evaluate'
+            )
         values = online_pit(pit)
         path = np.empty(len(values))
         with self._lock:

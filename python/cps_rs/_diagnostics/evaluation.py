@@ -1,6 +1,5 @@
-"""Scores of a batch of predictive distributions against the true labels."""
+"""Scores of predictive distributions against the true labels."""
 
-import html
 from collections.abc import Hashable
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
@@ -8,49 +7,61 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._distribution import tables
 from .._distribution.distribution import PredictiveDistribution
-from .._distribution.online import Record
-from .._input import checks
-from .._input.groups import rows_by_group
-from .._input.progress import progress
-from .._types import Floats, Indices, Seed, public
-from . import uncertainty
+from .._distribution.online import OnlineResult, Record
+from .._input import checks, frames
+from .._types import Floats, Guarantee, Indices, Seed, public
+from . import scores, uncertainty
+from .groupings import groups_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_OVERALL = "(all)"
+OVERALL = "(all)"
 _MOST_GROUPS_SHOWN = 60
+_NOT_COLUMNS = ("groups", "notes", "levels", "guarantee")
+_LONG_RUN = (
+    "This model promises long-run frequencies, not independent errors, so there is no range "
+    "or p-value."
+)
 
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Record):
-    """What `evaluate` found. It prints as a table.
+class Evaluation(tables.Tabular, Record):
+    """What `evaluate` found. It prints as a table. NaN stands for what cannot be known.
 
     Attributes
     ----------
     rows : int
         The number of rows judged.
     effective_rows : float
-        The number of independent rows that would tell as much. It is below both `rows` and about
-        the number of ranked training rows.
+        The number of independent rows that would tell as much. For a batch it is below both
+        `rows` and about the number of ranked training rows.
     confidence : float
-        The level of the intervals.
+        The level of the intervals: the first, if there are several.
     coverage, coverage_low, coverage_high : float
         The share of labels within their intervals, and a 95% range for the probability of that
         over training sets and test rows. A `coverage_high` below `confidence` is a warning.
     width, median_width : float
         The mean width of the finite intervals (infinite if there are none), and the median of all.
     crps : float
-        The mean CRPS of the monotone rows, or NaN if there are none or it was skipped.
+        The mean continuous ranked probability score of the monotone rows. Lower is better.
+    mae, rmse : float
+        The point error of the median: its mean absolute value, and its root mean square.
     calibration_error, calibration_p : float
-        The largest gap between the distribution function of the ``pit`` values and the uniform
-        one, and the p-value of that gap.
+        The largest gap between a predicted probability and how often it came true, and the
+        p-value of that gap.
     infinite, uninformative, not_monotone : float
-        The shares of rows with an infinite end, with Q = τ, and where R1a fails.
+        The shares of rows with an infinite end, of rows that the training set says nothing about,
+        and of rows whose distribution function falls somewhere.
     groups : dict
         The `Evaluation` of each group, if `by` was given.
+    levels : dict
+        The `Evaluation` at each level, if `confidence` was a list.
+    guarantee : "exact" or "long-run"
+        What the model promises. "long-run" supports no range, p-value or `effective_rows`.
     notes : tuple of str
         What the table cannot show, such as how many more rows would make its intervals finite.
     """
@@ -71,158 +82,205 @@ class Evaluation(Record):
     not_monotone: float
     groups: dict[Hashable, "Evaluation"] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    mae: float = np.nan
+    rmse: float = np.nan
+    levels: dict[float, "Evaluation"] = field(default_factory=dict)
+    guarantee: Guarantee = "exact"
 
     def to_dict(self) -> dict[str, list[Any]]:
-        """The table's columns, with the groups' names as text, as ``polars.DataFrame`` takes it."""
-        parts = [self, *self.groups.values()]
-        names = [column.name for column in fields(self) if column.name not in ("groups", "notes")]
+        """The columns of `to_frame`, without pandas.
+
+        Returns
+        -------
+        dict of list
+            As ``polars.DataFrame`` takes it. The column "group" has the groups' names as text.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution([[0], [0]])
+        >>> columns = evaluate(dist, [3, 25], by=["a", "b"]).to_dict()
+        >>> columns["group"], columns["coverage"]
+        (['(all)', 'a', 'b'], [0.5, 1.0, 0.0])
+        """
+        groups, parts = zip(*self._parts(), strict=True)
+        names = [column.name for column in fields(self) if column.name not in _NOT_COLUMNS]
         columns = {name: [getattr(part, name) for part in parts] for name in names}
-        return {"group": [_OVERALL, *map(str, self.groups)], **columns}
+        texts = [tables.name(name) if isinstance(name, tuple) else str(name) for name in groups]
+        return {"group": texts, **columns}
 
     def to_frame(self) -> "pd.DataFrame":
-        """A pandas frame with a first row "(all)", and then one for each group."""
+        """Every figure, unrounded.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each level in turn, a row "(all)" and then one for each group.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution([[0], [0]])
+        >>> evaluate(dist, [3, 10], confidence=[0.5, 0.9]).to_frame()["coverage"].tolist()
+        [0.5, 1.0]
+        """
         import pandas as pd
 
-        index = pd.Index([_OVERALL, *self.groups], name="group", tupleize_cols=False)
+        index = pd.Index([name for name, _ in self._parts()], name="group", tupleize_cols=False)
         return pd.DataFrame(self.to_dict(), index=index).drop(columns="group")
 
-    def __repr__(self) -> str:
-        table = self._table()
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = [
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
-            for name, *cells in table
+    def _parts(self, most_groups: int | None = None) -> list[tuple[Hashable, "Evaluation"]]:
+        return [
+            part
+            for level in self.levels.values() or [self]
+            for part in [(OVERALL, level), *list(level.groups.items())[:most_groups]]
         ]
-        return "\n".join([self._title(), *lines, *self.notes])
 
-    def _repr_html_(self) -> str:
-        lines = []
-        for at, cells in enumerate(self._table()):
-            tag = "td" if at else "th"
-            # Notebooks read dollar signs as mathematics unless each has an element of its own.
-            texts = (html.escape(cell).replace("$", "<span>$</span>") for cell in cells)
-            lines.append("<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>")
-        start = '<table class="tex2jax_ignore mathjax_ignore">'
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
-        return f"{start}<caption>{self._title()}</caption>{''.join(lines)}</table>{notes}"
-
-    def _title(self) -> str:
-        return f"Evaluation of {100 * self.confidence:.10g}% intervals"
-
-    def _table(self) -> list[list[str]]:
-        parts = [(_OVERALL, self), *self.groups.items()]
-        shown = [{"": str(name), **part._cells()} for name, part in parts[: _MOST_GROUPS_SHOWN + 1]]
-        columns = [name for name in shown[0] if name != "not monotone" or self.not_monotone]
-        table = [columns, *([cells[name] for name in columns] for cells in shown)]
-        if hidden := len(parts) - len(shown):
-            table.append([f"{hidden:,} more", *["..."] * (len(columns) - 1)])
-        return table
-
-    def _cells(self) -> dict[str, str]:
-        return {
-            "rows": f"{self.rows:,}",
-            "coverage": f"{self.coverage:.3f}",
-            "95% range": f"{self.coverage_low:.3f}-{self.coverage_high:.3f}",
-            "width": f"{self.width:.4g}",
-            "CRPS": "-" if np.isnan(self.crps) else f"{self.crps:.4g}",
-            "calibration": f"{self.calibration_error:.3f}",
-            "p": f"{self.calibration_p:.3f}",
-            "infinite": _percentage(self.infinite),
-            "uninformative": _percentage(self.uninformative),
-            "not monotone": _percentage(self.not_monotone),
+    def _table(self) -> tables.Table:
+        names, parts = zip(*self._parts(_MOST_GROUPS_SHOWN), strict=True)
+        has_levels = len(self.levels) > 1
+        columns = {
+            "": [tables.name(name) for name in names],
+            "level": [tables.percent(part.confidence) if has_levels else "-" for part in parts],
+            "rows": [f"{part.rows:,}" for part in parts],
+            "coverage": [tables.fixed(part.coverage) for part in parts],
+            "95% range": [_range(part.coverage_low, part.coverage_high) for part in parts],
+            "width": tables.numbers(part.width for part in parts),
+            "CRPS": tables.numbers(part.crps for part in parts),
+            "MAE": tables.numbers(part.mae for part in parts),
+            "calibration": [tables.fixed(part.calibration_error) for part in parts],
+            "p": [_p_value(part.calibration_p) for part in parts],
+            "infinite": tables.rare_shares([part.infinite for part in parts]),
+            "uninformative": tables.rare_shares([part.uninformative for part in parts]),
+            "not monotone": tables.rare_shares([part.not_monotone for part in parts]),
         }
+        levels = ", ".join(map(tables.percent, self.levels or [self.confidence]))
+        hidden = len(self._parts()) - len(parts)
+        return tables.Table.of(f"Evaluation of {levels} intervals", columns, self.notes, hidden)
 
 
-def _percentage(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+def _range(low: float, high: float) -> str:
+    return "-" if np.isnan(low) else f"{low:.3f}-{high:.3f}"
+
+
+def _p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else tables.fixed(p)
 
 
 def evaluate(
-    dist: PredictiveDistribution,
-    y: ArrayLike,
+    dist: PredictiveDistribution | OnlineResult,
+    y: ArrayLike | None = None,
     *,
-    confidence: float = 0.9,
-    by: ArrayLike | None = None,
+    confidence: ArrayLike | None = None,
+    by: Any = None,
     crps: bool = True,
     rng: Seed = 0,
 ) -> Evaluation:
-    """Coverage, width, CRPS and calibration on rows that the model has not seen.
+    """Coverage, width, CRPS, point error and calibration on rows that the model has not seen.
 
-    The uncertainties allow for the rows sharing one training set, and assume that they were drawn
-    independently.
+    The ranges and p-values allow for the rows of a batch sharing one training set, and assume that
+    the rows were drawn independently. A model whose guarantee is "long-run" gets none.
 
     Parameters
     ----------
-    dist : PredictiveDistribution
-        The predictions for m rows.
+    dist : PredictiveDistribution or OnlineResult
+        The predictions for m rows, or the result of ``predict_online``. A stream has widths and a
+        CRPS only if it recorded them, and no point error.
     y : array of shape (m,)
-        Their true labels.
-    confidence : float
-        The level of the intervals.
-    by : array of shape (m,), optional
-        A group for each row, matched by position. Missing values form the group None. Coverage
-        is guaranteed over all rows, not within groups, so this is where a model shows its faults.
+        The true labels. Without them, a stream's coverage is read from its ``pit`` values.
+    confidence : float or list of float, optional
+        The levels of the intervals: by default 0.9, or those that a stream recorded.
+    by : column, table, list of columns or dict of columns, optional
+        A group for each row. Several columns form a group for each combination of their values.
+        A dict gives a separate grouping for each key, with groups named ``(key, value)``. Missing
+        values form the group None. Coverage is guaranteed over all rows, not within groups, so
+        this is where a model shows its faults.
     crps : bool
-        False skips the CRPS, which costs the LSPMs a pass over all training rows for each row.
+        False skips the CRPS, which is the slowest part.
     rng : int or Generator
-        Draws τ for the ``pit`` values. The default gives the same table each time.
+        Breaks the ties of a batch's ``pit`` values. The default gives the same table each time.
+
+    Returns
+    -------
+    Evaluation
+        It prints as a table, and has each figure as an attribute.
 
     Examples
     --------
     >>> from cps_rs import DempsterHill
     >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
     >>> report = evaluate(dist[[0, 0, 0, 0]], [3, 8, 15, 25])
-    >>> report.coverage, report.width
-    (0.75, 18.0)
+    >>> report.coverage, report.width, report.mae
+    (0.75, 18.0, 7.25)
     """
-    labels = uncertainty.batch_labels(dist, y)
-    level = checks.open_probability(confidence, "confidence")
-    groups = {} if by is None else rows_by_group(by, len(labels))
-    scores = _RowScores(dist, labels, level, checks.flag(crps, "crps"), rng)
-    summaries = {name: scores.summary(rows) for name, rows in groups.items()}
-    return replace(
-        scores.summary(slice(None)), groups=summaries, notes=tuple(dist._shortage(level))
-    )
-
-
-class _RowScores:
-    def __init__(
-        self, dist: PredictiveDistribution, y: Floats, level: float, crps: bool, rng: Seed
-    ) -> None:
-        low, high = dist.interval(level)
-        self.confidence = level
-        self.is_covered = (low <= y) & (y <= high)
-        self.widths = np.maximum(high - low, 0.0)
-        self.pit = dist.pit(y, rng)
-        self.pools = uncertainty.Pools(dist)
-        self.is_monotone = dist.monotone
-        self.crps = np.full(len(y), np.nan)
-        scored = np.flatnonzero(self.is_monotone & crps)
-        with progress(len(scored), "CRPS") as bar:
-            for rows in np.array_split(scored, min(100, 1 + len(scored) // 5000)):
-                self.crps[rows] = dist[rows].crps(y[rows])
-                bar.update(len(rows))
-
-    def summary(self, rows: Indices | slice) -> Evaluation:
-        widths, is_monotone = self.widths[rows], self.is_monotone[rows]
-        is_finite = np.isfinite(widths)
-        effective_rows = self.pools.effective_rows(rows)
-        coverage = float(self.is_covered[rows].mean())
-        coverage_low, coverage_high = uncertainty.share_range(coverage, effective_rows)
-        distance = uncertainty.distance_from_uniform(self.pit[rows])
-        return Evaluation(
-            rows=len(widths),
-            effective_rows=effective_rows,
-            confidence=self.confidence,
-            coverage=coverage,
-            coverage_low=coverage_low,
-            coverage_high=coverage_high,
-            width=float(widths[is_finite].mean()) if is_finite.any() else np.inf,
-            median_width=float(np.median(widths)),
-            crps=float(self.crps[rows][is_monotone].mean()) if is_monotone.any() else np.nan,
-            calibration_error=distance,
-            calibration_p=uncertainty.uniformity_p_value(distance, effective_rows),
-            infinite=float(np.mean(~is_finite)),
-            uninformative=float(self.pools.is_uninformative[rows].mean()),
-            not_monotone=float(np.mean(~is_monotone)),
+    labels = scores.labels_of(dist, y)
+    asked = _usual_levels(dist) if confidence is None else confidence
+    levels = scores.checked_levels(asked)
+    index = None if isinstance(dist, OnlineResult) else dist._index
+    count = len(dist.pit) if isinstance(dist, OnlineResult) else len(dist)
+    groups = groups_of(by, count, frames.index_of(y) if index is None else index)
+    judge = _Judge(dist, labels, levels, checks.flag(crps, "crps"), rng)
+    overall = judge.at_each_level(slice(None))
+    by_group = {name: judge.at_each_level(rows) for name, rows in groups.items()}
+    reports = {
+        report.confidence: replace(
+            report,
+            groups={name: own[at] for name, own in by_group.items()},
+            notes=_notes(dist, levels[at : at + 1]),
         )
+        for at, report in enumerate(overall)
+    }
+    first = reports[levels[0]]
+    return replace(first, levels=reports, notes=_notes(dist, levels)) if np.ndim(asked) else first
+
+
+def _usual_levels(dist: scores.Predictions) -> Any:
+    recorded = scores.recorded_levels(dist) if isinstance(dist, OnlineResult) else ()
+    levels = [level for level in recorded if 0 < level < 1] or [0.9]
+    return levels if len(levels) > 1 else levels[0]
+
+
+def _notes(dist: scores.Predictions, levels: Floats) -> tuple[str, ...]:
+    if isinstance(dist, OnlineResult):
+        notes = scores.stream_notes(dist, levels)
+    else:
+        notes = [note for level in levels for note in dist._shortage(float(level))]
+    return (*notes, *[_LONG_RUN] * (dist.guarantee != "exact"))
+
+
+class _Judge:
+    def __init__(
+        self, dist: scores.Predictions, y: Floats | None, levels: Floats, crps: bool, rng: Seed
+    ) -> None:
+        self.levels, self.guarantee, self.is_monotone = levels, dist.guarantee, dist.monotone
+        self.calibration = uncertainty.Calibration.of(dist, y, rng)
+        if isinstance(dist, OnlineResult):
+            self.scores = scores.RowScores.of_stream(dist, y, levels, crps)
+            self.uninformative = np.full(len(dist.pit), np.nan)
+        else:
+            assert y is not None
+            self.scores = scores.RowScores.of_batch(dist, y, levels, crps)
+            self.uninformative = 1.0 - dist.informative
+
+    def at_each_level(self, rows: Indices | slice) -> list[Evaluation]:
+        pit, effective_rows = self.calibration.pit[rows], self.calibration.effective_rows(rows)
+        distance = uncertainty.distance_from_uniform(pit)
+        reports = []
+        for at, level in enumerate(self.levels):
+            summary = self.scores.summary(rows, at)
+            low, high = uncertainty.share_range(summary["coverage"], effective_rows)
+            report = Evaluation(
+                rows=len(pit),
+                effective_rows=effective_rows,
+                confidence=float(level),
+                coverage_low=low,
+                coverage_high=high,
+                calibration_error=distance,
+                calibration_p=uncertainty.uniformity_p_value(distance, effective_rows),
+                uninformative=float(self.uninformative[rows].mean()),
+                not_monotone=float(np.mean(~self.is_monotone[rows])),
+                guarantee=self.guarantee,
+                **summary,
+            )
+            reports.append(report)
+        return reports

@@ -6,9 +6,14 @@ import numpy as np
 
 from .._input import frames
 from .._types import Floats, Indices
+from . import tables
+from .tables import percent as percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+
+    from .distribution import PredictiveDistribution
 
 #: More columns than a figure has pixels, so that thinning a curve to this many does not show.
 RESOLUTION = 2000
@@ -42,8 +47,28 @@ def name_of(column: object, default: str) -> str:
     return default if name is None else literal(name)
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:.10g}%"
+def label_name(dist: "PredictiveDistribution", y: object = None) -> str:
+    """The name of the true labels' column, or else that of the training labels'."""
+    return name_of(y, "label" if dist._label_name is None else literal(dist._label_name))
+
+
+def plain_ticks(axis: "Axis") -> None:
+    """60,000 rather than 6 beside 1e4, and no offset."""
+    from matplotlib.ticker import ScalarFormatter
+
+    class Plain(ScalarFormatter):
+        def format_ticks(self, values: Any) -> list[str]:
+            ticks = np.asarray(values, float)
+            if len(ticks) < 2 or not 1e4 < np.abs(ticks).max() < 1e12 or np.any(ticks % 1):
+                return super().format_ticks(values)
+            self.set_locs([])
+            return [tables.fixed(tick, 0).replace("-", "−") for tick in ticks]
+
+    if type(axis.get_major_formatter()) is ScalarFormatter:
+        axis.set_major_formatter(Plain(useOffset=False))
+        if axis is axis.axes.xaxis and np.abs(axis.get_view_interval()).max() > 1e4:
+            # Long numbers need more room side by side than matplotlib leaves them.
+            axis.axes.locator_params(axis="x", nbins=4)
 
 
 def evenly(count: int) -> Indices:

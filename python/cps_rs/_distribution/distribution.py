@@ -11,7 +11,7 @@ from .. import _saving
 from .._core import Question
 from .._input import arrays, checks, frames, seeds
 from .._types import Floats, Guarantee, Indices, Mask, Seed, public
-from . import drawing
+from . import display, drawing, tables
 from .mapped import UNLIMITED, Affine, MappedSource
 from .source import Source, allocate
 
@@ -23,19 +23,25 @@ _SIDES = {"both": Question.INTERVAL, "lower": Question.LOWER_BOUND, "upper": Que
 
 
 @public
-class PredictiveDistribution:
-    """Conformal predictive distributions Q(y, τ) for a batch of m objects.
+class PredictiveDistribution(tables.Tabular):
+    """The predictive distributions of the labels of m rows.
+
+    Q(y, τ) is a row's probability of a label below y. It is a staircase, and τ in [0, 1] breaks
+    ties: it picks a value between the lowest and highest possible rank.
 
     Get one from an estimator's ``predict_distribution``. It is lazy, so that no m × n matrix is
     made unless you call `breakpoints`, and immutable, so that later fitting does not change it.
-    It has a length, and indexing it gives the distributions of some rows.
+    It has a length, and indexing it gives the distributions of some rows. ``dist + a``,
+    ``dist - a``, ``dist * b`` and ``dist / b`` shift and scale the label, for b above 0. Each
+    operand is a scalar or has one value per row.
 
     Labels ``y`` are a scalar or have shape (m,), giving (m,); or they have shape (m, k) or (1, k),
     giving (m, k). Levels are a scalar, giving (m,); or a list of k for all rows, or (m, k), giving
     (m, k). ``tau`` is a scalar or has shape (m,).
 
-    `mean`, `std`, `expect`, `sample` and `crps` describe the *crisp* distribution: Q(y+, ½),
-    rescaled to run from 0 to 1. For a row that is not `informative`, that is the training labels.
+    `mean`, `std`, `var`, `tail_mean`, `expect`, `masses`, `sample` and `crps` describe the *crisp*
+    distribution: the ordinary one that has Q's steps, rescaled to add up to 1. For a row that is
+    not `informative`, that is the training labels.
 
     Examples
     --------
@@ -47,7 +53,7 @@ class PredictiveDistribution:
     array([[ 5., 15.]])
     """
 
-    __slots__ = ("_index", "_source")
+    __slots__ = ("_index", "_label_name", "_source")
     # NumPy and pandas then leave `array * dist` to this class.
     __array_ufunc__ = None
     __pandas_priority__ = 5000
@@ -61,33 +67,147 @@ class PredictiveDistribution:
             )
         self._source: Source = parts[0]
         self._index: Any = parts[1] if len(parts) > 1 else None
+        self._label_name: str | None = parts[2] if len(parts) > 2 else None
 
     def cdf(self, y: ArrayLike, tau: ArrayLike | None = None) -> Floats:
-        """Q(y, τ). With no `tau`, the right limit Q(y+, ½): the probability of at most `y`."""
+        """The probability that the label is at most `y`.
+
+        Parameters
+        ----------
+        y : float, or array of shape (m,), (m, k) or (1, k)
+            Values of the label.
+        tau : float or array of shape (m,), optional
+            Breaks ties, from 0 for the lowest possible rank to 1 for the highest.
+
+        Returns
+        -------
+        array of shape (m,) or (m, k)
+            Q(y, τ). With no `tau`, Q just above `y` at τ = ½.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+        >>> dist.cdf(5)
+        array([0.275])
+        """
         return self._at_labels(Question.CDF, self._thresholds(y), tau)[:, 0]
 
     def sf(self, y: ArrayLike, tau: ArrayLike | None = None) -> Floats:
-        """1 − Q(y, τ). With no `tau`, the probability of more than `y`."""
+        """The probability that the label is more than `y`.
+
+        Parameters
+        ----------
+        y : float, or array of shape (m,), (m, k) or (1, k)
+            Values of the label.
+        tau : float or array of shape (m,), optional
+            Breaks ties, from 0 for the lowest possible rank to 1 for the highest.
+
+        Returns
+        -------
+        array of shape (m,) or (m, k)
+            1 minus `cdf`.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+        >>> dist.sf(15)
+        array([0.225])
+        """
         return self._at_labels(Question.SF, self._thresholds(y), tau)[:, 0]
 
     def cdf_bounds(self, y: ArrayLike) -> tuple[Floats, Floats]:
-        """The pair Q(y, 0), Q(y, 1)."""
+        """The lowest and highest value that `cdf` takes as ties are broken.
+
+        Parameters
+        ----------
+        y : float, or array of shape (m,), (m, k) or (1, k)
+            Values of the label.
+
+        Returns
+        -------
+        low, high : arrays of shape (m,) or (m, k)
+            Q(y, 0) and Q(y, 1).
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+        >>> dist.cdf_bounds(5.5)
+        (array([0.25]), array([0.3]))
+        """
         bounds = self._at_labels(Question.CDF_BOUNDS, self._thresholds(y))
         return bounds[:, 0], bounds[:, 1]
 
     def pit(self, y: ArrayLike, rng: Seed = None) -> Floats:
-        """Q(y, τ) with a fresh uniform τ for each value: exactly uniform at the true labels."""
+        """The probability integral transform: `cdf` with ties broken at random.
+
+        At the true labels it is exactly uniform, if the `guarantee` is "exact".
+
+        Parameters
+        ----------
+        y : float, or array of shape (m,), (m, k) or (1, k)
+            Values of the label.
+        rng : int or Generator, optional
+            Makes the draws repeatable.
+
+        Returns
+        -------
+        array of shape (m,) or (m, k)
+            Q(y, τ), with a fresh uniform τ for each value.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+        >>> bool(0.25 <= dist.pit(5.5, rng=0)[0] <= 0.3)
+        True
+        """
         labels = self._labels(y)
         values = self._label_matrix(labels)
         taus = self._uniforms(values.shape[1], rng, seeds.Purpose.TAU)
         return _shaped(self._source.ask(Question.CDF, values, taus), labels.ndim == 2)[:, 0]
 
     def quantile(self, q: ArrayLike, tau: ArrayLike = 0.5) -> Floats:
-        """inf {y : Q(y, τ) ≥ q}: a breakpoint, or infinite where the data cannot say."""
+        """The least label at which `cdf` reaches `q`.
+
+        Parameters
+        ----------
+        q : float, list of k, or array of shape (m, k)
+            Levels between 0 and 1.
+        tau : float or array of shape (m,)
+            Breaks ties, from 0 for the lowest possible rank to 1 for the highest.
+
+        Returns
+        -------
+        array of shape (m,) or (m, k)
+            One of the `breakpoints`, or infinite where the training rows are too few to say.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+        >>> dist.quantile([0.01, 0.25, 0.75])
+        array([[-inf,   5.,  15.]])
+        """
         return self._at_levels(Question.QUANTILE, q, "q", tau)[:, 0]
 
     def median(self) -> Floats:
-        """The quantile at 0.5."""
+        """The quantile at 0.5.
+
+        Returns
+        -------
+        array of shape (m,)
+            Infinite for a row that is not `informative`.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+        >>> dist.median()
+        array([10.])
+        """
         return self.quantile(0.5)
 
     def interval(
@@ -107,37 +227,146 @@ class PredictiveDistribution:
             `tau`, it is the closure of the set that covers exactly, or (+∞, −∞) if that is empty.
         side : {"both", "lower", "upper"}
             "lower" and "upper" spend all the error on that one bound.
+
+        Returns
+        -------
+        low, high : arrays of shape (m,) or (m, k)
+            An end is infinite if the training rows are too few for this confidence.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+        >>> dist.interval(0.8)
+        (array([2.]), array([18.]))
+        >>> dist.interval(0.8, side="upper")
+        (array([-inf]), array([16.]))
         """
         ends = self._interval(confidence, tau, side)
         return ends[:, 0], ends[:, 1]
 
     def mean(self) -> Floats:
-        """The mean of the crisp distribution."""
+        """The mean of the crisp distribution.
+
+        Returns
+        -------
+        array of shape (m,)
+            Always finite.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, [1, 2, 3, 6]).predict_distribution(None)
+        >>> dist.mean()
+        array([3.])
+        """
         return self._source.ask(Question.MEAN)[:, 0, 0]
 
     def std(self) -> Floats:
-        """The standard deviation of the crisp distribution."""
+        """The standard deviation of the crisp distribution.
+
+        Returns
+        -------
+        array of shape (m,)
+            In the label's units.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, [1, 5]).predict_distribution(None)
+        >>> dist.std()
+        array([2.])
+        """
         return self._source.ask(Question.STD)[:, 0, 0]
 
     def var(self) -> Floats:
-        """The variance of the crisp distribution."""
+        """The variance of the crisp distribution.
+
+        Returns
+        -------
+        array of shape (m,)
+            The square of `std`.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, [1, 5]).predict_distribution(None)
+        >>> dist.var()
+        array([4.])
+        """
         return self.std() ** 2
 
     def tail_mean(self, q: ArrayLike, side: Literal["upper", "lower"] = "upper") -> Floats:
-        """The crisp mean above the `q`-quantile, or below it: the expected shortfall."""
+        """The crisp mean above the `q`-quantile, or below it: the expected shortfall.
+
+        Parameters
+        ----------
+        q : float, list of k, or array of shape (m, k)
+            Levels between 0 and 1.
+        side : {"upper", "lower"}
+            "upper" averages the highest 1 − q of the probability, and "lower" the lowest q. A label
+            that straddles the quantile counts in part.
+
+        Returns
+        -------
+        array of shape (m,) or (m, k)
+            A tail of no probability gives the most extreme label on its side.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, [1, 2, 3, 6]).predict_distribution(None)
+        >>> dist.tail_mean(0.5), dist.tail_mean(0.5, side="lower")
+        (array([4.5]), array([1.5]))
+        """
         is_upper = checks.choice(side, "side", ("upper", "lower")) == "upper"
         question = Question.UPPER_MEAN if is_upper else Question.LOWER_MEAN
         return self._at_levels(question, q, "q", None)[:, 0]
 
     def crps(self, y: ArrayLike) -> Floats:
-        """The continuous ranked probability score of the crisp distribution. Lower is better."""
+        """The continuous ranked probability score of the crisp distribution. Lower is better.
+
+        Parameters
+        ----------
+        y : float, or array of shape (m,), (m, k) or (1, k)
+            The true labels.
+
+        Returns
+        -------
+        array of shape (m,) or (m, k)
+            In the label's units. For a forecast of one point, it would be the absolute error.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, [1, 5]).predict_distribution(None)
+        >>> dist.crps(3)
+        array([1.])
+        """
         return self._at_labels(Question.CRPS, self._labels(y))[:, 0]
 
     def expect(self, f: Callable[..., ArrayLike], args: Sequence[ArrayLike] = ()) -> Floats:
         """The expectation of ``f(label, *args)`` under the crisp distribution.
 
-        `f` is called with vectors of labels from several rows at once, and must act on each
-        element alone, as NumPy's functions do. Each of `args` is a scalar or has one value per row.
+        Parameters
+        ----------
+        f : function
+            It is called with vectors of labels from several rows at once, and must act on each
+            element alone, as NumPy's functions do.
+        args : tuple
+            Further arguments of `f`, each a scalar or with one value per row.
+
+        Returns
+        -------
+        array of shape (m,)
+            The mean of `f` over each row's possible labels.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, [1, 2, 3, 6]).predict_distribution(None)
+        >>> dist[[0, 0]].expect(np.minimum, args=([2, 10],))  # sales, for two sizes of stock
+        array([1.75, 3.  ])
         """
         if not isinstance(args, tuple | list):
             raise ValueError("args must be a tuple, as in args=(price,)")
@@ -157,21 +386,74 @@ class PredictiveDistribution:
             return arrays.within(self._source.expect(mapped), "E f(y)", -np.inf, np.inf, hint)
 
     def sample(self, size: int, rng: Seed = None) -> Floats:
-        """`size` independent draws from each row's crisp distribution, of shape (m, size)."""
+        """Independent draws from each row's crisp distribution.
+
+        Rows are drawn independently too, so sums over rows understate the spread of a real total.
+
+        Parameters
+        ----------
+        size : int
+            The number of draws for each row.
+        rng : int or Generator, optional
+            Makes the draws repeatable.
+
+        Returns
+        -------
+        array of shape (m, size)
+            The labels drawn.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+        >>> dist.sample(1000, rng=0).shape
+        (1, 1000)
+        """
         uniforms = self._uniforms(checks.count(size, "size"), rng, seeds.Purpose.SAMPLE)
         return self._source.ask(Question.SAMPLE, uniforms)[:, 0]
 
     def breakpoints(self) -> Floats:
-        """The labels at which Q steps, sorted, of shape (m, k). Shorter rows end in NaN."""
+        """The labels at which Q steps up.
+
+        Returns
+        -------
+        array of shape (m, k)
+            Sorted, with repeats. Shorter rows end in NaN. `clip` does not move them.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, [1, 2, 3, 6]).predict_distribution(None)
+        >>> dist.breakpoints()
+        array([[1., 2., 3., 6.]])
+        """
         return self._listed(Question.BREAKPOINTS)
 
     def masses(self) -> Floats:
-        """The crisp distribution's probability at each of `breakpoints`, in the same shape."""
+        """The crisp distribution's probability at each of `breakpoints`.
+
+        A row's masses add up to 1. After `clip`, the mass of a breakpoint beyond a bound lies at
+        that bound, and likewise where a target's ``QuantileTransformer`` levels off. Any other
+        infinite breakpoint has none. A row that is not `informative` has no mass here: its `mean`
+        and the like use the training labels.
+
+        Returns
+        -------
+        array of shape (m, k)
+            Shaped like `breakpoints`, with NaN in the same places.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, [1, 2, 3, 6]).predict_distribution(None)
+        >>> dist.masses()
+        array([[0.25, 0.25, 0.25, 0.25]])
+        """
         return self._listed(Question.MASSES)
 
     @property
     def informative(self) -> Mask:
-        """False for rows whose Q is the whole band [0, 1], such as a category never seen."""
+        """False for rows that the training set says nothing about, such as a new category."""
         return self._source.ask(Question.INFORMATIVE)[:, 0, 0].astype(bool)
 
     @property
@@ -187,10 +469,27 @@ class PredictiveDistribution:
     def clip(
         self, lower: ArrayLike | None = None, upper: ArrayLike | None = None
     ) -> "PredictiveDistribution":
-        """The distributions of labels known to lie within bounds, each a scalar or of shape (m,).
+        """The distributions of labels that are known to lie within bounds.
 
         Q is unchanged between the bounds, 0 below and 1 above. Quantiles, intervals and the crisp
         distribution are clipped; the breakpoints stay.
+
+        Parameters
+        ----------
+        lower, upper : float or array of shape (m,), optional
+            The least and the greatest possible label.
+
+        Returns
+        -------
+        PredictiveDistribution
+            A new distribution. This one does not change.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+        >>> dist.clip(lower=4).interval(0.9)
+        (array([4.]), array([19.]))
         """
         hint = "use a finite bound, or None"
         frames.check_aligned(self._index, lower, "lower")
@@ -202,14 +501,54 @@ class PredictiveDistribution:
         if np.any(low > high):
             raise ValueError(f"lower exceeds upper at row {np.argmax(low > high)}; swap them")
         limits = np.hstack(np.broadcast_arrays(low, high))
-        return PredictiveDistribution(self._source.clipped(limits), self._index)
+        return self._with(self._source.clipped(limits))
 
     def plot(self, ax: "Axes | None" = None, tau: float | None = None) -> "Axes":
-        """Draws the thick distribution function, and Q(·, τ) within it if `tau` is given."""
+        """Draws the band between the two `cdf_bounds`, for each of up to 10 rows.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            By default, those of a new figure.
+        tau : float, optional
+            Also draws the line of `cdf` with ties broken so.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes drawn on.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+        >>> dist.plot().get_ylabel()
+        'cumulative probability'
+        """
         return drawing.draw(self, ax=ax, tau=tau)
 
     def to_dict(self, quantiles: ArrayLike = (), confidence: ArrayLike = 0.9) -> dict[str, Floats]:
-        """The columns of `to_frame`, as ``polars.DataFrame`` and ``pyarrow.table`` take them."""
+        """The columns of `to_frame`, without pandas.
+
+        Parameters
+        ----------
+        quantiles : list of float
+            Adds a column for each level, named like "q0.25".
+        confidence : float or list of float
+            The level of the columns "lower" and "upper". A list gives names like "lower_90".
+
+        Returns
+        -------
+        dict of arrays of shape (m,)
+            As ``polars.DataFrame`` and ``pyarrow.table`` take it.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+        >>> dist.to_dict()
+        {'median': array([10.]), 'lower': array([1.]), 'upper': array([19.])}
+        """
         levels = arrays.probabilities(confidence, "confidence")
         columns = {"median": self.median()}
         for level in levels.ravel():
@@ -220,7 +559,28 @@ class PredictiveDistribution:
         return columns | {f"q{level:.10g}": own for level, own in zip(levels, found, strict=True)}
 
     def to_frame(self, quantiles: ArrayLike = (), confidence: ArrayLike = 0.9) -> "pd.DataFrame":
-        """A pandas frame of the median, interval ends and quantiles, with X's index."""
+        """A table of the median, the interval's ends and any quantiles.
+
+        Parameters
+        ----------
+        quantiles : list of float
+            Adds a column for each level, named like "q0.25".
+        confidence : float or list of float
+            The level of the columns "lower" and "upper". A list gives names like "lower_90".
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each row of X, with X's index if it had one.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+        >>> dist.to_frame(quantiles=[0.25])
+           median  lower  upper  q0.25
+        0    10.0    1.0   19.0    5.0
+        """
         import pandas as pd
 
         return pd.DataFrame(self.to_dict(quantiles, confidence), index=self._index)
@@ -264,43 +624,29 @@ class PredictiveDistribution:
                 raise IndexError(f"a position is out of range for {len(self)} rows")
             rows = np.atleast_1d(rows if rows.size else rows.astype(np.intp))
         index = None if self._index is None else self._index[rows]
-        return PredictiveDistribution(self._source.take(rows), index)
+        return PredictiveDistribution(self._source.take(rows), index, self._label_name)
 
     def __iter__(self) -> Iterator["PredictiveDistribution"]:
         return (self[row] for row in range(len(self)))
 
-    def __repr__(self) -> str:
-        lines = [f"PredictiveDistribution of {len(self):,} row{'s' * (len(self) != 1)}"]
-        lines[0] += f", from {self._source.origin.system.seen:,} training rows"
-        for row, single in enumerate(self[:5]):
-            centre = f"median {single.median()[0]:.6g}" if single.monotone[0] else "not monotone"
-            low, high = single.interval(0.9)
-            lines.append(f"  {row}: {centre}, 90% interval [{low[0]:.6g}, {high[0]:.6g}]")
-        lines += ["  ..."] * (len(self) > 5)
-        return "\n".join(lines + self[:5]._shortage(0.9))
-
     def __getstate__(self) -> dict[str, Any]:
-        return _saving.save({"source": self._source, "index": self._index})
+        state = {"source": self._source, "index": self._index, "label_name": self._label_name}
+        return _saving.save(state)
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         with _saving.load(saved, "PredictiveDistribution") as state:
             self._source, self._index = state["source"], state["index"]
+            self._label_name = state.get("label_name")
+
+    def _table(self) -> tables.Table:
+        return display.preview(self)
 
     def _shortage(self, confidence: float) -> list[str]:
-        """A sentence on how many rows are needed, if any end is infinite for want of them."""
-        is_open = ~np.isfinite(self._interval(confidence, None, "both")).all(axis=1)
-        ranked, system = self[is_open]._source.ask(Question.RANKED), self._source.origin.system
-        needed = math.ceil(round(2 / (1 - confidence) - 1, 6))
-        # A row that is unlike all of many training rows does not want for more of the same.
-        ranked = ranked[(ranked < needed) & ((ranked > 0) | (system.most_breakpoints < needed))]
-        if not len(ranked):
-            return []
-        fewest = int(ranked.min())
-        sentence = (
-            f"A finite {100 * confidence:.10g}% interval needs {needed:,} ranked training rows. "
-            f"There are {fewest:,}, so add {needed - fewest:,}, or lower the confidence."
-        )
-        return [sentence + " Tuning rows and other bins do not count." * (system.seen > fewest)]
+        return display.shortage(self, confidence)
+
+    def _with(self, source: Source) -> "PredictiveDistribution":
+        """The same rows and label, answered by another source."""
+        return PredictiveDistribution(source, self._index, self._label_name)
 
     def _interval(self, confidence: ArrayLike, tau: ArrayLike | None, side: str) -> Floats:
         question = _SIDES[checks.choice(side, "side", _SIDES)]
@@ -327,6 +673,7 @@ class PredictiveDistribution:
 
     def _moved(self, **changed: Floats) -> "PredictiveDistribution":
         one = np.ones((1, 1))
+        # The result is another quantity, so it does not keep the label's name.
         label_map = Affine(**{"shift": 0 * one, "factor": one, "divisor": one, **changed})
         return PredictiveDistribution(MappedSource(self._source, label_map, UNLIMITED), self._index)
 

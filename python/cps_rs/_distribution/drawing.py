@@ -6,7 +6,7 @@ import numpy as np
 
 from .._input import arrays
 from .._types import Floats
-from . import canvas
+from . import canvas, tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,6 +30,29 @@ def draw(
     color: Any = None,
     span: tuple[float, float] | None = None,
 ) -> "Axes":
+    check_few_rows(dist)
+    if tau is not None and arrays.probabilities(tau, "tau").ndim:
+        raise ValueError("tau has several values; give one number")
+    steps = [_Steps(row) for row in dist]
+    low, high = _common_span(steps) if span is None else checked_span(span)
+    ax = canvas.axes(ax)
+    earlier_data = ax.dataLim.frozen()
+    for at, (row, row_steps) in enumerate(zip(dist, steps, strict=True)):
+        names = row_names(dist, at, label)
+        names += ["not monotone"] * (not row.monotone[0])
+        names += [] if tau is None else [f"line at τ = {float(tau):g}"]
+        _draw(ax, row, row_steps.edges(low, high), tau, ", ".join(names), color)
+    ax.dataLim.set(earlier_data)
+    ax.update_datalim([(low, 0), (high, 1)])
+    ax.set(xlabel=canvas.label_name(dist), ylabel="cumulative probability", ylim=(-0.02, 1.02))
+    canvas.plain_ticks(ax.xaxis)
+    ax.margins(x=0)
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(loc="upper left", fontsize="small")
+    return ax
+
+
+def check_few_rows(dist: "PredictiveDistribution") -> None:
     if not len(dist):
         raise ValueError("dist has no rows; predict for at least one")
     if len(dist) > _MOST_ROWS:
@@ -37,26 +60,14 @@ def draw(
             f"dist has {len(dist):,} rows, and at most {_MOST_ROWS} can be told apart; "
             "plot dist[0] or dist[:3], or use cps_rs.plots.fan"
         )
-    if tau is not None and arrays.probabilities(tau, "tau").ndim:
-        raise ValueError("tau has several values; give one number")
-    steps = [_Steps(row) for row in dist]
-    low, high = _common_span(steps) if span is None else _checked(span)
-    ax = canvas.axes(ax)
-    earlier_data = ax.dataLim.frozen()
-    for at, (row, row_steps) in enumerate(zip(dist, steps, strict=True)):
-        names = [canvas.literal(label)] if label is not None else []
-        names += [f"row {at}"] * (len(dist) > 1)
-        names += ["uninformative"] * (not row.informative[0])
-        names += ["not monotone"] * (not row.monotone[0])
-        names += [] if tau is None else [f"line at τ = {float(tau):g}"]
-        _draw(ax, row, row_steps.edges(low, high), tau, ", ".join(names), color)
-    ax.dataLim.set(earlier_data)
-    ax.update_datalim([(low, 0), (high, 1)])
-    ax.set(xlabel="label y", ylabel="Q(y, τ)", ylim=(-0.02, 1.02))
-    ax.margins(x=0)
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="upper left", fontsize="small")
-    return ax
+
+
+def row_names(dist: "PredictiveDistribution", at: int, label: str | None) -> list[str]:
+    """The parts of a row's entry in the legend."""
+    key = at if dist._index is None else dist._index[at]
+    names = [canvas.literal(label)] if label is not None else []
+    names += [canvas.literal(f"row {tables.name(key)}")] * (len(dist) > 1)
+    return names + ["uninformative"] * (not dist[at].informative[0])
 
 
 class _Steps:
@@ -99,7 +110,7 @@ def _common_span(steps: list[_Steps]) -> tuple[float, float]:
     return canvas.padded(np.concatenate([row.landmarks() for row in steps]), 0.1)
 
 
-def _checked(span: tuple[float, float]) -> tuple[float, float]:
+def checked_span(span: tuple[float, float]) -> tuple[float, float]:
     ends = arrays.observed(span, "span")
     if ends.shape != (2,) or ends[0] >= ends[1]:
         raise ValueError(f"span is {span!r}; give a lower and a higher label")

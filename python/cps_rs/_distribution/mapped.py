@@ -156,7 +156,7 @@ class MappedSource(Source):
             yield rows, values, masses
 
     def label_range(self) -> Floats:
-        return self.label_map.take(slice(1)).atoms(self.inner.label_range()[None])[0]
+        return self.label_map.take(slice(1)).atoms(self.inner.label_range()[None]).reshape(-1)
 
     def _listed_atoms(self, width: int) -> Floats:
         images = self.inner.ask(Question.BREAKPOINTS, width=width)[:, 0]

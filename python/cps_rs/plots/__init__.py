@@ -1,11 +1,13 @@
 """Diagnostic plots. Each takes ``ax=`` and returns it; with none, it makes a new figure.
 
-They need matplotlib: ``pip install "cps_rs[plot]"``.
+They need matplotlib: ``pip install matplotlib``.
 """
 
 from ._calibration import calibration
+from ._density import density
 from ._distribution import distribution
 from ._fan import fan
+from ._groups import groups
 from ._stream import coverage, martingale
 
-__all__ = ["calibration", "coverage", "distribution", "fan", "martingale"]
+__all__ = ["calibration", "coverage", "density", "distribution", "fan", "groups", "martingale"]

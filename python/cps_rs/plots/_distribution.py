@@ -19,16 +19,32 @@ def distribution(
     color: Any = None,
     span: tuple[float, float] | None = None,
 ) -> "Axes":
-    """Shades the band between Q(y, 0) and Q(y, 1), for each of up to 10 rows.
+    """Draws the probability of at most each label, as a band between the two ``cdf_bounds``.
 
     Parameters
     ----------
+    dist : PredictiveDistribution
+        Up to 10 rows.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
     tau : float, optional
-        Also draws the line Q(·, τ).
+        Also draws the line of ``cdf`` with ties broken so.
     label, color : optional
         For the legend, and to tell apart several calls on the same axes.
     span : pair of float, optional
         The labels to bring into view. By default, all but the outermost 0.1% of the breakpoints.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from cps_rs import DempsterHill
+    >>> dist = DempsterHill().fit(None, range(1, 20)).predict_distribution(None)
+    >>> distribution(dist).get_ylabel()
+    'cumulative probability'
     """
     uncertainty.check_is_distribution(dist)
     return drawing.draw(dist, ax=ax, tau=tau, label=label, color=color, span=span)

@@ -11,9 +11,13 @@ from .._distribution import canvas
 from .._distribution.distribution import PredictiveDistribution
 from .._input import arrays, checks, frames
 from .._types import Floats, Indices
+from ._bands import Bands
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+#: Up to this many rows can each have a bar of their own.
+_MOST_BARS = 60
 
 
 def fan(
@@ -25,22 +29,49 @@ def fan(
     ax: "Axes | None" = None,
     color: Any = "C0",
     max_rows: int = 2000,
+    pool: bool | None = None,
 ) -> "Axes":
     """Shades the rows' prediction intervals along `x`, around their medians.
+
+    Where other columns move the predictions too, the rows' own intervals would zigzag. Rows that
+    are neighbours along `x` are then pooled: a band holds its share of their predicted labels taken
+    together, so it is wider than one row's interval. Up to 60 rows get a bar each instead.
 
     An infinite end runs to the edge of the axes, where a triangle marks it. A row that is not
     monotone has the hull of its prediction set, and no median.
 
     Parameters
     ----------
+    dist : PredictiveDistribution
+        The predictions for m rows.
     x : array of shape (m,), optional
         A number or a date for each row, in any order. By default, the rows' positions.
     y : array of shape (m,), optional
         The true labels, drawn as dots.
     confidence : float or list of float
         The levels of the intervals.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+    color : matplotlib colour
+        The colour of the median, of which the bands are tints.
     max_rows : int
         Of a longer batch, only a fixed random sample of this size is drawn, and the legend says so.
+    pool : bool, optional
+        True always pools neighbouring rows, and False never. By default they are pooled if they
+        would zigzag, unless `x` is None or holds distinct dates.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from cps_rs import LSPM
+    >>> X = np.random.default_rng(0).normal(size=(300, 3))
+    >>> dist = LSPM().fit(X[:200, :2], X[:200].sum(axis=1)).predict_distribution(X[200:, :2])
+    >>> fan(dist, X[200:, 0]).get_legend().get_title().get_text()
+    'neighbouring rows pooled'
     """
     uncertainty.check_is_distribution(dist)
     places = np.arange(len(dist)) if x is None else _places(x, len(dist))
@@ -50,36 +81,50 @@ def fan(
         raise ValueError("confidence is empty; give at least one level")
     rows = _sample_in_order(places, checks.count(max_rows, "max_rows", least=2))
     shown, places = dist[rows], places[rows]
-    low, high = shown.interval(levels)
-    medians, is_monotone = np.full(len(rows), np.nan), shown.monotone
-    medians[is_monotone] = shown[is_monotone].median()
+    bands = Bands.of_rows(shown, places, levels)
+    is_jagged = bands.is_jagged()
+    if pool is None:
+        # Dates and positions are a series, whose every turn means something.
+        is_series = x is None or (places.dtype.kind == "M" and len(np.unique(places)) == len(rows))
+        is_pooled = is_jagged and not is_series and len(rows) > _MOST_BARS
+        has_bars = is_jagged and not is_series and not is_pooled
+    else:
+        is_pooled, has_bars = checks.flag(pool, "pool"), False
+    if is_pooled:
+        bands = Bands.pooled(shown, places, levels)
+    has_bars = has_bars or places[0] == places[-1]
+    low, high, medians = bands.low, bands.high, bands.medians
     dots = np.empty(0) if labels is None else labels[rows]
     bottom, top = canvas.padded(np.concatenate([low.ravel(), high.ravel(), medians, dots]), 0.08)
 
     ax = canvas.axes(ax)
     if ax.has_data():
         bottom, top = min(bottom, ax.get_ylim()[0]), max(top, ax.get_ylim()[1])
-    is_one_place = places[0] == places[-1]
     for at, level in enumerate(levels):
         ends = np.where(low[:, at] <= high[:, at], [low[:, at], high[:, at]], np.nan)
         lows, highs = np.clip(ends, bottom, top)
         shade = _tint(color, 0.2 + 0.45 * at / max(1, len(levels) - 1))
         name = f"{canvas.percent(level)} interval"
-        if is_one_place:
-            ax.vlines(places, lows, highs, color=shade, linewidth=12, label=name)
+        if has_bars:
+            thickness = min(12, 200 / len(np.unique(places)))
+            ax.vlines(bands.places, lows, highs, color=shade, linewidth=thickness, label=name)
         else:
-            ax.fill_between(places, lows, highs, color=shade, linewidth=0, label=name)
-    medians[np.isinf(medians)] = np.nan
-    ax.plot(places, medians, color=color, marker="o" if is_one_place else "", label="median")
+            ax.fill_between(bands.places, lows, highs, color=shade, linewidth=0, label=name)
+    medians = np.where(np.isinf(medians), np.nan, medians)
+    ax.plot(bands.places, medians, "_" if has_bars else "-", color=color, label="median")
     if labels is not None:
-        size = float(np.clip(60 / np.sqrt(len(rows)), 2, 6))
+        size = float(np.clip(90 / np.sqrt(len(rows)), 3, 6))
         ax.plot(places, dots, ".", color="k", markersize=size, markeredgewidth=0, label="label")
-    _mark_infinite_ends(ax, places, low[:, 0], high[:, 0], (bottom, top))
+    _mark_infinite_ends(ax, bands.places, low[:, 0], high[:, 0], (bottom, top))
     ax.set(xlabel=canvas.name_of(x, "row" if x is None else "x"), ylim=(bottom, top))
-    ax.set_ylabel(canvas.name_of(y, "label y"))
+    ax.set_ylabel(canvas.label_name(dist, y))
+    canvas.plain_ticks(ax.yaxis)
     if places.dtype.kind == "M":
         _shorten_dates(ax)
-    title = f"{len(rows):,} of {len(dist):,} rows" if len(rows) < len(dist) else None
+    else:
+        canvas.plain_ticks(ax.xaxis)
+    titles = [f"{len(rows):,} of {len(dist):,} rows"] * (len(rows) < len(dist))
+    title = "\n".join(titles + ["neighbouring rows pooled"] * is_pooled) or None
     ax.legend(loc="best", title=title, fontsize="small", title_fontsize="small")
     return ax
 

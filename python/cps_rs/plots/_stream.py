@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from .._diagnostics.drift import DriftMonitor
+from .._diagnostics.scores import is_central, stream_pit
 from .._diagnostics.uncertainty import MISS
 from .._distribution import canvas
-from .._distribution.online import OnlineResult, online_pit
+from .._distribution.online import OnlineResult
 from .._input import checks
-from .._types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +28,7 @@ def coverage(
 
     That set uses the step's τ, so for IID rows the count is exactly binomial, and at any one step
     the curve is inside the band at least 95% of the time. The default intervals cover no less.
+    A result whose guarantee is "long-run" has no band.
 
     Parameters
     ----------
@@ -37,27 +38,44 @@ def coverage(
         The level of the prediction sets.
     window : int, optional
         Counts only this many latest steps, which shows a change sooner.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from cps_rs import DempsterHill
+    >>> stream = DempsterHill().predict_online(None, np.random.default_rng(0).normal(size=300))
+    >>> coverage(stream, window=100).get_ylabel()
+    'coverage of the last 100 steps'
     """
     pit = stream_pit(stream)
     level = checks.open_probability(confidence, "confidence")
     steps = np.arange(len(pit))
     longest = len(pit) if window is None else checks.count(window, "window", least=1)
     counted = np.minimum(steps + 1, longest)
-    hits = np.concatenate([[0], np.cumsum(np.abs(pit - 0.5) < level / 2)])
+    hits = np.concatenate([[0], np.cumsum(is_central(pit, level))])
     shares = (hits[1:] - hits[steps + 1 - counted]) / counted
     kept = canvas.outline(shares)
     grid = canvas.evenly(len(pit))
-    band = np.array(stats.binom.interval(1 - MISS, counted[grid], level)) / counted[grid]
+    band = np.empty((0, len(grid)))
 
     ax = canvas.axes(ax)
     ax.plot(kept, shares[kept], linewidth=1.2, zorder=3, label="observed")
-    ax.fill_between(grid, band[0], band[1], label="95% band at each step", **canvas.EXPECTED)
+    if not isinstance(stream, OnlineResult) or stream.guarantee == "exact":
+        band = np.array(stats.binom.interval(1 - MISS, counted[grid], level)) / counted[grid]
+        ax.fill_between(grid, band[0], band[1], label="95% band at each step", **canvas.EXPECTED)
     ax.axhline(level, label=f"nominal {canvas.percent(level)}", **canvas.REFERENCE)
     # The first few shares swing between 0 and 1, and would flatten all the rest.
     settled = min(len(pit) // 50, longest)
     in_view = np.concatenate([shares[settled:], band[:, grid >= settled].ravel(), [level]])
     ax.set(xlabel="step", ylim=canvas.padded(in_view, 0.1))
     ax.set_ylabel("coverage so far" if window is None else f"coverage of the last {window:,} steps")
+    canvas.plain_ticks(ax.xaxis)
     ax.legend(loc="best", fontsize="small")
     return ax
 
@@ -71,10 +89,26 @@ def martingale(
     ----------
     monitor : DriftMonitor, OnlineResult or array
         A monitor that has seen a stream, or the stream's ``pit`` values, for a default monitor.
+        A result whose guarantee is "long-run" is refused, as by `DriftMonitor`.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from cps_rs import DempsterHill
+    >>> stream = DempsterHill().predict_online(None, np.random.default_rng(0).normal(size=300))
+    >>> martingale(stream).get_xlabel()
+    'step'
     """
     if not isinstance(monitor, DriftMonitor):
-        pit, monitor = stream_pit(monitor), DriftMonitor()
-        monitor.update(pit)
+        stream = monitor if isinstance(monitor, OnlineResult) else stream_pit(monitor)
+        monitor = DriftMonitor()
+        monitor.update(stream)
     if not monitor.n_steps:
         raise ValueError("the monitor has seen no steps; call its update method first")
     path = monitor.history / np.log(10)
@@ -92,13 +126,7 @@ def martingale(
         ax.set_yscale("symlog", linthresh=10)
         ax.yaxis.set_major_formatter("{x:,.0f}")
         ax.set_ylim(bottom=min(path.min(), 0.0) - 1)
-    ax.set(xlabel="step", ylabel="log10 of the martingale")
+    ax.set(xlabel="step", ylabel="evidence of drift (log10)")
+    canvas.plain_ticks(ax.xaxis)
     ax.legend(loc="best", fontsize="small")
     return ax
-
-
-def stream_pit(stream: OnlineResult | ArrayLike) -> Floats:
-    pit = online_pit(stream)
-    if not len(pit):
-        raise ValueError("the stream has no steps; give at least one pit value")
-    return pit

@@ -1,0 +1,71 @@
+"""The curves of a fan: each row's own, or those of neighbouring rows taken together."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._distribution import canvas
+from .._distribution.distribution import PredictiveDistribution
+from .._types import Floats
+
+_MOST_POOLS = 16
+_FEWEST_POOLED_ROWS = 15
+#: Each row adds its quantiles at these levels to its pool.
+_LEVELS = (np.arange(200) + 0.5) / 200
+
+
+class Bands(NamedTuple):
+    """Places are sorted. The ends have a column for each level, with the widest first."""
+
+    places: NDArray[Any]
+    low: Floats
+    high: Floats
+    medians: Floats
+
+    @classmethod
+    def of_rows(cls, dist: PredictiveDistribution, places: NDArray[Any], levels: Floats) -> "Bands":
+        medians, is_monotone = np.full(len(dist), np.nan), dist.monotone
+        medians[is_monotone] = dist[is_monotone].median()
+        return cls(places, *dist.interval(levels), medians)
+
+    @classmethod
+    def pooled(cls, dist: PredictiveDistribution, places: NDArray[Any], levels: Floats) -> "Bands":
+        """The quantiles of the mixture of each pool's distributions."""
+        is_usable = dist.monotone & dist.informative
+        if not is_usable.any():
+            return cls.of_rows(dist, places, levels)
+        labels, places = dist[is_usable].quantile(_LEVELS), places[is_usable]
+        cuts = _cuts(places)
+        asked = np.concatenate([(1 - levels) / 2, (1 + levels) / 2, [0.5]])
+        found = [np.quantile(own, asked, method="inverted_cdf") for own in np.split(labels, cuts)]
+        centres = [own[len(own) // 2] for own in np.split(places, cuts)]
+        # The outermost pools reach to the outermost rows.
+        curves = np.array([found[0], *found, found[-1]])
+        low, high = np.split(curves[:, :-1], 2, axis=1)
+        return cls(np.array([places[0], *centres, places[-1]]), low, high, curves[:, -1])
+
+    def is_jagged(self) -> bool:
+        """Whether a curve keeps turning back, by steps large enough to see."""
+        curves = [self.medians, self.low[:, 0], self.high[:, 0]]
+        bottom, top = canvas.padded(np.concatenate(curves), 0.0)
+        for curve in curves:
+            steps = np.diff(curve[np.isfinite(curve)])
+            moves = np.sign(steps[steps != 0])
+            turns = np.count_nonzero(np.diff(moves))
+            if turns > max(3, len(moves) / 3) and np.abs(steps).mean() > 0.015 * (top - bottom):
+                return True
+        return False
+
+
+def _cuts(places: NDArray[Any]) -> list[int]:
+    """Where sorted rows part into pools of about one size. Rows at one place stay together."""
+    size = max(_FEWEST_POOLED_ROWS, len(places) / _MOST_POOLS, np.sqrt(len(places)) * 2)
+    changes = (1 + np.flatnonzero(places[1:] != places[:-1])).tolist()
+    if len(changes) < _MOST_POOLS:
+        return list(changes)
+    cuts = [0]
+    for change in changes:
+        if change - cuts[-1] >= size and len(places) - change >= size / 2:
+            cuts.append(change)
+    return cuts[1:]
