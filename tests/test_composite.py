@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import scoringrules
-from cps_rs import LSPM, DempsterHill, neg_crps, predict_distribution
+from cps_rs import LSPM, DempsterHill, SplitCPS, neg_crps, predict_distribution
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -88,7 +89,7 @@ def test_transformations_whose_inverse_misbehaves_keep_coverage_and_order(inner,
     "transformer",
     [FunctionTransformer(np.log, np.exp), StandardScaler(), MinMaxScaler(), PowerTransformer()],
 )
-@pytest.mark.filterwarnings("ignore:The provided functions or transformer are not strictly")
+@pytest.mark.filterwarnings("ignore:The provided functions.* are not strictly")
 def test_tied_labels_survive_the_round_trip(transformer, values, dtype):
     X, y = np.zeros((200, 1)), np.tile(values, 40).astype(dtype)
     model = TransformedTargetRegressor(DempsterHill(), transformer=transformer).fit(X, y)
@@ -133,3 +134,61 @@ def test_the_score_is_finite_when_a_fold_has_a_new_category(name):
     model = make_pipeline(OneHotEncoder(categories=[sorted(set(X["kind"]))]), make(name))
     scores = cross_val_score(model, X, data(61)[1], scoring=neg_crps, cv=3, error_score="raise")
     assert np.all((scores > -100) & (scores < 0))
+
+
+STEPS = {
+    "box-cox": lambda: (PowerTransformer("box-cox"), MinMaxScaler()),
+    "yeo-johnson": lambda: (StandardScaler(), PowerTransformer()),
+    "quantile": lambda: (
+        StandardScaler(),
+        QuantileTransformer(n_quantiles=30, output_distribution="normal"),
+    ),
+    "sqrt": lambda: (FunctionTransformer(np.sqrt, np.square), StandardScaler()),
+    "log1p": lambda: (FunctionTransformer(np.log1p, np.expm1), StandardScaler()),
+}
+
+
+@pytest.mark.parametrize(
+    ("inner", "dtype"),
+    [(LSPM(), "f8"), (SplitCPS(Ridge(), scale=None), "f4")],
+    ids=["lspm", "split"],
+)
+@pytest.mark.parametrize("steps", STEPS)
+@pytest.mark.filterwarnings("ignore:The provided functions.* are not strictly")
+def test_a_pipeline_as_the_targets_transformer_answers_every_call(inner, dtype, steps):
+    (X, y), (X_new, y_new) = positive_data(120), positive_data(8, seed=1)
+    model = TransformedTargetRegressor(inner, transformer=make_pipeline(*STEPS[steps]()))
+    dist = predict_distribution(model.fit(X, y.astype(dtype)), X_new / 2)
+    plain = model.regressor_.predict_distribution(X_new / 2)
+    images = model.transformer_.transform(y_new.astype(dtype)[:, None])[:, 0]
+    np.testing.assert_array_equal(dist.pit(y_new.astype(dtype), rng=0), plain.pit(images, rng=0))
+    medians = model.transformer_.inverse_transform(plain.median()[:, None])[:, 0]
+    np.testing.assert_allclose(dist.median(), medians, rtol=1e-4)
+    low, high = dist.interval(0.8)
+    assert np.all((low <= medians) & (medians <= high))
+    masses = np.nan_to_num(dist.masses())
+    points = np.where(masses > 0, dist.breakpoints(), 0)
+    np.testing.assert_allclose(masses.sum(axis=1), 1)
+    if steps == "quantile":  # It levels off at the training labels' ends.
+        points = points.clip(y.min(), y.max())
+    np.testing.assert_allclose(dist.mean(), (points * masses).sum(axis=1), rtol=1e-4)
+    np.testing.assert_allclose(dist.var(), dist.expect(np.square) - dist.mean() ** 2)
+    np.testing.assert_allclose(dist.tail_mean(0.5) + dist.tail_mean(0.5, "lower"), 2 * dist.mean())
+    assert np.isfinite([dist.crps(y_new), dist.sample(1, rng=0)[:, 0]]).all()
+
+
+def test_each_target_of_a_multi_output_regressor_has_its_distribution():
+    X, y = positive_data(60)
+    X, targets = pd.DataFrame(X, index=range(100, 160)), np.column_stack([y, y[::-1]])
+    model = make_pipeline(StandardScaler(), MultiOutputRegressor(logged(LSPM()))).fit(X, targets)
+    dists, scores = predict_distribution(model, X), []
+    for dist, target in zip(dists, targets.T, strict=True):
+        alone = predict_distribution(logged(LSPM()).fit(X, target), X)
+        np.testing.assert_allclose(dist.to_frame(), alone.to_frame())
+        assert dist.to_frame().index.equals(X.index)
+        scores.append(alone.crps(target))
+    assert neg_crps(model, X, targets) == pytest.approx(-np.mean(scores))
+    with pytest.raises(TypeError, match="inside the MultiOutputRegressor"):
+        predict_distribution(logged(MultiOutputRegressor(LSPM())).fit(X, targets), X)
+    with pytest.raises(NotFittedError):
+        predict_distribution(MultiOutputRegressor(LSPM()), X)
