@@ -244,7 +244,7 @@ dist.plot()
 
 def test_zoned_times_are_drawn_as_their_clocks_show_from_pandas_and_polars():
     zoned = pl.Series(DAYS).dt.replace_time_zone("America/New_York")
-    for days in (zoned, zoned.to_frame(), DAYS.tz_localize("America/New_York")):
+    for days in (zoned, zoned.to_frame(), zoned.to_list(), DAYS.tz_localize("America/New_York")):
         ax = plots.fan(of_labels(WAVE, 3), days, ax=Figure().subplots())
         np.testing.assert_array_equal(line(ax, "median").get_xdata(), DAYS.to_numpy())
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import scoringrules
 from cps_rs import (
     LSPM,
     DempsterHill,
@@ -139,7 +138,8 @@ def test_a_few_normal_quantiles_score_as_their_distribution_in_any_order():
     levels = np.array([0.9, 0.1, 0.5])
     quantiles = stats.norm.ppf(levels, 2 * X[:, :1])
     scores = compare({"true": (quantiles, levels), "line": LINE}, Y).scores
-    exact = scoringrules.crps_normal(Y, 2 * X[:, 0], 1.0).mean()
+    z = Y - 2 * X[:, 0]
+    exact = np.mean(z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z)) - np.pi**-0.5
     assert scores["true"]["crps"] == pytest.approx(exact, rel=1e-3)
     assert scores["true"]["width"] == pytest.approx(2 * stats.norm.ppf(0.95))
     for name, own in [("true", quantiles), ("line", LINE.quantile(levels))]:

@@ -138,13 +138,19 @@ def _places(x: Any, count: int) -> NDArray[Any]:
             f"x has shape {places.shape}; give one column, with a value for each of {count} rows"
         )
     if places.dtype.kind == "O" and isinstance(places.flat[0], datetime.date):
-        places = places.astype("datetime64[us]")
+        places = np.array([_as_its_clock_shows(time) for time in places.flat], "datetime64[us]")
     if places.dtype.kind != "M":
         hint = "drop that row, or fill in a finite value"
         return arrays.within(places, "x", -arrays.LARGEST, arrays.LARGEST, hint).reshape(-1)
     if np.isnat(places).any():
         raise ValueError(f"x has no date at row {np.argmax(np.isnat(places))}; drop that row")
     return places.reshape(-1)
+
+
+def _as_its_clock_shows(time: Any) -> Any:
+    if frames.is_missing(time):
+        return None
+    return time.replace(tzinfo=None) if isinstance(time, datetime.datetime) else time
 
 
 def _sample_in_order(places: NDArray[Any], size: int) -> Indices:
