@@ -140,7 +140,9 @@ def speed(n: int = 10**6) -> None:
     harness.table(f"Drawing and saving, LSPM with {n:,} training and test rows", "plot", "time")
     drawings: dict[str, Callable[..., object]] = {
         "distribution": dist[0].plot,
+        "density": partial(plots.density, dist[0]),
         "fan": partial(plots.fan, dist, X_new[:, 0], y_new),
+        "groups": partial(plots.groups, dist, y_new, X_new[:, 0] > 0),
         "calibration": partial(plots.calibration, dist, y_new),
         "coverage": partial(plots.coverage, pit),
         "martingale": partial(plots.martingale, pit),
