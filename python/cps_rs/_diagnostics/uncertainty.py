@@ -98,7 +98,7 @@ class Pools:
             outside = 1 - len(correlation) / len(self._pool)
             movement = max(_PER_TIED_BLOCK * np.sqrt(pull), _PER_BLOCK_OF_A_GROUP * outside)
             correlation = correlation + block * movement
-        return correlation.clip(max=1.0)
+        return np.asarray(np.minimum(correlation, 1.0))
 
     def _worth_in_the_tails(self, source: SystemSource, pit: Floats) -> Floats:
         """Weighted rows are worth less than their usual count if the heavy ones score far out."""
