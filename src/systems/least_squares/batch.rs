@@ -117,7 +117,7 @@ vectorized! {
         basis.whiten(simd, design, z);
         tests.strays = basis.strays(simd, design, z, scratch);
         if let Some(change) = &fit.change {
-            transform(simd, z, &change.shrinkage, false, scratch);
+            change.shrink(simd, z, scratch);
         }
         for part in 0..parts(simd) {
             let mut offset = dot(simd, z, part, &basis.theta);

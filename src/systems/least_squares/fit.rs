@@ -8,13 +8,15 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use pulp::Simd;
+
 use super::basis::Basis;
 use super::batch::QueryBlock;
 use super::run::Run;
 use super::training::{self, E, EXTRA, W};
 use super::{Rounding, Settings};
 use crate::error::{Error, Result};
-use crate::numeric::panels::{Panels, dot_with};
+use crate::numeric::panels::{Panels, cross_products, dot, dot_with, transform};
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
 use crate::numeric::{qr, unit_scale};
@@ -53,7 +55,7 @@ struct Tier {
 /// What the rows after the snapshot have done.
 #[derive(Clone, Debug)]
 pub struct Change {
-    /// I − M⁻¹
+    /// I − M⁻¹. It is empty while `root` stands for it, since every held clone would copy it.
     pub shrinkage: Panels,
     /// F with FᵀF = `shrinkage`: one row per new row, kept while that is the smaller matrix.
     pub root: Option<Panels>,
@@ -170,7 +172,7 @@ impl Fit {
         let (leverage, inflation) = (z().map(|z| z * z).sum::<f64>(), 1.0 + probe.g);
         let (extra_work, refit_work) = (self.extra_work(), self.refit_work());
         let change = self.change.get_or_insert_with(|| Change {
-            shrinkage: Panels::zeros(rank, rank),
+            shrinkage: Panels::zeros(0, rank),
             root: Some(Panels::zeros(0, rank)),
             theta: vec![0.0; rank],
             drift: 0.0,
@@ -236,13 +238,40 @@ impl Fit {
 }
 
 impl Change {
+    /// (I − M⁻¹)z, for a panel of z.
+    #[inline(always)]
+    pub fn shrink<S: Simd>(&self, simd: S, z: &[Line], out: &mut [Line]) {
+        let Some(root) = &self.root else {
+            return transform(simd, z, &self.shrinkage, false, out);
+        };
+        out[..z.len()].fill(Line::default());
+        let mut shares = [Line::default(); LANES];
+        for rows in root.lines().chunks_exact(z.len().max(1)) {
+            cross_products(simd, z, rows, &mut shares);
+            for (out, factors) in out.iter_mut().zip(rows) {
+                for part in 0..parts(simd) {
+                    out.store(
+                        part,
+                        out.load(simd, part) + dot(simd, &shares, part, &factors.0),
+                    );
+                }
+            }
+        }
+    }
+
     /// Sherman–Morrison, for a row whose residual will be e and whose M⁻¹z is in the first lane of v.
     fn add(&mut self, v: &[Line], e: f64, inflation: f64) {
-        self.root.take_if(|root| root.len() + LANES >= v.len());
-        if let Some(root) = &mut self.root {
-            root.push(v.iter().map(|v| v.0[0] / inflation.sqrt()));
+        if let Some(root) = self.root.take_if(|root| root.len() + LANES >= v.len()) {
+            self.shrinkage = Panels::zeros(v.len(), v.len());
+            for row in 0..root.len() {
+                let row = Vec::from_iter(root.row(row).map(|value| Line([value; LANES])));
+                add_outer_product(&mut self.shrinkage, &row, 1.0);
+            }
         }
-        add_outer_product(&mut self.shrinkage, v, 1.0 / inflation);
+        match &mut self.root {
+            Some(root) => root.push(v.iter().map(|v| v.0[0] / inflation.sqrt())),
+            None => add_outer_product(&mut self.shrinkage, v, 1.0 / inflation),
+        }
         self.theta
             .iter_mut()
             .zip(v)
