@@ -16,19 +16,22 @@ use crate::runtime::{interrupt, memory, parallel};
 
 /// Rows stored together, and the best number of rows to add at once.
 pub const PANEL: usize = 256;
+/// Until a panel is full its rows lie in strips, so that a clone which grows copies only one strip.
+const STRIP: usize = 32;
 /// Right-hand sides that one thread solves for at once.
 pub const SHARE: usize = 128;
 
 #[derive(Clone, Default)]
 pub struct Cholesky {
     len: usize,
-    /// Row-major, each row padded with zeros to the panel's stride.
-    panels: Vec<Arc<Vec<f64>>>,
+    /// The full panels and then the strips, each with its first row. They are row-major, and each
+    /// row is padded with zeros to its stride.
+    blocks: Vec<(usize, Arc<Vec<f64>>)>,
 }
 
 /// The extra cache line keeps the rows of a panel from competing for the same cache sets.
-fn stride(panel: usize) -> usize {
-    (panel + 1) * PANEL + 8
+fn stride(row: usize) -> usize {
+    (row / PANEL + 1) * PANEL + 8
 }
 
 impl Cholesky {
@@ -41,22 +44,19 @@ impl Cholesky {
         len as f64 * (len as f64 / 2.0 + 3.0 * PANEL.min(len) as f64)
     }
 
-    /// Each panel as the part left of the diagonal and the triangle on it.
-    fn panels(&self) -> impl DoubleEndedIterator<Item = (MatRef<'_, f64>, MatRef<'_, f64>)> {
-        self.panels.iter().enumerate().map(|(index, panel)| {
-            let rows = panel.len() / stride(index);
-            let matrix = MatRef::from_row_major_slice(panel, rows, stride(index));
-            (
-                matrix.subcols(0, index * PANEL),
-                matrix.subcols(index * PANEL, rows),
-            )
+    /// Each block as the part left of the diagonal and the triangle on it.
+    fn blocks(&self) -> impl DoubleEndedIterator<Item = (MatRef<'_, f64>, MatRef<'_, f64>)> {
+        self.blocks.iter().map(|&(first, ref block)| {
+            let rows = block.len() / stride(first);
+            let matrix = MatRef::from_row_major_slice(block, rows, stride(first));
+            (matrix.subcols(0, first), matrix.subcols(first, rows))
         })
     }
 
     /// Multiplies by L⁻¹.
     pub fn solve(&self, sides: MatMut<f64>) -> Result<()> {
         in_shares(sides, |mut sides| {
-            self.panels().try_for_each(|(left, triangle)| {
+            self.blocks().try_for_each(|(left, triangle)| {
                 let (solved, rest) = sides.rb_mut().split_at_row_mut(left.ncols());
                 let mut own = rest.subrows_mut(0, left.nrows());
                 matmul(own.rb_mut(), Accum::Add, left, solved.rb(), -1.0, Par::Seq);
@@ -69,7 +69,7 @@ impl Cholesky {
     /// Multiplies by L⁻ᵀ.
     pub fn solve_transposed(&self, sides: MatMut<f64>) -> Result<()> {
         in_shares(sides, |mut sides| {
-            self.panels().rev().try_for_each(|(left, triangle)| {
+            self.blocks().rev().try_for_each(|(left, triangle)| {
                 let (unsolved, rest) = sides.rb_mut().split_at_row_mut(left.ncols());
                 let mut own = rest.subrows_mut(0, left.nrows());
                 solve_upper_triangular_in_place(triangle.transpose(), own.rb_mut(), Par::Seq);
@@ -123,29 +123,39 @@ impl Cholesky {
     }
 
     fn push<'a>(&mut self, row: impl Iterator<Item = &'a f64>) {
-        let index = self.len / PANEL;
-        let capacity = PANEL * stride(index);
-        if index == self.panels.len() {
-            self.panels.push(Arc::new(memory::with_capacity(capacity)));
-        } else if Arc::get_mut(&mut self.panels[index]).is_none() {
-            // A plain clone would have no room, and be copied again at once.
-            let mut copy = memory::with_capacity(capacity);
-            copy.extend_from_slice(&self.panels[index]);
-            self.panels[index] = Arc::new(copy);
+        let stride = stride(self.len);
+        if self.len.is_multiple_of(STRIP) {
+            let strip = Vec::with_capacity(STRIP * stride);
+            self.blocks.push((self.len, Arc::new(strip)));
         }
-        let panel = Arc::make_mut(&mut self.panels[index]);
-        let end = panel.len() + stride(index);
-        panel.extend(row);
-        panel.resize(end, 0.0);
+        let (_, strip) = self.blocks.last_mut().expect("a strip is open");
+        if Arc::get_mut(strip).is_none() {
+            // A plain clone would have no room, and be copied again at once.
+            let mut copy = Vec::with_capacity(strip.len() + stride);
+            copy.extend_from_slice(strip);
+            *strip = Arc::new(copy);
+        }
+        let strip = Arc::make_mut(strip);
+        let end = strip.len() + stride;
+        strip.extend(row);
+        strip.resize(end, 0.0);
         self.len += 1;
+        if self.len.is_multiple_of(PANEL) {
+            let mut panel = memory::with_capacity(PANEL * stride);
+            for (_, strip) in self.blocks.drain(self.len / PANEL - 1..) {
+                panel.extend_from_slice(&strip);
+            }
+            self.blocks.push((self.len - PANEL, Arc::new(panel)));
+        }
     }
 
     /// The lower triangle, row by row.
     pub fn packed(&self) -> Vec<f64> {
         let mut packed = memory::with_capacity(self.len * (self.len + 1) / 2);
-        for row in 0..self.len {
-            let start = row % PANEL * stride(row / PANEL);
-            packed.extend_from_slice(&self.panels[row / PANEL][start..=start + row]);
+        for (first, block) in &self.blocks {
+            for (at, row) in block.chunks(stride(*first)).enumerate() {
+                packed.extend_from_slice(&row[..=first + at]);
+            }
         }
         packed
     }

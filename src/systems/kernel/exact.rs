@@ -4,6 +4,8 @@
 //! G grows by that row's outer product. So the diagonal of G, Gy and G1 only gain terms, and nothing
 //! is ever downdated. The shared formulas see each row divided by its noise's standard deviation.
 
+use std::borrow::Cow;
+
 use faer::{Col, Mat, MatMut};
 
 use super::cholesky::{Cholesky, PANEL};
@@ -20,6 +22,8 @@ use crate::systems::training_rows::TrainingRows;
 
 /// Doubt about the gᵢ stops growing here, lest it send sound breakpoints to infinity.
 const WORST_ROUNDING: f64 = 1e-9;
+/// Training rows that the kernel is given at once.
+const STRETCH: usize = 256;
 
 #[derive(Clone, Default)]
 pub struct Exact {
@@ -262,12 +266,19 @@ fn kernel_columns(
     objects: Rows<'_>,
 ) -> Result<Mat<f64>> {
     let mut values = Mat::zeros(count, objects.len());
-    // In one piece, the rounding does not depend on how the training set happens to be paged.
-    let training = training_rows.objects(count);
-    let training = Rows::new(&training, count, training_rows.width());
-    setup
-        .kernel
-        .fill(points(training), points(objects), values.as_mut())?;
+    // In fixed stretches, the rounding does not depend on how the training set happens to be paged.
+    for start in (0..count).step_by(STRETCH) {
+        let rows = STRETCH.min(count - start);
+        let pieces = training_rows.pieces(start..start + rows);
+        let pieces = Vec::from_iter(pieces.map(|(objects, _)| objects.values()));
+        let stretch = match pieces[..] {
+            [whole] => Cow::Borrowed(whole),
+            _ => Cow::Owned(pieces.concat()),
+        };
+        let training = points(Rows::new(&stretch, rows, training_rows.width()));
+        let out = values.as_mut().subrows_mut(start, rows);
+        setup.kernel.fill(training, points(objects), out)?;
+    }
     Ok(values)
 }
 

@@ -155,13 +155,8 @@ impl Kernel {
     }
 
     fn fill_arguments(&self, left: MatRef<f64>, right: MatRef<f64>, out: MatMut<f64>) {
-        compare(
-            matches!(self.shape, Shape::Radial(_)),
-            &self.weights,
-            left,
-            right,
-            out,
-        );
+        let is_radial = matches!(self.shape, Shape::Radial(_));
+        compare(is_radial, &self.weights, left, right, out);
     }
 
     fn apply(&self, arguments: &mut [f64]) {
