@@ -11,7 +11,10 @@ use faer::linalg::triangular_solve::{
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
 
+use super::function::columns;
 use crate::error::{Error, Result};
+use crate::numeric::dot;
+use crate::numeric::simd::vectorized;
 use crate::runtime::{interrupt, memory, parallel};
 
 /// Rows stored together, and the best number of rows to add at once.
@@ -53,8 +56,19 @@ impl Cholesky {
         })
     }
 
+    /// Each row, up to and including the diagonal.
+    fn rows(&self) -> impl DoubleEndedIterator<Item = &[f64]> {
+        self.blocks.iter().flat_map(|&(first, ref block)| {
+            let rows = block.chunks(stride(first)).enumerate();
+            rows.map(move |(at, row)| &row[..=first + at])
+        })
+    }
+
     /// Multiplies by L⁻¹.
     pub fn solve(&self, sides: MatMut<f64>) -> Result<()> {
+        if sides.ncols() == 1 {
+            return columns(sides).try_for_each(|side| substitute_forwards(self, side));
+        }
         in_shares(sides, |mut sides| {
             self.blocks().try_for_each(|(left, triangle)| {
                 let (solved, rest) = sides.rb_mut().split_at_row_mut(left.ncols());
@@ -68,6 +82,9 @@ impl Cholesky {
 
     /// Multiplies by L⁻ᵀ.
     pub fn solve_transposed(&self, sides: MatMut<f64>) -> Result<()> {
+        if sides.ncols() == 1 {
+            return columns(sides).try_for_each(|side| substitute_backwards(self, side));
+        }
         in_shares(sides, |mut sides| {
             self.blocks().rev().try_for_each(|(left, triangle)| {
                 let (unsolved, rest) = sides.rb_mut().split_at_row_mut(left.ncols());
@@ -152,11 +169,7 @@ impl Cholesky {
     /// The lower triangle, row by row.
     pub fn packed(&self) -> Vec<f64> {
         let mut packed = memory::with_capacity(self.len * (self.len + 1) / 2);
-        for (first, block) in &self.blocks {
-            for (at, row) in block.chunks(stride(*first)).enumerate() {
-                packed.extend_from_slice(&row[..=first + at]);
-            }
-        }
+        self.rows().for_each(|row| packed.extend_from_slice(row));
         packed
     }
 
@@ -197,6 +210,29 @@ pub fn factorise(mut matrix: MatMut<f64>, noises: &[f64]) -> Result<()> {
          raise alpha, rescale X, or check the kernel"
             .into(),
     ))
+}
+
+vectorized! {
+    /// One right-hand side is solved for fastest by reading the factor once, row by row.
+    fn substitute_forwards[_simd](factor: &Cholesky, side: &mut [f64]) -> Result<()> {
+        for row in factor.rows() {
+            let at = row.len() - 1;
+            side[at] = (side[at] - dot(&row[..at], &side[..at])) / row[at];
+        }
+        interrupt::check()
+    }
+}
+
+vectorized! {
+    fn substitute_backwards[_simd](factor: &Cholesky, side: &mut [f64]) -> Result<()> {
+        for row in factor.rows().rev() {
+            let at = row.len() - 1;
+            let solved = side[at] / row[at];
+            side[at] = solved;
+            side[..at].iter_mut().zip(row).for_each(|(value, entry)| *value -= solved * entry);
+        }
+        interrupt::check()
+    }
 }
 
 fn in_shares(sides: MatMut<f64>, work: impl Fn(MatMut<f64>) -> Result<()> + Sync) -> Result<()> {

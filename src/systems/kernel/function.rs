@@ -8,15 +8,13 @@ use faer::linalg::matmul::matmul;
 use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
+use super::comparison::compare;
 use super::profile::Profile;
 use crate::error::Result;
-use crate::numeric::simd::{LANES, Line, flat, parts, splat, vectorized};
 use crate::systems::state::{Callback, State, damaged};
 
 /// Points whose own values one call of a callback gives.
 const TILE: usize = 32;
-/// Points that are compared with two lines of others at once.
-const GROUP: usize = 4;
 
 /// A shape, applied to weighted columns, plus `linear` times the plain inner product.
 #[derive(Clone)]
@@ -211,56 +209,4 @@ pub fn columns(matrix: MatMut<'_, f64>) -> impl Iterator<Item = &mut [f64]> {
             .expect("columns are contiguous")
             .as_slice_mut()
     })
-}
-
-vectorized! {
-    /// Weighted squared distances or inner products. Differences are taken before squaring, so that
-    /// equal rows are at distance zero and a large common offset loses nothing.
-    fn compare[simd](
-        is_radial: bool,
-        weights: &[f64],
-        left: MatRef<'_, f64>,
-        right: MatRef<'_, f64>,
-        out: MatMut<'_, f64>,
-    ) {
-        let width = weights.len();
-        let (mut outs, mut tile) = (Vec::from_iter(columns(out)), vec![[Line::default(); 2]; width]);
-        let mut groups = vec![[0.0; GROUP]; right.nrows().div_ceil(GROUP) * width];
-        for (at, point) in right.row_iter().enumerate() {
-            let group = &mut groups[at / GROUP * width..][..width];
-            group.iter_mut().zip(point.iter()).for_each(|(slot, value)| slot[at % GROUP] = *value);
-        }
-        for start in (0..left.nrows()).step_by(2 * LANES) {
-            let count = (2 * LANES).min(left.nrows() - start);
-            for (at, point) in left.subrows(start, count).row_iter().enumerate() {
-                let place = |(lines, value): (&mut [Line; 2], &f64)| lines[at / LANES].0[at % LANES] = *value;
-                tile.iter_mut().zip(point.iter()).for_each(place);
-            }
-            for (index, outs) in outs.chunks_mut(GROUP).enumerate() {
-                let mut results = [[Line::default(); 2]; GROUP];
-                for part in 0..parts(simd) {
-                    let mut sums = [[splat(simd, 0.0); 2]; GROUP];
-                    for ((lines, values), &weight) in tile.iter().zip(&groups[index * width..]).zip(weights) {
-                        let weight = splat(simd, weight);
-                        for (sums, &value) in sums.iter_mut().zip(values) {
-                            for (sum, line) in sums.iter_mut().zip(lines) {
-                                let (one, other) = (line.load(simd, part), splat(simd, value));
-                                let term = if is_radial { (one - other) * (one - other) } else { one * other };
-                                *sum = term.mul_add(weight, *sum);
-                            }
-                        }
-                    }
-                    for (line, sum) in results.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
-                        line.store(part, *sum);
-                    }
-                }
-                for (out, results) in outs.iter_mut().zip(&results) {
-                    match out[start..].first_chunk_mut::<{ 2 * LANES }>() {
-                        Some(whole) => whole.copy_from_slice(flat(results)),
-                        None => out[start..].copy_from_slice(&flat(results)[..count]),
-                    }
-                }
-            }
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! The kernel LSPM: exact while the rows are few enough, and low-rank past that.
 
 mod cholesky;
+mod comparison;
 mod evidence;
 mod exact;
 mod features;
