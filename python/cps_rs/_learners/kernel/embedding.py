@@ -34,6 +34,29 @@ def noise_basis(standardised: Floats) -> Floats:
     return _NOISE_REACH * np.tanh(standardised / _NOISE_REACH)
 
 
+class Columns:
+    """The tuning rows' columns under any bends. A column with two values has none to try."""
+
+    def __init__(self, X: Floats) -> None:
+        self._warps, self._standardised = fit_warps(X, np.zeros(X.shape[1]))
+        self._basis = noise_basis(self._standardised)
+        least, most = X.min(axis=0, initial=np.inf), X.max(axis=0, initial=-np.inf)
+        self._bendable = np.flatnonzero(((least < X) & (most > X)).any(axis=0))
+        self._values = np.ascontiguousarray(X[:, self._bendable])
+
+    def bent(self, bends: Floats) -> tuple[Floats, Floats, Floats]:
+        """The warps, the standardised columns and their noise basis."""
+        warps, standardised, basis = (
+            self._warps.copy(),
+            self._standardised.copy(),
+            self._basis.copy(),
+        )
+        if len(self._bendable):
+            warps[self._bendable], values = fit_warps(self._values, bends[self._bendable])
+            standardised[:, self._bendable], basis[:, self._bendable] = values, noise_basis(values)
+        return warps, standardised, basis
+
+
 def embed(X: Floats, warps: Floats | None, is_scaled: bool, noise_slopes: Floats) -> Floats:
     """The kernel machine's objects: each row's point, followed by σ(x)."""
     _core.require_memory(4.0 * X.size, "scaling X", "pass fewer rows at a time")

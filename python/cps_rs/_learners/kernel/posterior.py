@@ -12,7 +12,7 @@ import numpy as np
 
 from ... import _core
 from ..._types import Floats, Indices
-from .embedding import BEND, fit_warps, noise_basis
+from .embedding import BEND, Columns
 from .labels import Labels, Warped
 from .settings import RADIAL, KernelFunction, Settings
 
@@ -71,7 +71,7 @@ class Unfolded(NamedTuple):
 class Posterior:
     def __init__(self, settings: Settings, X: Floats, labels: Floats) -> None:
         self._settings, self._X, self._labels = settings, X, Labels(labels, settings.intercept)
-        width = X.shape[1]
+        self._columns, width = Columns(X), X.shape[1]
         scaled, noisy = float(settings.gamma is None), float(settings.alpha is None)
         self._has_linear_term = bool(scaled) and settings.kernel in (None, *RADIAL)
         # A few labels can suggest a strong bend, whose inverse then extrapolates wildly.
@@ -92,6 +92,10 @@ class Posterior:
         sizes, means, deviations = zip(*priors, strict=True)
         self._means, self._deviations = np.repeat(means, sizes), np.repeat(deviations, sizes)
         self._parts = [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]))]
+        # Roughly what one row tells about each parameter, as a curvature of the loss.
+        information = np.repeat([0.03, 0.0, 0.3, 0.03, 0.1, 0.05 / width, 0.02 / width, 2.0], sizes)
+        #: Guesses of the posterior's standard deviations, in those of the priors.
+        self.spreads = (1 + len(X) * information * self._deviations**2) ** -0.5
         self.size = len(self._means)
         self._unit = 1.0
         if settings.kernel not in (None, *RADIAL) and len(X):
@@ -110,7 +114,7 @@ class Posterior:
 
     def unfold(self, given: Parameters, family: str | KernelFunction) -> Unfolded:
         settings = self._settings
-        warps, standardised = fit_warps(self._X, given.column_bends)
+        warps, standardised, basis = self._columns.bent(given.column_bends)
         if settings.gamma is None:
             # Halving gives "rbf" the same curvature at zero as its Matérn neighbours.
             weights = np.exp(2 * (given.log_common_scale + given.log_column_scales))
@@ -123,7 +127,6 @@ class Posterior:
             noise = np.exp(given.log_noise) + labels.least_noise
             alpha = (noise / np.exp(given.log_signal)).item() * self._unit
         choice = Choice(family, weights, linear, alpha, given.noise_slopes, warps, labels.warp)
-        basis = noise_basis(standardised)
         noises = alpha * np.exp(2 * basis @ given.noise_slopes)
         kernel = settings.build(family, weights, linear)
         return Unfolded(choice, kernel, points, standardised, basis, noises, labels)
@@ -148,9 +151,9 @@ class Posterior:
         bent = self._labels.warped(given.label_bend + _STEP)
         by_label_bend = by_labels @ (bent.values - labels) - (bent.log_stretch - log_stretch)
         by_label_bend += by_noise.item() * (bent.least_noise - least_noise)
-        nudged = fit_warps(self._X, given.column_bends + _STEP)[1]
-        by_column_bends = (by_points * (nudged - standardised)).sum(axis=0)
-        by_column_bends += 2 * choice.noise_slopes * (by_log_noises @ (noise_basis(nudged) - basis))
+        _, nudged, nudged_basis = self._columns.bent(given.column_bends + _STEP)
+        by_column_bends = np.einsum("ij,ij->j", by_points, nudged - standardised)
+        by_column_bends += 2 * choice.noise_slopes * (by_log_noises @ (nudged_basis - basis))
         gradient = Parameters(
             log_signal=(freedom - by_labels @ labels) / 2 - by_log_linear - by_log_alpha,
             log_linear=np.array(by_log_linear),

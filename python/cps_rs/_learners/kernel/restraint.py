@@ -18,15 +18,21 @@ from .settings import KernelFunction
 #: The equally likely values that stand for a forecast.
 _ATOMS = 50
 #: The error allowed in the average forecast, in mean distances of the labels from their median.
-_MOST_BIAS = 0.12
+_MOST_BIAS = 0.2
 #: How far a 90% interval may leave the labels' range, in units of that range.
 _MOST_OVERSHOOT = 1.0
+#: The share of rows that may overshoot further, as a far-out row rightly does.
+_FAR_OUT_SHARE = 0.01
 #: From this share of equal labels on, the likelihood is too poor a guide to go unchallenged.
-_LARGE_ATOM = 0.25
+_LARGE_ATOM = 0.2
 #: If most labels are equal, fewer others than this cannot show what x does.
 _FEWEST_VARIED_ROWS = 10
 #: The shares of the bend, of the noise slopes and of the signal's variance that are tried.
-_SHARES = list(product((1.0, 0.5, 0.0), (1.0, 0.4, 0.0), (1.0, 0.15, 0.02)))
+#: The whole bend is safe only with a weak signal.
+_SHARES = [
+    *product((0.6, 0.3, 0.0), (1.0, 0.3), (1.0, 0.15, 0.02)),
+    *product((1.0,), (1.0, 0.3), (0.15, 0.02)),
+]
 _IGNORING_X = (0.0, 0.0, 1e-5)
 #: A gain in CRPS counts only beyond this many standard errors, as the same rows chose the kernel.
 _DOUBT = 1.0
@@ -92,7 +98,8 @@ def _leave_one_out(unfolded: Unfolded, blocks: list[Indices]) -> _Forecasts:
     errors, levels = atoms - labels, (np.arange(_ATOMS) + 0.5) / _ATOMS
     is_unbiased = abs(errors.mean()) <= _MOST_BIAS * np.abs(labels - np.median(labels)).mean()
     inner = atoms[:, (levels >= 0.05) & (levels <= 0.95)]
-    overshoot = max(inner.max() - labels.max(), labels.min() - inner.min())
+    overshoots = np.maximum(inner[:, -1] - labels.max(), labels.min() - inner[:, 0])
+    overshoot = np.quantile(overshoots, 1 - _FAR_OUT_SHARE, method="higher")
     return _Forecasts(
         crps=2 * (((errors > 0) - levels) * errors).mean(axis=1),
         is_plausible=bool(is_unbiased and overshoot <= _MOST_OVERSHOOT * np.ptp(labels)),

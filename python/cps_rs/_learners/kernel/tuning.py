@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from ..._input.progress import progress
 from ..._types import Floats, Indices
@@ -12,9 +12,12 @@ from .restraint import restrained
 from .settings import RADIAL, KernelFunction, Settings
 
 #: The likelihood is a product over blocks of at most this many rows, so its cost is linear.
-_BLOCK_ROWS = 400
-_STEPS = 20
-_STEPS_PER_FAMILY = 10
+_BLOCK_ROWS = 256
+#: The rows that the search starts with.
+_ROUGH_ROWS = 3 * _BLOCK_ROWS
+_STEPS = 12
+_STEPS_PER_FAMILY = 5
+_LAST_STEPS = 16
 #: The gain in log posterior for which the first family is given up.
 _CLEAR_GAIN = 1.0
 #: No parameter strays further than this many standard deviations of its prior.
@@ -29,55 +32,85 @@ class _Candidate(NamedTuple):
 
 def choose(settings: Settings, X: Floats, labels: Floats, rng: np.random.Generator) -> Choice:
     """Chooses whatever is "auto" from these rows."""
-    families = RADIAL if settings.kernel is None else (settings.kernel,)
+    family = RADIAL[0] if settings.kernel is None else settings.kernel
     if not settings.is_tuned:
         assert settings.alpha is not None
-        weights = settings.given_weights(families[0], X.shape[1])
-        return Choice(families[0], weights, 0.0, settings.alpha, np.zeros(len(weights)), None, None)
+        weights = settings.given_weights(family, X.shape[1])
+        return Choice(family, weights, 0.0, settings.alpha, np.zeros(len(weights)), None, None)
     # A repeated row would be explained ever better by ever less noise, as would equal labels.
     distinct = np.sort(np.unique(np.column_stack([X, labels]), axis=0, return_index=True)[1])
     X, labels = X[distinct], labels[distinct]
     posterior = Posterior(settings, X, labels)
-    best = _Candidate(np.inf, families[0], np.zeros(posterior.size))
+    best = _Candidate(np.inf, family, np.zeros(posterior.size))
     if len(np.unique(labels)) < 2:
         return posterior.unfold(posterior.parameters(best.position), best.family).choice
-    best, blocks = _search(posterior, best, families, rng.permutation(len(X)))
+    rows = rng.permutation(len(X))
+    few = np.sort(rows[:_ROUGH_ROWS])
+    # Random blocks find a metric. Blocks of neighbours in it then reveal the fine structure.
+    sample = Posterior(settings, X[few], labels[few]) if len(few) < len(X) else posterior
+    rough = _descend(
+        sample, best, np.array_split(rng.permutation(len(few)), _block_count(few)), _STEPS
+    )
+    unfolded = posterior.unfold(posterior.parameters(rough.position), rough.family)
+    blocks = _neighbourhoods(rows, unfolded.points * np.sqrt(unfolded.choice.weights))
+    # Tuning rows are at most half of all, and a few landmarks cannot follow the roughest family.
+    roughest = "matern32" if settings.exact_rows(2 * len(X)) == 0 else "exponential"
+    best = _refine(posterior, rough, blocks, roughest if settings.kernel is None else None)
     found = posterior.parameters(best.position)
     if settings.alpha is None:
         found = restrained(posterior, found, best.family, blocks)
     return posterior.unfold(found, best.family).choice
 
 
-def _search(
-    posterior: Posterior,
-    start: _Candidate,
-    families: tuple[str | KernelFunction, ...],
-    rows: Indices,
-) -> tuple[_Candidate, list[Indices]]:
-    with progress(2 * _STEPS + _STEPS_PER_FAMILY * len(families), "tuning", "step") as bar:
+def _refine(
+    posterior: Posterior, rough: _Candidate, blocks: list[Indices], roughest: str | None
+) -> _Candidate:
+    """Improves a candidate, and its family too unless `roughest` is None."""
+    with progress(
+        _STEPS + 2 * _STEPS_PER_FAMILY * bool(roughest) + _LAST_STEPS, "tuning", "step"
+    ) as bar:
 
-        def improve(candidate: _Candidate, blocks: list[Indices], steps: int) -> _Candidate:
-            result = minimize(
-                posterior.loss,
-                candidate.position,
-                args=(candidate.family, blocks),
-                jac=True,
-                method="L-BFGS-B",
-                bounds=[(-_REACH, _REACH)] * posterior.size,
-                callback=lambda _: bar.update(),
-                options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5, "maxcor": 30},
-            )
-            return _Candidate(result.fun, candidate.family, result.x)
+        def improve(candidate: _Candidate, steps: int) -> _Candidate:
+            found = _descend(posterior, candidate, blocks, steps)
+            bar.update(steps)
+            return found
 
-        # Random blocks find a metric. Blocks of neighbours in it then reveal the fine structure.
-        rough = improve(start, np.array_split(rows, _block_count(rows)), _STEPS)
-        choice, _, points, *_ = posterior.unfold(posterior.parameters(rough.position), rough.family)
-        blocks = _neighbourhoods(rows, points * np.sqrt(choice.weights))
-        first, *others = (
-            improve(rough._replace(family=family), blocks, _STEPS_PER_FAMILY) for family in families
-        )
-        first = first._replace(loss=first.loss - _CLEAR_GAIN)
-        return improve(min([first, *others], key=lambda found: found.loss), blocks, _STEPS), blocks
+        best = first = improve(rough, _STEPS)
+        if roughest:
+            smoother = improve(first._replace(family="matern52"), _STEPS_PER_FAMILY)
+            # Only the end of the range of smoothness that lies downhill is worth a try.
+            further = smoother._replace(family="rbf")
+            if smoother.loss > first.loss:
+                further = first._replace(family=roughest)
+            further = improve(further, _STEPS_PER_FAMILY)
+            first = first._replace(loss=first.loss - _CLEAR_GAIN)
+            best = min([first, smoother, further], key=lambda found: found.loss)
+        return improve(best, _LAST_STEPS)
+
+
+def _descend(
+    posterior: Posterior, start: _Candidate, blocks: list[Indices], steps: int
+) -> _Candidate:
+    """Some steps downhill, in units that make the loss more equally curved in all directions."""
+    # The guessed spreads are rough, so the units go only halfway towards them.
+    spreads, unit = np.sqrt(posterior.spreads), 0.0
+
+    def loss(scaled: Floats) -> tuple[float, Floats]:
+        nonlocal unit
+        value, gradient = posterior.loss(scaled * spreads, start.family, blocks)
+        # L-BFGS-B's first step is the gradient itself, which could land on the bounds.
+        unit = unit or max(1.0, float(np.linalg.norm(gradient * spreads)))
+        return value / unit, gradient * spreads / unit
+
+    result = minimize(
+        loss,
+        start.position / spreads,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=Bounds(-_REACH / spreads, _REACH / spreads),
+        options={"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5, "maxcor": 30},
+    )
+    return _Candidate(result.fun * unit, start.family, result.x * spreads)
 
 
 def _block_count(rows: Indices) -> int:
