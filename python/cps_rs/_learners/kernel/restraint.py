@@ -110,4 +110,5 @@ def _slice_means(values: Floats) -> Floats:
     """The means of equal slices of the sorted values. Unlike quantiles, they keep rare ones."""
     sums = np.concatenate([[0.0], np.cumsum(np.sort(values))]) / len(values)
     edges = np.interp(np.linspace(0, 1, _ATOMS + 1), np.linspace(0, 1, len(sums)), sums)
-    return np.diff(edges) * _ATOMS
+    means: Floats = np.diff(edges) * _ATOMS
+    return means
