@@ -51,7 +51,8 @@ def restrained(
     def forecasts(parameters: Parameters) -> _Forecasts:
         return _leave_one_out(posterior.unfold(parameters, family), blocks)
 
-    plainest = _shrunk(found, *_IGNORING_X)
+    # Without a signal, all of the variance is noise.
+    plainest = _shrunk(found, *_IGNORING_X)._replace(log_noise=np.zeros(1))
     has_atom = posterior.atom_share >= _LARGE_ATOM
     if posterior.atom_share > 0.5 and posterior.varied_rows < _FEWEST_VARIED_ROWS:
         return plainest
