@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::fit::Fit;
-use crate::numeric::panels::{dot, row_products, transform};
+use crate::numeric::panels::{dot, row_products};
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
 use crate::systems::least_squares::Probe;
@@ -108,7 +108,7 @@ vectorized! {
         basis.whiten(simd, design, z);
         tests.strays = basis.strays(simd, design, z, scratch);
         if let Some(change) = &fit.change {
-            transform(simd, z, &change.shrinkage, false, scratch);
+            change.shrink(simd, z, scratch);
         }
         for part in 0..parts(simd) {
             let mut offset = dot(simd, z, part, &basis.theta);
