@@ -35,7 +35,7 @@ class _Recipe(CalibratorRecipe):
     def tuning_size(self, n_rows: int, has_target: bool) -> int:
         # Bins and weights each leave a test row fewer rows to be ranked among.
         is_plain = self.bins is None and self.likelihood_ratio is None and not has_target
-        ranked = min(n_rows / 4, 2.5 * math.sqrt(n_rows) if is_plain else n_rows)
+        ranked = min(n_rows / 3, 3.3 * math.sqrt(n_rows)) if is_plain else n_rows / 4
         return splitting.tuning_size(n_rows, self.size, ranked, self.bin_count)
 
     def check(self, batches: Sequence[Table], labels: Floats) -> None:
