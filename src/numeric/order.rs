@@ -1,7 +1,9 @@
 //! Sorting and selection for values that are almost in order already.
 
+use pulp::Simd;
+
 use super::search::gallop;
-use super::simd::{LANES, Line, flat, parts, splat, vectorized};
+use super::simd::{LANES, Line, parts, splat, vectorized};
 use super::sort;
 
 /// A pass moves a value back by at most this many places, and forward by any number.
@@ -151,13 +153,8 @@ pub fn select(values: &[Line], counts: &[Line], rank: f64, scratch: &mut Vec<(f6
     if values.len() <= FEW_LINES {
         return select_by_counting(values, counts, rank);
     }
-    scratch.clear();
-    let pairs = flat(values)
-        .iter()
-        .copied()
-        .zip(flat(counts).iter().copied());
-    scratch.extend(pairs.filter(|pair| pair.1 > 0.0));
-    let (mut rest, mut rank) = (&mut scratch[..], rank);
+    let passed = narrow(values, counts, rank, scratch);
+    let (mut rest, mut rank) = (&mut scratch[..], rank - passed);
     // Where every count is 1, the first pivot is the answer.
     let mut pivot = (rank as usize).min(rest.len() - 1);
     loop {
@@ -173,6 +170,62 @@ pub fn select(values: &[Line], counts: &[Line], rank: f64, scratch: &mut Vec<(f6
         }
         pivot = rest.len() / 2;
     }
+}
+
+vectorized! {
+    /// Lists the values and counts in a short range that holds this rank, and returns the count below
+    /// it. Quartering a range by counting has no branches, and leaves little to a selection that has.
+    fn narrow[simd](values: &[Line], counts: &[Line], rank: f64, near: &mut Vec<(f64, f64)>) -> f64 {
+        let (zero, mut passed) = (splat(simd, 0.0), 0.0);
+        let (mut low, mut high) = (f64::NEG_INFINITY, f64::INFINITY);
+        // The first cuts come from a sample, so that a few far values waste no passes.
+        let mut sample: [f64; 9] = std::array::from_fn(|at| values[at * (values.len() - 1) / 8].0[0]);
+        sort(&mut sample);
+        let mut cuts = [sample[1], sample[4], sample[7]];
+        for _ in 0..values.len().ilog(4) {
+            let mut below = [zero; 3];
+            for (values, counts) in values.iter().zip(counts) {
+                for part in 0..parts(simd) {
+                    for (below, cut) in below.iter_mut().zip(cuts) {
+                        *below = *below + values.load(simd, part).if_less(splat(simd, cut), counts.load(simd, part), zero);
+                    }
+                }
+            }
+            for (below, cut) in below.into_iter().zip(cuts) {
+                if below.sum() > rank {
+                    high = high.min(cut);
+                } else if cut > low {
+                    (low, passed) = (cut, below.sum());
+                }
+            }
+            if !(high - low).is_finite() {
+                break;
+            }
+            cuts = [0.25, 0.5, 0.75].map(|share| low + (high - low) * share);
+        }
+        near.clear();
+        for (values, counts) in values.iter().zip(counts) {
+            if has_within(simd, values, counts, (low, high)) {
+                let pairs = values.0.into_iter().zip(counts.0);
+                near.extend(pairs.filter(|&(value, count)| count > 0.0 && low <= value && value <= high));
+            }
+        }
+        passed
+    }
+}
+
+/// Whether a value with a positive count lies in the range.
+#[inline(always)]
+pub fn has_within<S: Simd>(simd: S, values: &Line, counts: &Line, (low, high): (f64, f64)) -> bool {
+    let (zero, low, high) = (splat(simd, 0.0), splat(simd, low), splat(simd, high));
+    let mut inside = zero;
+    for part in 0..parts(simd) {
+        inside = inside
+            + values
+                .load(simd, part)
+                .if_within(low, high, counts.load(simd, part));
+    }
+    inside.any_above(zero)
 }
 
 vectorized! {
@@ -201,6 +254,7 @@ vectorized! {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::numeric::simd::flat;
 
     #[test]
     fn sorts_whatever_the_disorder() {
@@ -222,7 +276,7 @@ mod tests {
     #[test]
     fn selection_equals_sorting_the_repeated_values() {
         let mut rng = fastrand::Rng::with_seed(0);
-        for len in [1, 3, FEW_LINES + 5] {
+        for len in [1, 3, FEW_LINES + 5, 70] {
             let mut draw = |most| {
                 vec![(); len]
                     .iter()

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::simd::{LANES, Line, Vector, parts, splat};
+use super::simd::{LANES, Line, Vector, flat, parts, splat};
 use crate::runtime::memory;
 
 /// Unused lanes of the last panel are zero.
@@ -40,6 +40,19 @@ impl Panels {
         self.len += count;
         (self.lines).resize(self.all().len() * self.width, Line::default());
         &mut self.lines[start..]
+    }
+
+    /// A copy with `count` columns of zeros put in before column `at`.
+    pub fn widened(&self, at: usize, count: usize) -> Self {
+        let mut wider = Self::with_capacity(self.len + LANES, self.width + count);
+        for panel in self.all() {
+            let (before, after) = self.panels(panel..panel + 1).split_at(at);
+            wider.lines.extend_from_slice(before);
+            (wider.lines).extend(std::iter::repeat_n(Line::default(), count));
+            wider.lines.extend_from_slice(after);
+        }
+        wider.len = self.len;
+        wider
     }
 
     pub fn len(&self) -> usize {
@@ -180,5 +193,51 @@ pub fn transform<S: Simd>(
             matrix.width
         };
         cross_products(simd, &panel[..used], matrix.panels(group..group + 1), out);
+    }
+}
+
+/// [`transform`] of a panel in which only the first `rows` rows are not zero. A lone long row is
+/// spared the empty lanes, by giving those to the matrix's rows. It gets the very same sums.
+#[inline(always)]
+pub fn transform_rows<S: Simd>(
+    simd: S,
+    panel: &[Line],
+    rows: usize,
+    matrix: &Panels,
+    is_lower: bool,
+    out: &mut [Line],
+) {
+    const GROUPS: usize = 4;
+    if rows > 1 || matrix.width < GROUPS * LANES {
+        return transform(simd, panel, matrix, is_lower, out);
+    }
+    for (step, out) in out[..matrix.len].chunks_mut(GROUPS * LANES).enumerate() {
+        let first = step * GROUPS;
+        let used = if is_lower {
+            first * LANES + out.len()
+        } else {
+            matrix.width
+        };
+        let mut groups = [&[][..]; GROUPS];
+        for (at, group) in groups.iter_mut().enumerate() {
+            let own = first + at.min((out.len() - 1) / LANES);
+            *group = &matrix.panels(own..own + 1)[..used];
+        }
+        let mut products = [Line::default(); GROUPS];
+        for part in 0..parts(simd) {
+            let mut sums = [splat(simd, 0.0); GROUPS];
+            for (column, line) in panel[..used].iter().enumerate() {
+                for (sum, group) in sums.iter_mut().zip(groups) {
+                    *sum = splat(simd, line.0[0]).mul_add(group[column].load(simd, part), *sum);
+                }
+            }
+            for (product, sum) in products.iter_mut().zip(sums) {
+                product.store(part, sum);
+            }
+        }
+        for (out, &product) in out.iter_mut().zip(flat(&products)) {
+            *out = Line::default();
+            out.0[0] = product;
+        }
     }
 }

@@ -94,6 +94,13 @@ impl<S: Simd> Vector<S> {
         Self(self.0, self.0.select_f64s(less, then.1, otherwise.1))
     }
 
+    /// `then` in the lanes from `low` to `high`, and 0 in the rest.
+    #[inline(always)]
+    pub fn if_within(self, low: Self, high: Self, then: Self) -> Self {
+        let zero = splat(self.0, 0.0);
+        self.if_less(low, zero, high.if_less(self, zero, then))
+    }
+
     #[inline(always)]
     pub fn any_above(self, other: Self) -> bool {
         self.0

@@ -199,7 +199,7 @@ impl Predictor for LeastSquares {
             return Ok(Box::new(Uninformative));
         };
         let per_row = if plan.dense {
-            4.0 * fit.rows as f64
+            16.0 * fit.rows as f64
         } else {
             plan.values as f64 * fit.extra_work()
         };

@@ -80,6 +80,16 @@ impl Residual {
         self == Self::Studentized || sway < 0.75
     }
 
+    /// A bound on the share by which a bounded row's Dᵢ grows, over the share by which w does.
+    #[inline]
+    pub fn sensitivity(self) -> f64 {
+        match self {
+            Self::Studentized => 1.0,
+            Self::Ordinary => 0.0,
+            Self::Deleted => 4.0,
+        }
+    }
+
     /// The range of key · scale / (breakpoint − ŷ) over all rows with reach · pull at most `sway`.
     #[inline]
     pub fn factor_range(self, sway: f64) -> (f64, f64) {

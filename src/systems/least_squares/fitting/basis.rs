@@ -8,9 +8,9 @@ use pulp::Simd;
 
 use super::design::Design;
 use crate::error::Result;
-use crate::numeric::panels::{Panels, row_products, transform};
+use crate::numeric::panels::{Panels, row_products, transform_rows};
 use crate::numeric::simd::{LANES, Line, parts, splat};
-use crate::numeric::{largest_magnitude, qr};
+use crate::numeric::{dot, largest_magnitude, qr};
 use crate::systems::least_squares::{Rounding, Settings};
 use crate::systems::training_rows::TrainingRows;
 
@@ -34,6 +34,9 @@ pub struct Basis {
     dependence: Panels,
     /// How far each dependent column may stray from that by rounding.
     slack: Vec<f64>,
+    /// The rounding of the factorisation, relative to a column's norm.
+    relative_noise: f64,
+    /// The rows of R, by which z gives back a row of the design.
     triangle: Mat<f64>,
 }
 
@@ -51,8 +54,9 @@ impl Basis {
         let stacked = height.min(qr::block_rows(width + 1) + width + 1) as f64;
         let given = 2.0 * EPSILON * ((width * rows) as f64).sqrt() * design.heaviest;
         let norms: Vec<f64> = triangle.col_iter().map(|column| column.norm_l2()).collect();
+        let relative_noise = 32.0 * EPSILON * stacked;
         let noise: Vec<f64> = (design.columns.iter().zip(&norms))
-            .map(|(column, norm)| given * column.size + 32.0 * EPSILON * stacked * norm)
+            .map(|(column, norm)| given * column.size + relative_noise * norm)
             .collect();
         let (order, inverse) = independent_columns(&mut triangle, &noise, settings.intercept)?;
         let rank = inverse.nrows();
@@ -97,10 +101,51 @@ impl Basis {
             whitener: transposed(inverse.as_ref()),
             dependence: transposed(dependence),
             slack: slack.collect(),
-            triangle: triangle.subrows(0, rank).to_owned(),
+            triangle: triangle.submatrix(0, 0, rank, width).to_owned(),
+            relative_noise,
             design,
             rank,
             theta,
+        })
+    }
+
+    /// The basis with one more coordinate of z, which is 1 for this row of the design and 0 for all
+    /// earlier ones. There is one only if the row stirs a column of zeros, as the first of a one-hot
+    /// category does: that column is then the coordinate, with no rounding at all.
+    pub fn extended(&self, row: &[f64], z: &[f64]) -> Option<Self> {
+        let (rank, width) = (self.rank, self.width());
+        // Only a column of zeros has no slack.
+        let is_stirred = |&at: &usize| self.slack[at - rank] == 0.0 && row[at].recip().is_normal();
+        let stirred = (rank..width).find(is_stirred)?;
+        let mut order = Vec::from_iter(0..width);
+        order.swap(rank, stirred);
+
+        let mut design = self.design.clone();
+        let mut triangle = Mat::zeros(rank + 1, width);
+        let mut slack = Vec::new();
+        for (to, &from) in order.iter().enumerate() {
+            let (old, new) = (
+                self.triangle.col_as_slice(from),
+                triangle.col_as_slice_mut(to),
+            );
+            new[..rank].copy_from_slice(old);
+            design.columns[to] = self.design.columns[from];
+            if to >= rank {
+                new[rank] = row[from] - dot(old, z);
+                slack.push(self.slack[from - rank].hypot(2.0 * self.relative_noise * row[from]));
+            }
+        }
+        let mut whitener = self.whitener.widened(rank, 1);
+        whitener.push((0..rank).map(|_| 0.0).chain([row[stirred].recip()]));
+        Some(Self {
+            design,
+            rank: rank + 1,
+            theta: [&self.theta[..], &[0.0]].concat(),
+            whitener,
+            dependence: transposed(triangle.subcols(rank + 1, width - rank - 1)),
+            slack: slack.split_off(1),
+            triangle,
+            ..*self
         })
     }
 
@@ -141,8 +186,8 @@ impl Basis {
     }
 
     #[inline(always)]
-    pub fn whiten<S: Simd>(&self, simd: S, panel: &[Line], z: &mut [Line]) {
-        transform(simd, panel, &self.whitener, true, z);
+    pub fn whiten<S: Simd>(&self, simd: S, panel: &[Line], rows: usize, z: &mut [Line]) {
+        transform_rows(simd, panel, rows, &self.whitener, true, z);
     }
 
     /// Entry `at` of z, for the row that is 1 in this independent column and 0 elsewhere.
@@ -157,11 +202,12 @@ impl Basis {
         &self,
         simd: S,
         panel: &[Line],
+        rows: usize,
         z: &[Line],
         scratch: &mut [Line],
     ) -> Line {
         let mut worst = Line::default();
-        transform(simd, z, &self.dependence, false, scratch);
+        transform_rows(simd, z, rows, &self.dependence, false, scratch);
         for ((given, implied), slack) in panel[self.rank..].iter().zip(&*scratch).zip(&self.slack) {
             for part in 0..parts(simd) {
                 let gap = given.load(simd, part) - implied.load(simd, part);

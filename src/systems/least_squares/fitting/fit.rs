@@ -1,22 +1,26 @@
 //! A fit to the first rows of the training set, and how it follows a stream.
 //!
-//! The basis and the runs are a snapshot. A later row z changes the Gram matrix from I to
-//! M = I + Σ zzᵀ and moves θ, both in O(p²). Every residual has then moved by at most its row's
-//! reach times ‖Δθ‖, so the runs still prune, with wider windows. Once the extra work that this
-//! has caused equals the cost of a new snapshot, one is taken from the data, so no error piles up.
+//! The basis and the runs are a snapshot, and later rows are a `Change` to it. Every residual has
+//! then moved by at most its row's reach times ‖Δθ‖, so the runs still prune, with wider windows.
+//! Once the extra work that this has caused outweighs a new snapshot, one is taken from the data,
+//! so no error piles up.
+//!
+//! A row of a category never seen raises the rank, and needs a snapshot. If such rows come in quick
+//! succession, the fit instead gives up its runs and gains a coordinate for each.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::basis::Basis;
+use super::change::{Change, current_rows, update_loose};
 use super::query_block::QueryBlock;
 use super::run::Run;
-use super::whitened_rows::{self, E, EXTRA, W};
+use super::whitened_rows::{self, EXTRA};
 use crate::error::{Error, Result};
-use crate::numeric::panels::{Panels, dot_with};
+use crate::numeric::panels::Panels;
+use crate::numeric::qr;
 use crate::numeric::rows::Rows;
-use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
-use crate::numeric::{qr, unit_scale};
+use crate::numeric::simd::{LANES, Line};
 use crate::runtime::memory;
 use crate::systems::least_squares::{Rounding, Settings};
 use crate::systems::training_rows::TrainingRows;
@@ -25,18 +29,24 @@ use crate::systems::training_rows::TrainingRows;
 const LOOSE_W: f64 = 0.5;
 /// New rows are loose until there are this many.
 const NEWEST_ROWS: usize = 32;
-/// Refitting a row costs as much as examining this many.
-const REFIT_COST: f64 = 50.0;
+/// Refitting a narrow row is worth as much as sifting this many.
+const REFIT_COST: f64 = 150.0;
+/// A loose row costs a stream as much as sifting this many.
+const LOOSE_COST: f64 = 6.0;
+/// A new category this soon after a snapshot suggests that more will follow.
+const QUICK_SUCCESSION: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Fit {
     pub basis: Arc<Basis>,
     /// The snapshot's runs, and then those of later rows, in ever shorter stretches.
     tiers: Vec<Arc<Tier>>,
-    /// Rows outside the runs. Their e and w are always current.
+    /// Rows outside the runs. Their e and w are always current, and z may be padded with zeros.
     pub loose: Arc<Panels>,
     /// The positions of the loose rows that came after the snapshot, and whether they stay loose.
     newcomers: Vec<(usize, bool)>,
+    /// Whether the runs have been given up, so that every row is loose.
+    is_loose: bool,
     pub change: Option<Change>,
     pub rounding: Rounding,
     pub rows: usize,
@@ -48,21 +58,6 @@ pub struct Fit {
 struct Tier {
     rows: Range<usize>,
     runs: Vec<Run>,
-}
-
-/// What the rows after the snapshot have done.
-#[derive(Clone, Debug)]
-pub struct Change {
-    /// I − M⁻¹
-    pub shrinkage: Panels,
-    /// F with FᵀF = `shrinkage`: one row per new row, kept while that is the smaller matrix.
-    pub root: Option<Panels>,
-    pub theta: Vec<f64>,
-    /// ‖Δθ‖
-    pub drift: f64,
-    /// Σ ‖z‖², which bounds the condition number of M.
-    leverage: f64,
-    wasted_work: f64,
 }
 
 impl Fit {
@@ -100,6 +95,7 @@ impl Fit {
             })],
             loose: Arc::new(loose),
             newcomers: Vec::new(),
+            is_loose: false,
             change: None,
             rows,
             merged_order: Arc::default(),
@@ -143,16 +139,20 @@ impl Fit {
         self.change.as_ref().map(|change| change.drift)
     }
 
-    /// The cost of a snapshot, in rows examined.
+    /// The cost of a snapshot, in rows sifted.
     pub fn refit_work(&self) -> f64 {
-        REFIT_COST * (self.rows + 100) as f64
+        let factorising = 2.0 * (self.basis.width() as f64).powi(2) / (self.basis.rank + 4) as f64;
+        (REFIT_COST + factorising) * (self.rows + 100) as f64
     }
 
-    /// Roughly how many rows a query examines that it would not after a new snapshot.
+    /// Roughly how many rows a query sifts that it would not after a new snapshot.
     pub fn extra_work(&self) -> f64 {
         let Some(drift) = self.drift() else {
             return 0.0;
         };
+        if self.is_loose {
+            return LOOSE_COST * self.rows as f64;
+        }
         let in_doubt = self.snapshot_runs().iter().map(|run| {
             let stored = run.keys.len();
             let spread = run.keys[stored * 3 / 4] - run.keys[stored / 4];
@@ -163,7 +163,8 @@ impl Fit {
             };
             share * stored as f64
         });
-        in_doubt.sum::<f64>() + (LANES * self.tiers.len() + self.newcomers.len()) as f64
+        in_doubt.sum::<f64>()
+            + LOOSE_COST * (LANES * self.tiers.len() + self.newcomers.len()) as f64
     }
 
     /// Takes in the training set's next row, or returns false if a new snapshot is due instead.
@@ -172,55 +173,103 @@ impl Fit {
         training_rows: &TrainingRows,
         tests: &mut QueryBlock,
     ) -> Result<bool> {
-        let (basis, rank) = (Arc::clone(&self.basis), self.basis.rank);
         let (object, label) = training_rows.row(self.rows);
         tests.load(self, Rows::single(object));
+        let mut extended = None;
         if !tests.has_score(self, 0) {
-            return Ok(false);
+            if self.is_loose || self.rows - self.snapshot_rows() < QUICK_SUCCESSION {
+                extended = self.basis.extended(
+                    &first_lane(tests.design_rows()),
+                    &first_lane(tests.whitened()),
+                );
+            }
+            if extended.is_none() {
+                return Ok(false);
+            }
         }
-        let probe = tests.probe(self, 0);
+        let (rank, probe) = (self.basis.rank, tests.probe(self, 0));
         let z = || tests.whitened().iter().map(|line| line.0[0]);
         let (leverage, inflation) = (z().map(|z| z * z).sum::<f64>(), 1.0 + probe.g);
+        let surprise = (label - probe.prediction) / probe.noise_scale;
         let (extra_work, refit_work) = (self.extra_work(), self.refit_work());
-        let change = self.change.get_or_insert_with(|| Change {
-            shrinkage: Panels::zeros(rank, rank),
-            root: Some(Panels::zeros(0, rank)),
-            theta: vec![0.0; rank],
-            drift: 0.0,
-            leverage: 0.0,
-            wasted_work: 0.0,
-        });
+        let change = self.change.get_or_insert_with(|| Change::none(rank));
         change.leverage += leverage;
-        change.wasted_work += extra_work;
-        if change.leverage > (2 * rank + 8) as f64 || change.wasted_work > refit_work {
+        change.wasted_work = match extended {
+            // A snapshot has been spared, which pays for the work so far.
+            Some(_) => 0.0,
+            None => change.wasted_work + extra_work,
+        };
+        let is_sound = change.leverage <= (2 * rank + 8) as f64 && surprise.is_finite();
+        if !is_sound || change.wasted_work > refit_work {
             return Ok(false);
         }
 
-        let surprise = (label - probe.prediction) / probe.noise_scale;
         let rounding = &mut self.rounding;
         rounding.labels = rounding
             .labels
             .max(4.0 * f64::EPSILON * label.abs() / probe.noise_scale);
         rounding.fit = rounding
             .fit
-            .max(basis.rounding.fit + 64.0 * f64::EPSILON * surprise.abs());
-        let e = rounding.snap(surprise, inflation) / inflation;
+            .max(self.basis.rounding.fit + 64.0 * f64::EPSILON * surprise.abs());
+        let surprise = rounding.snap(surprise, inflation);
+        if let Some(basis) = extended {
+            self.loosen(rank + 1)?;
+            let change = self.change.as_mut().expect("there is a change");
+            change.add_coordinate(tests.directions(), probe.g, surprise);
+            self.basis = Arc::new(basis);
+            self.add_loose(z().chain([1.0]), 0.0, 0.0);
+            return Ok(true);
+        }
+        let (e, noise) = (surprise / inflation, rounding.cross_noise(probe.g));
         change.add(tests.directions(), e, inflation);
-        let loose = Arc::make_mut(&mut self.loose);
         update_loose(
-            loose,
+            Arc::make_mut(&mut self.loose),
             tests.directions(),
             e,
             inflation,
-            rounding.cross_noise(probe.g),
+            noise,
         );
-        loose.push(z().chain([e, 1.0 / inflation, 1.0]));
-        self.newcomers.push((self.rows, 1.0 - leverage < LOOSE_W));
-        self.rows += 1;
-        if self.rows - self.tiers[self.tiers.len() - 1].rows.end == NEWEST_ROWS {
-            self.settle_newcomers(training_rows)?;
+        self.add_loose(z(), e, 1.0 / inflation);
+        if !self.is_loose {
+            self.newcomers
+                .push((self.rows - 1, 1.0 - leverage < LOOSE_W));
+            if self.rows - self.tiers[self.tiers.len() - 1].rows.end == NEWEST_ROWS {
+                self.settle_newcomers(training_rows)?;
+            }
         }
         Ok(true)
+    }
+
+    fn add_loose(&mut self, z: impl Iterator<Item = f64>, e: f64, w: f64) {
+        let padded = z
+            .chain(std::iter::repeat(0.0))
+            .take(self.loose.width() - EXTRA);
+        Arc::make_mut(&mut self.loose).push(padded.chain([e, w, 1.0]));
+        self.rows += 1;
+    }
+
+    /// Makes every row loose, with room for this rank.
+    fn loosen(&mut self, rank: usize) -> Result<()> {
+        let room = self.loose.width() - EXTRA;
+        if room >= rank {
+            return Ok(());
+        }
+        let added = LANES + rank / 8;
+        memory::require(
+            2.0 * self.rows as f64 * (room + added + EXTRA) as f64,
+            "adding a category to least squares",
+            "use fewer rows or columns, or SplitCPS",
+        )?;
+        let mut loose = self.loose.widened(room, added);
+        for run in self.runs() {
+            let change = self.change.as_ref().expect("there is a change");
+            let rows = current_rows(change, run).widened(room, added);
+            (0..rows.len()).for_each(|row| loose.push(rows.row(row)));
+        }
+        let (rows, runs) = (0..self.snapshot_rows(), Vec::new());
+        self.tiers = vec![Arc::new(Tier { rows, runs })];
+        (self.loose, self.is_loose) = (Arc::new(loose), true);
+        Ok(())
     }
 
     /// Moves the newest rows into runs, along with earlier tiers that are not much longer.
@@ -248,54 +297,8 @@ impl Fit {
     }
 }
 
-impl Change {
-    /// Sherman–Morrison, for a row whose residual will be e and whose M⁻¹z is in the first lane of v.
-    fn add(&mut self, v: &[Line], e: f64, inflation: f64) {
-        self.root.take_if(|root| root.len() + LANES >= v.len());
-        if let Some(root) = &mut self.root {
-            root.push(v.iter().map(|v| v.0[0] / inflation.sqrt()));
-        }
-        add_outer_product(&mut self.shrinkage, v, 1.0 / inflation);
-        self.theta
-            .iter_mut()
-            .zip(v)
-            .for_each(|(theta, v)| *theta += v.0[0] * e);
-        let scale = unit_scale(crate::numeric::largest_magnitude(&self.theta));
-        let squares = self.theta.iter().map(|theta| (theta * scale).powi(2));
-        self.drift = squares.sum::<f64>().sqrt() / scale;
-    }
-}
-
-vectorized! {
-    fn add_outer_product[simd](matrix: &mut Panels, v: &[Line], factor: f64) {
-        let panels = matrix.lines_mut().chunks_exact_mut(v.len().max(1));
-        for (panel, rows) in panels.zip(v.chunks(LANES)) {
-            let mut scaled = Line::default();
-            scaled.0.iter_mut().zip(rows).for_each(|(scaled, row)| *scaled = row.0[0] * factor);
-            for (line, column) in panel.iter_mut().zip(v) {
-                for part in 0..parts(simd) {
-                    let product = scaled.load(simd, part) * splat(simd, column.0[0]);
-                    line.store(part, line.load(simd, part) + product);
-                }
-            }
-        }
-    }
-}
-
-vectorized! {
-    /// A row of leverage 1 keeps it unless its gᵢ is more than `noise`.
-    fn update_loose[simd](rows: &mut Panels, v: &[Line], e: f64, inflation: f64, noise: f64) {
-        let (rank, zero) = (v.len(), splat(simd, 0.0));
-        for panel in rows.lines_mut().chunks_exact_mut(rank + EXTRA) {
-            for part in 0..parts(simd) {
-                let (old_e, w) = (panel[rank + E].load(simd, part), panel[rank + W].load(simd, part));
-                let cross = dot_with(simd, panel, part, v, |line| line.0[0]);
-                let cross = zero.if_less(w, cross, splat(simd, noise).if_less(cross.abs(), cross, zero));
-                panel[rank + E].store(part, old_e - cross * splat(simd, e));
-                panel[rank + W].store(part, w + cross * cross / splat(simd, inflation));
-            }
-        }
-    }
+fn first_lane(lines: &[Line]) -> Vec<f64> {
+    lines.iter().map(|line| line.0[0]).collect()
 }
 
 fn require_room(settings: Settings, rows: usize, width: usize) -> Result<()> {

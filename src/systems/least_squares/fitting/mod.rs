@@ -2,9 +2,10 @@
 //!
 //! `design` centres and scales the columns, and `basis` solves the least-squares problem. The rows,
 //! as `whitened_rows`, are put by `sorting` into each `run`. `fit` holds all these and follows a
-//! stream, and `query_block` shows it a new object.
+//! stream as a `change`, and `query_block` shows it a new object.
 
 mod basis;
+pub mod change;
 mod design;
 pub mod fit;
 pub mod query_block;

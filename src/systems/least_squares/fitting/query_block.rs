@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::fit::Fit;
-use crate::numeric::panels::{dot, row_products, transform};
+use crate::numeric::panels::{dot, row_products, transform_rows};
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
 use crate::systems::least_squares::Probe;
@@ -85,6 +85,12 @@ impl QueryBlock {
         &self.lines[self.rank..2 * self.rank]
     }
 
+    /// The objects as rows of the design.
+    pub fn design_rows(&self) -> &[Line] {
+        let rest = &self.lines[2 * self.rank..];
+        &rest[..rest.len() / 2]
+    }
+
     /// The v of all the objects: gᵢ = zᵢ · v.
     #[inline(always)]
     pub fn directions(&self) -> &[Line] {
@@ -105,10 +111,10 @@ vectorized! {
         for part in 0..parts(simd) {
             tests.noise_scales.store(part, noise_scales.load(simd, part).min(splat(simd, f64::MAX)));
         }
-        basis.whiten(simd, design, z);
-        tests.strays = basis.strays(simd, design, z, scratch);
+        basis.whiten(simd, design, objects.len(), z);
+        tests.strays = basis.strays(simd, design, objects.len(), z, scratch);
         if let Some(change) = &fit.change {
-            transform(simd, z, &change.shrinkage, false, scratch);
+            transform_rows(simd, z, objects.len(), &change.shrinkage, false, scratch);
         }
         for part in 0..parts(simd) {
             let mut offset = dot(simd, z, part, &basis.theta);

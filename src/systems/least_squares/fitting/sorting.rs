@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::numeric::panels::Panels;
 use crate::numeric::search::SearchTree;
 use crate::numeric::simd::{LANES, Line};
+use crate::numeric::sort;
 use crate::runtime::{interrupt, memory, parallel};
 use crate::systems::training_rows::TrainingRows;
 
@@ -44,7 +45,7 @@ impl Run {
             .iter()
             .for_each(|&class| sizes[usize::from(class)] += 1);
         let pull = (basis.rank as f64 / range.end as f64).sqrt();
-        let homes = group_classes(&sizes, pull);
+        let homes = group_classes(&sizes, pull * crowding(&entries, position_mask));
         let mut totals = [0; LEFT_OUT + 1];
         homes
             .iter()
@@ -172,6 +173,23 @@ fn classify(
         Ok(())
     })?;
     Ok((entries, classes))
+}
+
+/// How many times more rows than usual a window holds. Keys crowd far from 0 when labels are nearly
+/// all the same.
+fn crowding(entries: &[u64], mask: u64) -> f64 {
+    const SAMPLE: usize = 64;
+    if entries.len() < 16 * SAMPLE {
+        return 1.0;
+    }
+    let mut keys: [f64; SAMPLE] =
+        std::array::from_fn(|at| key_of(entries[at * (entries.len() / SAMPLE)], mask));
+    sort(&mut keys);
+    let spread = keys[SAMPLE * 3 / 4] - keys[SAMPLE / 4];
+    match spread > 0.0 {
+        true => (4.0 * keys[SAMPLE / 2].abs() / spread).clamp(1.0, 64.0),
+        false => 1.0,
+    }
 }
 
 /// For each class, the class whose run it joins, so that a typical query costs the least.

@@ -70,7 +70,7 @@ vectorized! {
                 let (labels, noise_scales) = (staged[width], staged[width + 1]);
                 let (z, extra) = panel.split_at_mut(rank);
                 basis.place(simd, &noise_scales, &mut staged[..width]);
-                basis.whiten(simd, &staged[..width], z);
+                basis.whiten(simd, &staged[..width], LANES, z);
                 let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
                 for part in 0..parts(simd) {
                     let weight = one / noise_scales.load(simd, part);

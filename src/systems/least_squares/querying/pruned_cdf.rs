@@ -2,13 +2,14 @@
 
 use super::dense;
 use super::ranks::{Ranks, evaluate, search_one};
+use super::selection::Workspace;
 use super::shortcuts::Shortcuts;
 use super::shortlist::{Prunable, Shortlists, panels_of};
-use super::test_object::{TestObject, append_breakpoints};
+use super::test_object::TestObject;
 use crate::distribution::{Atoms, Even, Functional, Limits, StepCdf, Steps};
 use crate::numeric::bag::bracket;
-use crate::numeric::order::{insert_strays, merge_into, select, sort_nearly_sorted};
-use crate::numeric::simd::{LANES, Line, flat, flat_mut};
+use crate::numeric::order::{insert_strays, merge_into, sort_nearly_sorted};
+use crate::numeric::simd::{LANES, flat};
 use crate::numeric::sort;
 use crate::systems::least_squares::Crossings;
 use crate::systems::least_squares::fitting::fit::Fit;
@@ -24,10 +25,7 @@ pub struct Scratch<'a> {
     pub shortcuts: Option<Shortcuts<'a>>,
     /// How often a shortcut has been withheld of late.
     pub withheld: usize,
-    pub shrunk: Vec<Line>,
-    pub values: Vec<Line>,
-    pub counts: Vec<Line>,
-    pub pairs: Vec<(f64, f64)>,
+    pub workspace: Workspace,
     pub listed: Vec<f64>,
 }
 
@@ -46,25 +44,18 @@ pub struct PrunedCdf<'a, 'b> {
     pub scratch: &'b mut Scratch<'a>,
 }
 
-impl PrunedCdf<'_, '_> {
-    /// Fills `scratch.values`, and `scratch.counts` if asked, with a line for each panel of each run.
+impl<'b> PrunedCdf<'_, 'b> {
+    #[inline]
+    fn test(&self) -> TestObject<'b> {
+        TestObject::new(self.fit, self.tests, self.lane)
+    }
+
+    /// Fills the workspace with a line for each panel of each run.
     fn evaluate_runs(&mut self, with_counts: bool) {
-        let Scratch {
-            shrunk,
-            values,
-            counts,
-            ..
-        } = self.scratch;
-        values.clear();
-        counts.clear();
+        let test = self.test();
+        self.scratch.workspace.clear();
         for (run, _) in &self.prunable.runs {
-            append_breakpoints(
-                &TestObject::new(self.fit, self.tests, self.lane),
-                run.rows.lines(),
-                shrunk,
-                values,
-                with_counts.then_some(counts),
-            );
+            (self.scratch.workspace).append(&test, run.rows.lines(), with_counts);
         }
     }
 
@@ -76,13 +67,13 @@ impl PrunedCdf<'_, '_> {
             return None;
         }
         self.evaluate_runs(true);
-        let Scratch {
-            crossings,
+        let crossings = &mut self.scratch.crossings;
+        let Workspace {
             values,
             counts,
             pairs,
             ..
-        } = self.scratch;
+        } = &mut self.scratch.workspace;
         pairs.clear();
         pairs.extend(crossings.unsorted().iter().map(|&value| (value, 1.0)));
         let stored = flat(values)
@@ -127,7 +118,12 @@ impl StepCdf for PrunedCdf<'_, '_> {
                 self.lane,
                 (low, high),
             );
-            evaluate(self.ranks, self.fit, self.tests, &mut self.scratch.shrunk);
+            evaluate(
+                self.ranks,
+                self.fit,
+                self.tests,
+                &mut self.scratch.workspace.shrunk,
+            );
             self.ranks.counts[self.lane]
         });
         let others = self.scratch.crossings.locate(label);
@@ -135,16 +131,16 @@ impl StepCdf for PrunedCdf<'_, '_> {
     }
 
     fn breakpoint(&mut self, index: usize) -> f64 {
-        if self.lists_all || self.is_listed || self.prunable.total == 0 {
+        if self.lists_all || self.is_listed {
             return self.sorted()[index];
+        } else if self.prunable.total == 0 {
+            return self.scratch.crossings.breakpoint(index);
         }
+        let test = self.test();
         let Scratch {
             crossings,
             shortlists,
-            shrunk,
-            values,
-            counts,
-            pairs,
+            workspace,
             ..
         } = self.scratch;
         let others = crossings.unsorted();
@@ -154,28 +150,7 @@ impl StepCdf for PrunedCdf<'_, '_> {
             index.saturating_sub(others.len()).min(last),
             index.min(last),
         );
-        values.clear();
-        counts.clear();
-        for rows in shortlist.pieces() {
-            append_breakpoints(
-                &TestObject::new(self.fit, self.tests, self.lane),
-                rows,
-                shrunk,
-                values,
-                Some(counts),
-            );
-        }
-        if !others.is_empty() {
-            let (start, lines) = (
-                values.len() * LANES,
-                values.len() + others.len().div_ceil(LANES),
-            );
-            values.resize(lines, Line::default());
-            counts.resize(lines, Line::default());
-            flat_mut(values)[start..][..others.len()].copy_from_slice(others);
-            flat_mut(counts)[start..][..others.len()].fill(1.0);
-        }
-        select(values, counts, (index - shortlist.before) as f64, pairs)
+        workspace.select(&test, shortlist, others, index)
     }
 
     fn sorted(&mut self) -> &[f64] {
@@ -191,12 +166,8 @@ impl StepCdf for PrunedCdf<'_, '_> {
                 insert_strays(&mut self.scratch.listed);
             } else {
                 self.evaluate_runs(false);
-                let Scratch {
-                    values,
-                    counts,
-                    listed,
-                    ..
-                } = self.scratch;
+                let Workspace { values, counts, .. } = &mut self.scratch.workspace;
+                let listed = &mut self.scratch.listed;
                 sort_nearly_sorted(flat(values), dense::merged_order(self.fit), counts, listed);
             }
             merge_into(&mut self.scratch.listed, self.scratch.crossings.sorted());
@@ -219,7 +190,7 @@ impl StepCdf for PrunedCdf<'_, '_> {
         self.evaluate_runs(false);
         let Scratch {
             crossings,
-            values,
+            workspace,
             listed,
             ..
         } = self.scratch;
@@ -227,7 +198,7 @@ impl StepCdf for PrunedCdf<'_, '_> {
         listed.extend_from_slice(crossings.unsorted());
         let mut start = 0;
         for (run, _) in &self.prunable.runs {
-            let stored = &flat(values)[start..][..run.keys.len()];
+            let stored = &flat(&workspace.values)[start..][..run.keys.len()];
             if run.has_repeats() {
                 for (at, &value) in stored.iter().enumerate() {
                     listed.resize(
@@ -244,25 +215,19 @@ impl StepCdf for PrunedCdf<'_, '_> {
     }
 
     fn any_breakpoint(&mut self, mut index: usize) -> f64 {
+        let test = self.test();
         let Scratch {
             crossings,
-            shrunk,
-            values,
+            workspace,
             ..
         } = self.scratch;
         for (run, _) in &self.prunable.runs {
             if index < run.total() {
                 let stored = run.stored_at(index);
                 let panel = run.rows.panels(panels_of(&(stored..stored + 1)));
-                values.clear();
-                append_breakpoints(
-                    &TestObject::new(self.fit, self.tests, self.lane),
-                    panel,
-                    shrunk,
-                    values,
-                    None,
-                );
-                return values[0].0[stored % LANES];
+                workspace.clear();
+                workspace.append(&test, panel, false);
+                return workspace.values[0].0[stored % LANES];
             }
             index -= run.total();
         }
@@ -270,7 +235,7 @@ impl StepCdf for PrunedCdf<'_, '_> {
     }
 
     fn shortcut(&mut self, functional: Functional, limits: Limits) -> Option<f64> {
-        let test = TestObject::new(self.fit, self.tests, self.lane);
+        let test = self.test();
         let answer = self.scratch.shortcuts.as_mut()?.answer(
             (test, self.tests.scales.0[self.lane]),
             self.prunable,

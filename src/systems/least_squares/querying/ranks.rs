@@ -8,13 +8,15 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::test_object::TestObject;
-use crate::numeric::panels::dot;
+use crate::numeric::order::has_within;
 use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
 use crate::runtime::memory;
+use crate::systems::least_squares::Residual;
+use crate::systems::least_squares::fitting::change::Change;
 use crate::systems::least_squares::fitting::fit::Fit;
 use crate::systems::least_squares::fitting::query_block::QueryBlock;
 use crate::systems::least_squares::fitting::run::Run;
-use crate::systems::least_squares::fitting::whitened_rows::{COUNT, E, W};
+use crate::systems::least_squares::fitting::whitened_rows::{COUNT, W};
 
 #[derive(Default)]
 pub struct Ranks<'a> {
@@ -76,9 +78,16 @@ impl<'a> Ranks<'a> {
             for at in (0..N).filter(|&at| labels[at].is_some()) {
                 let (lane, panels) = (first_lane + at, firsts[at]..lasts[at] + 1);
                 let mut passed = run.count_before(panels.start * LANES);
-                match fit.change {
-                    Some(_) => {
-                        passed += self.sift(simd, fit, run, panels, keys(at, Some(0.0)), lane)
+                match &fit.change {
+                    Some(change) => {
+                        passed += self.sift(
+                            simd,
+                            (residual, change),
+                            run,
+                            panels,
+                            keys(at, Some(0.0)),
+                            lane,
+                        )
                     }
                     None => self.add_panels(run, panels, lane),
                 }
@@ -110,26 +119,24 @@ impl<'a> Ranks<'a> {
     fn sift<S: Simd>(
         &mut self,
         simd: S,
-        fit: &Fit,
+        (residual, change): (Residual, &Change),
         run: &'a Run,
         panels: Range<usize>,
         (least, most): (f64, f64),
         lane: usize,
     ) -> usize {
-        let (rank, residual) = (fit.basis.rank, fit.basis.design.settings.residual);
-        let moved = fit.change.as_ref().map_or(&[][..], |change| &change.theta);
-        let zero = splat(simd, 0.0);
+        let (rank, zero) = (change.theta.len(), splat(simd, 0.0));
         let mut passed = zero;
         for number in panels {
             let panel = run.rows.panels(number..number + 1);
             let (mut below, mut in_doubt) = (zero, zero);
             for part in 0..parts(simd) {
-                let e = panel[rank + E].load(simd, part) - dot(simd, panel, part, moved);
+                let e = change.current_e(simd, panel, part);
                 let divisor = residual.divisors(panel[rank + W].load(simd, part));
                 let (low, high) = (divisor * splat(simd, least), divisor * splat(simd, most));
                 let count = panel[rank + COUNT].load(simd, part);
                 below = below + e.if_less(low, count, zero);
-                in_doubt = in_doubt + e.if_less(low, zero, high.if_less(e, zero, count));
+                in_doubt = in_doubt + e.if_within(low, high, count);
             }
             if in_doubt.any_above(zero) {
                 self.panels.push((run, number, lane));
@@ -185,10 +192,17 @@ vectorized! {
         for &(run, panel, lane) in &ranks.panels {
             let (panel, test) = (run.rows.panels(panel..panel + 1), TestObject::new(fit, tests, lane));
             let ((low, high), (below, at_most)) = (ranks.labels[lane].unwrap_or_default(), &mut sums[lane]);
-            test.prepare(simd, panel, shrunk);
+            let (mut values, counts) = (Line::default(), &panel[tests.rank + COUNT]);
+            let mut is_settled = false;
+            if let Some(staleness) = test.staleness(run.reach) {
+                values = test.with_stored_w().line(simd, panel, shrunk);
+                is_settled = !has_within(simd, &values, counts, test.widen((low, high), staleness));
+            }
+            if !is_settled {
+                values = test.line(simd, panel, shrunk);
+            }
             for part in 0..parts(simd) {
-                let value = test.breakpoints(panel, shrunk, part, test.cross(simd, panel, part));
-                let count = panel[tests.rank + COUNT].load(simd, part);
+                let (value, count) = (values.load(simd, part), counts.load(simd, part));
                 *below = *below + value.if_less(splat(simd, low), count, zero);
                 *at_most = *at_most + splat(simd, high).if_less(value, zero, count);
             }

@@ -3,13 +3,14 @@
 use super::dense::{self, Dense};
 use super::pruned_cdf::{PrunedCdf, Scratch};
 use super::ranks::{Ranks, evaluate, search_block};
+use super::selection::Workspace;
 use super::shortcuts::{Moments, Shortcuts};
 use super::shortlist::{Prunable, Shortlists};
 use super::test_object::{TestObject, cross_carefully};
 use crate::distribution::{Plan, Reader, Uninformative, Visit};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
-use crate::numeric::simd::{LANES, Line};
+use crate::numeric::simd::LANES;
 use crate::runtime::{interrupt, memory};
 use crate::systems::least_squares::Crossings;
 use crate::systems::least_squares::fitting::fit::Fit;
@@ -83,17 +84,7 @@ impl<'a> FitReader<'a> {
                 shortlists: Shortlists::new(plan.rows),
                 shortcuts: moments.map(|moments| Shortcuts::new(fit, moments)),
                 withheld: 0,
-                shrunk: vec![
-                    Line::default();
-                    if fit.change.is_some() {
-                        fit.basis.rank
-                    } else {
-                        0
-                    }
-                ],
-                values: Vec::new(),
-                counts: Vec::new(),
-                pairs: Vec::new(),
+                workspace: Workspace::new(fit),
                 listed: Vec::new(),
             },
         }))
@@ -163,7 +154,7 @@ impl<'a> FitReader<'a> {
                 cross_carefully(
                     &test,
                     &run.rows,
-                    &mut scratch.shrunk,
+                    &mut scratch.workspace.shrunk,
                     &mut scratch.crossings,
                 );
             }
@@ -209,7 +200,7 @@ impl Reader for FitReader<'_> {
             }
             let Block { tests, ranks } = &mut self.blocks[self.current];
             if !self.labels.is_empty() {
-                evaluate(ranks, fit, tests, &mut self.scratch.shrunk);
+                evaluate(ranks, fit, tests, &mut self.scratch.workspace.shrunk);
             }
             self.gather(objects, start);
             for lane in 0..LANES.min(objects.len() - start) {

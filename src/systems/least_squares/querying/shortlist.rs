@@ -81,12 +81,12 @@ impl<'a> Shortlist<'a> {
         }
     }
 
-    pub fn pieces(&self) -> impl Iterator<Item = &[Line]> {
-        let in_place = self
-            .windows
-            .iter()
-            .map(|(run, panels)| run.rows.panels(panels.clone()));
-        self.copied.iter().map(Panels::lines).chain(in_place)
+    /// Stretches of panels, each with a bound on its rows' reach.
+    pub fn pieces(&self) -> impl Iterator<Item = (&[Line], f64)> {
+        let in_place =
+            (self.windows.iter()).map(|(run, panels)| (run.rows.panels(panels.clone()), run.reach));
+        let copied = self.copied.iter().map(|rows| (rows.lines(), f64::MAX));
+        copied.chain(in_place)
     }
 
     /// Judges each row by its own reach, and packs those still in doubt into panels of their own.
@@ -242,7 +242,11 @@ impl<'a> Shortlists<'a> {
                 .sum();
             if panels * LANES <= MOST_COPIED_ROWS {
                 slot.shortlist.tighten(prunable, first, last);
-                self.copied_lines += slot.shortlist.pieces().map(<[Line]>::len).sum::<usize>();
+                self.copied_lines += slot
+                    .shortlist
+                    .pieces()
+                    .map(|piece| piece.0.len())
+                    .sum::<usize>();
             }
         }
         &slot.shortlist

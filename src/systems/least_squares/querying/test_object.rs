@@ -2,11 +2,12 @@
 
 use pulp::Simd;
 
-use crate::numeric::panels::{Panels, dot, dot_with, row_products, transform};
+use crate::numeric::panels::{Panels, dot_with};
 use crate::numeric::simd::{LANES, Line, Vector, parts, splat, vectorized};
 use crate::systems::least_squares::Crossings;
 use crate::systems::least_squares::Residual;
-use crate::systems::least_squares::fitting::fit::{Change, Fit};
+use crate::systems::least_squares::fitting::change::Change;
+use crate::systems::least_squares::fitting::fit::Fit;
 use crate::systems::least_squares::fitting::query_block::QueryBlock;
 use crate::systems::least_squares::fitting::whitened_rows::{COUNT, E, EXTRA, W};
 
@@ -20,7 +21,9 @@ pub struct TestObject<'a> {
     pub prediction: f64,
     pub noise_scale: f64,
     /// Present if the rows' stored e and w are out of date.
-    pub change: Option<&'a Change>,
+    change: Option<&'a Change>,
+    /// Whether w is brought up to date too, which costs O(p²) a row where e costs O(p).
+    updates_w: bool,
 }
 
 impl<'a> TestObject<'a> {
@@ -35,6 +38,7 @@ impl<'a> TestObject<'a> {
             prediction: tests.predictions.0[lane],
             noise_scale: tests.noise_scales.0[lane],
             change: fit.change.as_ref(),
+            updates_w: true,
         }
     }
 
@@ -44,6 +48,33 @@ impl<'a> TestObject<'a> {
             change: None,
             ..self
         }
+    }
+
+    #[inline(always)]
+    pub fn with_stored_w(self) -> Self {
+        Self {
+            updates_w: false,
+            ..self
+        }
+    }
+
+    /// If the stored w is out of date: by what share of its offset that can move the breakpoint of
+    /// a bounded row. w has grown by at most ‖I − M⁻¹‖ times the leverage.
+    #[inline(always)]
+    pub fn staleness(&self, reach: f64) -> Option<f64> {
+        let leverage = self.change?.leverage;
+        Some(self.residual.sensitivity() * reach * reach * leverage / (1.0 + leverage))
+    }
+
+    /// A breakpoint that the stored w puts outside the wider range is on that side of this one, and
+    /// of wherever the current w can move its ends.
+    #[inline(always)]
+    pub fn widen(&self, (low, high): (f64, f64), staleness: f64) -> (f64, f64) {
+        let margin = |label: f64| {
+            let rounding = 1e-14 * (label.abs() + self.prediction.abs());
+            ((label - self.prediction).abs() * staleness + rounding).min(f64::MAX)
+        };
+        (low - margin(low), high + margin(high))
     }
 
     /// With breakpoints that are measured from the prediction, and multiplied by `factor`.
@@ -65,18 +96,11 @@ impl<'a> TestObject<'a> {
         self.v.iter().map(|line| line.0[self.lane % LANES])
     }
 
-    /// gᵢ
-    #[inline(always)]
-    pub fn cross<S: Simd>(&self, simd: S, panel: &[Line], part: usize) -> Vector<S> {
-        dot_with(simd, panel, part, self.v, |line| line.0[self.lane % LANES])
-    }
-
     /// Must precede `terms` on each panel.
     #[inline(always)]
-    pub fn prepare<S: Simd>(&self, simd: S, panel: &[Line], shrunk: &mut [Line]) {
-        if let Some(change) = self.change {
-            let matrix = change.root.as_ref().unwrap_or(&change.shrinkage);
-            transform(simd, panel, matrix, false, shrunk);
+    fn prepare<S: Simd>(&self, simd: S, panel: &[Line], shrunk: &mut [Line]) {
+        if let (Some(change), true) = (self.change, self.updates_w) {
+            change.shrink(simd, panel, shrunk);
         }
     }
 
@@ -84,23 +108,22 @@ impl<'a> TestObject<'a> {
     #[inline(always)]
     fn terms<S: Simd>(
         &self,
+        simd: S,
         panel: &[Line],
         shrunk: &[Line],
         part: usize,
-        cross: Vector<S>,
     ) -> [Vector<S>; 4] {
-        let (simd, rank) = (cross.0, self.v.len());
+        let rank = panel.len() - EXTRA;
+        let cross = dot_with(simd, panel, part, self.v, |line| line.0[self.lane % LANES]);
         let (mut e, mut w) = (
             panel[rank + E].load(simd, part),
             panel[rank + W].load(simd, part),
         );
         if let Some(change) = self.change {
-            e = e - dot(simd, panel, part, &change.theta);
-            let left = change
-                .root
-                .as_ref()
-                .map_or(&panel[..rank], |root| &shrunk[..root.len()]);
-            w = w + row_products(simd, left, shrunk, part);
+            e = change.current_e(simd, panel, part);
+            if self.updates_w {
+                w = change.current_w(simd, panel, shrunk, part);
+            }
         }
         [
             e,
@@ -110,16 +133,18 @@ impl<'a> TestObject<'a> {
         ]
     }
 
+    /// The breakpoints of a panel's rows.
     #[inline(always)]
-    pub fn breakpoints<S: Simd>(
-        &self,
-        panel: &[Line],
-        shrunk: &[Line],
-        part: usize,
-        cross: Vector<S>,
-    ) -> Vector<S> {
-        let [e, _, _, stretch] = self.terms(panel, shrunk, part, cross);
-        splat(cross.0, self.prediction) + splat(cross.0, self.noise_scale) * (e * stretch)
+    pub fn line<S: Simd>(&self, simd: S, panel: &[Line], shrunk: &mut [Line]) -> Line {
+        self.prepare(simd, panel, shrunk);
+        let (prediction, noise_scale) =
+            (splat(simd, self.prediction), splat(simd, self.noise_scale));
+        let mut line = Line::default();
+        for part in 0..parts(simd) {
+            let [e, _, _, stretch] = self.terms(simd, panel, shrunk, part);
+            line.store(part, prediction + noise_scale * (e * stretch));
+        }
+        line
     }
 }
 
@@ -135,13 +160,7 @@ vectorized! {
         let (test, width) = (*test, test.v.len() + EXTRA);
         let (mut counts, mut rows) = (counts, rows);
         while let Some(panel) = rows.split_off(..width) {
-            test.prepare(simd, panel, shrunk);
-            values.push(Line::default());
-            let line = values.last_mut().expect("one was just added");
-            for part in 0..parts(simd) {
-                let cross = test.cross(simd, panel, part);
-                line.store(part, test.breakpoints(panel, shrunk, part, cross));
-            }
+            values.push(test.line(simd, panel, shrunk));
             if let Some(counts) = &mut counts {
                 counts.push(panel[width - EXTRA + COUNT]);
             }
@@ -156,12 +175,12 @@ vectorized! {
             test.prepare(simd, panel, shrunk);
             let mut lines = [Line::default(); 4];
             for part in 0..parts(simd) {
-                let terms = test.terms(panel, shrunk, part, test.cross(simd, panel, part));
+                let terms = test.terms(simd, panel, shrunk, part);
                 for (line, term) in lines.iter_mut().zip(terms) {
                     line.store(part, term);
                 }
             }
-            for (lane, count) in panel[test.v.len() + COUNT].0.into_iter().enumerate() {
+            for (lane, count) in panel[rows.width() - EXTRA + COUNT].0.into_iter().enumerate() {
                 let [e, w, cross, stretch] = &lines;
                 for _ in 0..count as u32 {
                     crossings.push(e.0[lane], w.0[lane], cross.0[lane], stretch.0[lane]);

@@ -120,8 +120,9 @@ vectorized! {
         let (mut total_weight, mut sum) = (zero, zero);
         for (at, panel) in rows.chunks_exact(rank + EXTRA).enumerate() {
             let weights = weights.map_or(&panel[rank + COUNT], |weights| &weights[at]);
+            let offsets = test.line(simd, panel, &mut []);
             for part in 0..parts(simd) {
-                let offset = test.breakpoints(panel, &[], part, test.cross(simd, panel, part));
+                let offset = offsets.load(simd, part);
                 let weight = offset.if_less(splat(simd, end), weights.load(simd, part), zero);
                 total_weight = total_weight + weight;
                 sum = weight.mul_add(if squares { offset * offset } else { offset }, sum);
