@@ -7,6 +7,9 @@ pub mod qr;
 pub mod rows;
 pub mod search;
 pub mod simd;
+mod sorting;
+
+pub use sorting::sort;
 
 /// A power of two that brings `magnitude` near 1. Multiplying by it is exact.
 pub fn unit_scale(magnitude: f64) -> f64 {
@@ -42,14 +45,4 @@ pub fn dot(left: &[f64], right: &[f64]) -> f64 {
     }
     let rest = left_rest.iter().zip(right_rest).map(|(a, b)| a * b);
     rest.chain(strands).sum()
-}
-
-/// Sorts values that are not NaN.
-pub fn sort(values: &mut [f64]) {
-    // Integer comparisons are about twice as fast as `f64::total_cmp`.
-    let bits: &mut [i64] = bytemuck::cast_slice_mut(values);
-    let flip_negatives = |bits: &mut i64| *bits ^= (*bits >> 63) & i64::MAX;
-    bits.iter_mut().for_each(flip_negatives);
-    bits.sort_unstable();
-    bits.iter_mut().for_each(flip_negatives);
 }

@@ -8,13 +8,18 @@ const PROBE_FROM: f64 = 1e6;
 /// Smaller requests are not worth reading the machine's statistics.
 const MEASURE_FROM: f64 = 2e8;
 
-/// Checks that `floats` more numbers of eight bytes can be allocated and filled.
-pub fn require(floats: f64, work: &str, alternative: &str) -> Result<()> {
+/// Whether `floats` more numbers of eight bytes can be allocated and filled.
+pub fn has_room(floats: f64) -> bool {
     let bytes = 8.0 * floats;
-    if bytes < PROBE_FROM || (is_free(bytes) && can_reserve(bytes)) {
+    bytes < PROBE_FROM || (is_free(bytes) && can_reserve(bytes))
+}
+
+/// Refuses `work` unless there is room for it.
+pub fn require(floats: f64, work: &str, alternative: &str) -> Result<()> {
+    if has_room(floats) {
         return Ok(());
     }
-    let gigabytes = bytes / 1e9;
+    let gigabytes = 8.0 * floats / 1e9;
     Err(Error::Memory(format!(
         "{work} needs {gigabytes:.3} GB, more memory than is available; {alternative}"
     )))
