@@ -10,9 +10,10 @@ use crate::runtime::memory;
 /// Shorter lists are not worth dealing.
 const SHORT: usize = 96;
 /// Lists up to this length get a bin for each value.
-const CACHED: usize = 1 << 14;
-/// Longer lists get this many, so that every bin's end stays in the cache.
-const COARSE_BINS: usize = 512;
+const CACHED: usize = 1 << 15;
+/// Longer lists get bins of about this size, but so few that every bin's end stays in the cache.
+const COARSE_SIZE: usize = 2048;
+const MOST_COARSE_BINS: usize = 1024;
 /// Insertion finishes bins up to this size.
 const FEW: usize = 16;
 /// Values are read this many at a time before any is written, as some processors hold a read back
@@ -45,7 +46,11 @@ fn sort_by_comparing(values: &mut [f64]) {
 /// Sorts `values`, with as much `spare` room.
 fn deal(values: &mut [f64], spare: &mut [f64]) {
     let len = values.len();
-    let bins = if len <= CACHED { len } else { COARSE_BINS };
+    let bins = if len <= CACHED {
+        len
+    } else {
+        (len / COARSE_SIZE).min(MOST_COARSE_BINS)
+    };
     let Some((start, scale)) = choose_bins(values, bins) else {
         return sort_by_comparing(values);
     };
