@@ -130,6 +130,13 @@ vectorized! {
     }
 }
 
+/// As many orthonormal columns as a tall matrix has, whose span includes its own.
+pub fn orthonormal_columns(tall: MatRef<'_, f64>) -> Result<Mat<f64>> {
+    let factors = tall.qr();
+    interrupt::check()?;
+    Ok(factors.compute_thin_Q())
+}
+
 pub fn invert_triangle(upper: MatRef<'_, f64>) -> Mat<f64> {
     let mut inverse = Mat::zeros(upper.nrows(), upper.ncols());
     invert_upper_triangular(inverse.as_mut(), upper, Par::Seq);

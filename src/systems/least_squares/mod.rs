@@ -142,10 +142,7 @@ impl LeastSquares {
             .fit
             .as_ref()
             .ok_or_else(|| Error::Invalid("there are no training rows".into()))?;
-        Ok(self
-            .derived
-            .regression
-            .get_or_init(|| Regression::new(fit, self.width())))
+        Ok(self.derived.regression.get_or_init(|| Regression::new(fit)))
     }
 }
 

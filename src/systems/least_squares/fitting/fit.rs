@@ -14,6 +14,8 @@ use std::sync::{Arc, OnceLock};
 use super::basis::Basis;
 use super::change::{Change, current_rows, update_loose};
 use super::query_block::QueryBlock;
+use super::regression::Regression;
+use super::row_span::RowSpan;
 use super::run::Run;
 use super::whitened_rows::{self, EXTRA};
 use crate::error::{Error, Result};
@@ -38,6 +40,8 @@ const QUICK_SUCCESSION: usize = 64;
 
 #[derive(Clone, Debug)]
 pub struct Fit {
+    /// If present, objects pass through this first, and all else is about the reduced ones.
+    pub span: Option<Arc<RowSpan>>,
     pub basis: Arc<Basis>,
     /// The snapshot's runs, and then those of later rows, in ever shorter stretches.
     tiers: Vec<Arc<Tier>>,
@@ -63,6 +67,18 @@ struct Tier {
 impl Fit {
     /// A snapshot of the first `rows` rows, at least one.
     pub fn new(settings: Settings, training_rows: &TrainingRows, rows: usize) -> Result<Self> {
+        let Some(span) = RowSpan::new(settings, training_rows, rows)? else {
+            return Self::of_columns(settings, training_rows, rows);
+        };
+        let reduced = span.reduce_training_rows(training_rows, rows)?;
+        let mut fit = Self::of_columns(settings, &reduced, rows)?;
+        let (_, coefficients) = Regression::new(&fit).coefficients();
+        span.add_rounding(&mut fit.rounding, settings.alpha, &coefficients);
+        fit.span = Some(Arc::new(span));
+        Ok(fit)
+    }
+
+    fn of_columns(settings: Settings, training_rows: &TrainingRows, rows: usize) -> Result<Self> {
         require_room(settings, rows, training_rows.width())?;
         let basis = Basis::new(settings, training_rows, rows)?;
         if !(basis.rounding.labels + basis.rounding.fit).is_finite() {
@@ -87,6 +103,7 @@ impl Fit {
             whitened_rows::refine(&basis, &mut loose, &others.collect::<Vec<_>>())?;
         }
         Ok(Self {
+            span: None,
             rounding: basis.rounding,
             basis: Arc::new(basis),
             tiers: vec![Arc::new(Tier {
@@ -173,6 +190,9 @@ impl Fit {
         training_rows: &TrainingRows,
         tests: &mut QueryBlock,
     ) -> Result<bool> {
+        if self.span.is_some() {
+            return Ok(false);
+        }
         let (object, label) = training_rows.row(self.rows);
         tests.load(self, Rows::single(object));
         let mut extended = None;

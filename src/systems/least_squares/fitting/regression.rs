@@ -1,10 +1,11 @@
 //! Point predictions and coefficients.
 
 use super::fit::Fit;
+use super::row_span::RowSpan;
 use crate::error::{Error, Result};
-use crate::numeric::dot;
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::{Vector, splat, vectorized};
+use crate::numeric::{dot, qr};
 use crate::runtime::parallel;
 
 /// The prediction is `offset + Σ (x · scale − centre) · slope`, which does not cancel.
@@ -16,20 +17,26 @@ pub struct Regression {
 }
 
 impl Regression {
-    pub fn new(fit: &Fit, width: usize) -> Self {
-        let (basis, zeros) = (&fit.basis, vec![0.0; width]);
+    fn constant(offset: f64, width: usize) -> Self {
+        Self {
+            offset,
+            scales: vec![0.0; width],
+            centres: vec![0.0; width],
+            slopes: vec![0.0; width],
+        }
+    }
+
+    pub fn new(fit: &Fit) -> Self {
+        let (basis, settings) = (&fit.basis, fit.basis.design.settings);
+        let width =
+            basis.width() + usize::from(settings.weighted) - usize::from(settings.intercept);
         let mut theta = basis.theta.clone();
         let moved = fit.change.iter().flat_map(|change| &change.theta);
         theta
             .iter_mut()
             .zip(moved)
             .for_each(|(theta, moved)| *theta += moved);
-        let mut regression = Self {
-            offset: basis.design.label_centre(),
-            scales: zeros.clone(),
-            centres: zeros.clone(),
-            slopes: zeros,
-        };
+        let mut regression = Self::constant(basis.design.label_centre(), width);
         for (column, slope) in basis.design.columns.iter().zip(basis.coefficients(&theta)) {
             if column.scale == 0.0 {
                 regression.offset += slope;
@@ -39,7 +46,27 @@ impl Regression {
                 regression.slopes[column.source] = slope;
             }
         }
-        regression
+        match &fit.span {
+            Some(span) => regression.expanded(span),
+            None => regression,
+        }
+    }
+
+    /// This regression on reduced objects, as one on the objects themselves.
+    fn expanded(&self, span: &RowSpan) -> Self {
+        let axes = span.kept.len()..span.width() - 1;
+        let offset = self.offset - dot(&self.centres[axes.clone()], &self.slopes[axes.clone()]);
+        let mut whole = Self::constant(offset, span.kept.len() + span.turned.len());
+        let mut set =
+            |at: usize, terms| (whole.scales[at], whole.centres[at], whole.slopes[at]) = terms;
+        for (at, &column) in span.kept.iter().enumerate() {
+            set(column, (self.scales[at], self.centres[at], self.slopes[at]));
+        }
+        let slopes = qr::times(span.axes.as_ref(), &self.coefficients().1[axes]);
+        for (&(column, centre), slope) in span.turned.iter().zip(slopes) {
+            set(column, (1.0, centre, slope));
+        }
+        whole
     }
 
     /// The intercept, and the coefficient of each column.

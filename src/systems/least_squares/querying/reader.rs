@@ -188,7 +188,9 @@ impl Reader for FitReader<'_> {
     }
 
     fn read(&mut self, objects: Rows<'_>, visit: &mut Visit<'_>) -> Result<()> {
-        let fit = self.fit;
+        let (fit, mut reduced) = (self.fit, Vec::new());
+        let objects =
+            (fit.span.as_ref()).map_or(objects, |span| span.reduce(objects, &mut reduced));
         for start in (0..objects.len()).step_by(LANES) {
             if start == 0 {
                 self.prepare(objects, 0);
