@@ -115,33 +115,40 @@ impl Panels {
 pub fn dot_with<S: Simd, T>(
     simd: S,
     panel: &[Line],
-    part: usize,
     factors: &[T],
     number: impl Fn(&T) -> f64,
-) -> Vector<S> {
+) -> Line {
     let (lines, last_lines) = panel[..factors.len()].as_chunks::<4>();
     let (factors, last_factors) = factors.as_chunks::<4>();
-    let mut sums = [splat(simd, 0.0); 4];
+    // Four strands for each part, so that the panel is read once and the additions overlap.
+    let mut sums = [[splat(simd, 0.0); LANES]; 4];
     for (lines, factors) in lines.iter().zip(factors) {
         for at in 0..4 {
-            sums[at] = lines[at]
-                .load(simd, part)
-                .mul_add(splat(simd, number(&factors[at])), sums[at]);
+            accumulate(&mut sums[at], &lines[at], splat(simd, number(&factors[at])));
         }
     }
-    for (at, sum) in sums.iter_mut().enumerate().take(3) {
+    for (at, sums) in sums.iter_mut().enumerate().take(3) {
         if let (Some(line), Some(factor)) = (last_lines.get(at), last_factors.get(at)) {
-            *sum = line
-                .load(simd, part)
-                .mul_add(splat(simd, number(factor)), *sum);
+            accumulate(sums, line, splat(simd, number(factor)));
         }
     }
-    (sums[0] + sums[1]) + (sums[2] + sums[3])
+    let (mut out, [a, b, c, d]) = (Line::default(), sums);
+    for part in 0..parts(simd) {
+        out.store(part, (a[part] + b[part]) + (c[part] + d[part]));
+    }
+    out
 }
 
 #[inline(always)]
-pub fn dot<S: Simd>(simd: S, panel: &[Line], part: usize, factors: &[f64]) -> Vector<S> {
-    dot_with(simd, panel, part, factors, |&factor| factor)
+fn accumulate<S: Simd>(sums: &mut [Vector<S>; LANES], line: &Line, factor: Vector<S>) {
+    for (part, sum) in sums[..parts(factor.0)].iter_mut().enumerate() {
+        *sum = line.load(factor.0, part).mul_add(factor, *sum);
+    }
+}
+
+#[inline(always)]
+pub fn dot<S: Simd>(simd: S, panel: &[Line], factors: &[f64]) -> Line {
+    dot_with(simd, panel, factors, |&factor| factor)
 }
 
 /// Each row of one panel times the same row of another.

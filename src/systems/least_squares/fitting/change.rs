@@ -2,12 +2,13 @@
 //!
 //! A later row z changes the Gram matrix from I to M = I + Σ zzᵀ and moves θ, both in O(p²).
 
+use pulp::Simd;
+
 use super::run::Run;
 use super::whitened_rows::{E, EXTRA, W};
 use crate::numeric::panels::{Panels, dot, dot_with, row_products, transform};
-use crate::numeric::simd::{LANES, Line, Vector, parts, splat, vectorized};
+use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
 use crate::numeric::{largest_magnitude, unit_scale};
-use pulp::Simd;
 
 #[derive(Clone, Debug)]
 pub struct Change {
@@ -65,29 +66,35 @@ impl Change {
         self.theta.push(surprise);
     }
 
-    /// Must precede `current_w` on each panel.
     #[inline(always)]
-    pub fn shrink<S: Simd>(&self, simd: S, panel: &[Line], shrunk: &mut [Line]) {
-        let matrix = self.root.as_ref().unwrap_or(&self.shrinkage);
+    pub fn current_e<S: Simd>(&self, simd: S, panel: &[Line]) -> Line {
+        let (mut e, moved) = (panel[self.theta.len() + E], dot(simd, panel, &self.theta));
+        for part in 0..parts(simd) {
+            e.store(part, e.load(simd, part) - moved.load(simd, part));
+        }
+        e
+    }
+
+    #[inline(always)]
+    pub fn current_w<S: Simd>(&self, simd: S, panel: &[Line], scratch: &mut [Line]) -> Line {
+        let (rank, matrix) = (
+            self.theta.len(),
+            self.root.as_ref().unwrap_or(&self.shrinkage),
+        );
+        let (mut w, shrunk) = (panel[rank + W], &mut scratch[..matrix.len()]);
         transform(simd, panel, matrix, false, shrunk);
-    }
-
-    #[inline(always)]
-    pub fn current_e<S: Simd>(&self, simd: S, panel: &[Line], part: usize) -> Vector<S> {
-        panel[self.theta.len() + E].load(simd, part) - dot(simd, panel, part, &self.theta)
-    }
-
-    #[inline(always)]
-    pub fn current_w<S: Simd>(
-        &self,
-        simd: S,
-        panel: &[Line],
-        shrunk: &[Line],
-        part: usize,
-    ) -> Vector<S> {
-        let rank = self.theta.len();
-        let left = (self.root.as_ref()).map_or(&panel[..rank], |root| &shrunk[..root.len()]);
-        panel[rank + W].load(simd, part) + row_products(simd, left, shrunk, part)
+        let left = if self.root.is_some() {
+            &*shrunk
+        } else {
+            &panel[..rank]
+        };
+        for part in 0..parts(simd) {
+            w.store(
+                part,
+                w.load(simd, part) + row_products(simd, left, shrunk, part),
+            );
+        }
+        w
     }
 }
 
@@ -97,12 +104,8 @@ vectorized! {
         let (mut rows, rank) = (run.rows.clone(), change.theta.len());
         let mut shrunk = vec![Line::default(); rank];
         for panel in rows.lines_mut().chunks_exact_mut(rank + EXTRA) {
-            change.shrink(simd, panel, &mut shrunk);
-            for part in 0..parts(simd) {
-                let (e, w) = (change.current_e(simd, panel, part), change.current_w(simd, panel, &shrunk, part));
-                panel[rank + E].store(part, e);
-                panel[rank + W].store(part, w);
-            }
+            panel[rank + E] = change.current_e(simd, panel);
+            panel[rank + W] = change.current_w(simd, panel, &mut shrunk);
         }
         rows
     }
@@ -129,9 +132,10 @@ vectorized! {
     pub fn update_loose[simd](rows: &mut Panels, v: &[Line], e: f64, inflation: f64, noise: f64) {
         let (rank, zero) = (rows.width() - EXTRA, splat(simd, 0.0));
         for panel in rows.lines_mut().chunks_exact_mut(rank + EXTRA) {
+            let crosses = dot_with(simd, panel, v, |line| line.0[0]);
             for part in 0..parts(simd) {
                 let (old_e, w) = (panel[rank + E].load(simd, part), panel[rank + W].load(simd, part));
-                let cross = dot_with(simd, panel, part, v, |line| line.0[0]);
+                let cross = crosses.load(simd, part);
                 let cross = zero.if_less(w, cross, splat(simd, noise).if_less(cross.abs(), cross, zero));
                 panel[rank + E].store(part, old_e - cross * splat(simd, e));
                 panel[rank + W].store(part, w + cross * cross / splat(simd, inflation));

@@ -113,17 +113,16 @@ vectorized! {
         }
         basis.whiten(simd, design, objects.len(), z);
         tests.strays = basis.strays(simd, design, objects.len(), z, scratch);
+        let (mut moved, fitted) = (Line::default(), dot(simd, z, &basis.theta));
         if let Some(change) = &fit.change {
             transform_rows(simd, z, objects.len(), &change.shrinkage, false, scratch);
+            moved = dot(simd, z, &change.theta);
         }
         for part in 0..parts(simd) {
-            let mut offset = dot(simd, z, part, &basis.theta);
+            let offset = fitted.load(simd, part) + moved.load(simd, part);
             for ((v, z), shrunk) in v.iter_mut().zip(&*z).zip(&*scratch) {
                 let shrunk = if fit.change.is_some() { shrunk.load(simd, part) } else { splat(simd, 0.0) };
                 v.store(part, z.load(simd, part) - shrunk);
-            }
-            if let Some(change) = &fit.change {
-                offset = offset + dot(simd, z, part, &change.theta);
             }
             let centre = splat(simd, basis.design.label_centre());
             tests.predictions.store(part, centre + tests.noise_scales.load(simd, part) * offset);

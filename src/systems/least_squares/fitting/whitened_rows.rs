@@ -14,8 +14,8 @@ pub const W: usize = 1;
 pub const COUNT: usize = 2;
 pub const EXTRA: usize = 3;
 
-/// Below this, 1 − ‖z‖² has lost too many digits.
-const SMALL_W: f64 = 1e-2;
+/// Below this, w and e computed as differences have lost too many digits.
+const SMALL_W: f64 = 0.1;
 
 /// Rows whitened between polls for interrupts: a multiple of `LANES`.
 pub fn task_rows(basis: &Basis) -> usize {
@@ -71,11 +71,12 @@ vectorized! {
                 let (z, extra) = panel.split_at_mut(rank);
                 basis.place(simd, &noise_scales, &mut staged[..width]);
                 basis.whiten(simd, &staged[..width], LANES, z);
+                let fitted = dot(simd, z, &basis.theta);
                 let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
                 for part in 0..parts(simd) {
                     let weight = one / noise_scales.load(simd, part);
                     let label = labels.load(simd, part) - splat(simd, basis.design.label_centre());
-                    let e = label * weight - dot(simd, z, part, &basis.theta);
+                    let e = label * weight - fitted.load(simd, part);
                     let w = one - row_products(simd, z, z, part);
                     let noise = splat(simd, basis.rounding.labels + basis.rounding.fit) * w.max(zero).sqrt();
                     extra[E].store(part, e.abs().if_less(noise, zero, e));

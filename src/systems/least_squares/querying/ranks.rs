@@ -130,8 +130,9 @@ impl<'a> Ranks<'a> {
         for number in panels {
             let panel = run.rows.panels(number..number + 1);
             let (mut below, mut in_doubt) = (zero, zero);
+            let residuals = change.current_e(simd, panel);
             for part in 0..parts(simd) {
-                let e = change.current_e(simd, panel, part);
+                let e = residuals.load(simd, part);
                 let divisor = residual.divisors(panel[rank + W].load(simd, part));
                 let (low, high) = (divisor * splat(simd, least), divisor * splat(simd, most));
                 let count = panel[rank + COUNT].load(simd, part);

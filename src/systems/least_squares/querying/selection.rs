@@ -10,7 +10,7 @@ use crate::systems::least_squares::fitting::whitened_rows::EXTRA;
 /// In a stream, windows of this many panels are first evaluated with their stored w.
 const LONG_WINDOW: usize = 4;
 /// Unless that can leave their offsets wrong by more than this share.
-const MOST_STALENESS: f64 = 0.01;
+const MOST_STALENESS: f64 = 0.1;
 
 /// Scratch space for evaluating panels.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use pulp::Simd;
 
 use crate::numeric::panels::{Panels, dot_with};
-use crate::numeric::simd::{LANES, Line, Vector, parts, splat, vectorized};
+use crate::numeric::simd::{LANES, Line, parts, splat, vectorized};
 use crate::systems::least_squares::Crossings;
 use crate::systems::least_squares::Residual;
 use crate::systems::least_squares::fitting::change::Change;
@@ -96,53 +96,38 @@ impl<'a> TestObject<'a> {
         self.v.iter().map(|line| line.0[self.lane % LANES])
     }
 
-    /// Must precede `terms` on each panel.
+    /// The current e and w of a panel's rows, their gᵢ, and their stretch.
     #[inline(always)]
-    fn prepare<S: Simd>(&self, simd: S, panel: &[Line], shrunk: &mut [Line]) {
-        if let (Some(change), true) = (self.change, self.updates_w) {
-            change.shrink(simd, panel, shrunk);
-        }
-    }
-
-    /// The current e and w, gᵢ, and the stretch.
-    #[inline(always)]
-    fn terms<S: Simd>(
-        &self,
-        simd: S,
-        panel: &[Line],
-        shrunk: &[Line],
-        part: usize,
-    ) -> [Vector<S>; 4] {
-        let rank = panel.len() - EXTRA;
-        let cross = dot_with(simd, panel, part, self.v, |line| line.0[self.lane % LANES]);
-        let (mut e, mut w) = (
-            panel[rank + E].load(simd, part),
-            panel[rank + W].load(simd, part),
-        );
+    fn terms<S: Simd>(&self, simd: S, panel: &[Line], shrunk: &mut [Line]) -> [Line; 4] {
+        let extra = panel.len() - EXTRA;
+        let (mut e, mut w, mut stretches) = (panel[extra + E], panel[extra + W], Line::default());
         if let Some(change) = self.change {
-            e = change.current_e(simd, panel, part);
+            e = change.current_e(simd, panel);
             if self.updates_w {
-                w = change.current_w(simd, panel, shrunk, part);
+                w = change.current_w(simd, panel, shrunk);
             }
         }
-        [
-            e,
-            w,
-            cross,
-            self.residual.stretch(w, cross, splat(simd, 1.0 + self.g)),
-        ]
+        let crosses = dot_with(simd, panel, self.v, |line| line.0[self.lane % LANES]);
+        for part in 0..parts(simd) {
+            let (w, cross) = (w.load(simd, part), crosses.load(simd, part));
+            stretches.store(
+                part,
+                self.residual.stretch(w, cross, splat(simd, 1.0 + self.g)),
+            );
+        }
+        [e, w, crosses, stretches]
     }
 
     /// The breakpoints of a panel's rows.
     #[inline(always)]
     pub fn line<S: Simd>(&self, simd: S, panel: &[Line], shrunk: &mut [Line]) -> Line {
-        self.prepare(simd, panel, shrunk);
+        let [e, _, _, stretches] = self.terms(simd, panel, shrunk);
         let (prediction, noise_scale) =
             (splat(simd, self.prediction), splat(simd, self.noise_scale));
         let mut line = Line::default();
         for part in 0..parts(simd) {
-            let [e, _, _, stretch] = self.terms(simd, panel, shrunk, part);
-            line.store(part, prediction + noise_scale * (e * stretch));
+            let offset = e.load(simd, part) * stretches.load(simd, part);
+            line.store(part, prediction + noise_scale * offset);
         }
         line
     }
@@ -172,16 +157,8 @@ vectorized! {
     /// Adds rows of any kind to the crossings, one by one.
     pub fn cross_carefully[simd](test: &TestObject<'_>, rows: &Panels, shrunk: &mut [Line], crossings: &mut Crossings) {
         for panel in rows.lines().chunks_exact(rows.width()) {
-            test.prepare(simd, panel, shrunk);
-            let mut lines = [Line::default(); 4];
-            for part in 0..parts(simd) {
-                let terms = test.terms(simd, panel, shrunk, part);
-                for (line, term) in lines.iter_mut().zip(terms) {
-                    line.store(part, term);
-                }
-            }
+            let [e, w, cross, stretch] = test.terms(simd, panel, shrunk);
             for (lane, count) in panel[rows.width() - EXTRA + COUNT].0.into_iter().enumerate() {
-                let [e, w, cross, stretch] = &lines;
                 for _ in 0..count as u32 {
                     crossings.push(e.0[lane], w.0[lane], cross.0[lane], stretch.0[lane]);
                 }
