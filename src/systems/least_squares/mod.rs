@@ -204,9 +204,7 @@ impl Predictor for LeastSquares {
             let refit = || Fit::new(self.settings, &self.training_rows, fit.rows);
             fit = cached(&self.derived.refit, refit)?;
         }
-        let moments = (plan.functional && Moments::can_pay(fit))
-            .then(|| cached(&self.derived.moments, || Moments::new(fit)));
-        Ok(FitReader::boxed(fit, moments.transpose()?, plan)?)
+        Ok(FitReader::boxed(fit, &self.derived.moments, plan)?)
     }
 
     fn label_summary(&self) -> Option<&Summary> {

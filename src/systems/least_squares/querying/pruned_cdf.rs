@@ -23,8 +23,6 @@ pub struct Scratch<'a> {
     pub crossings: Crossings,
     pub shortlists: Shortlists<'a>,
     pub shortcuts: Option<Shortcuts<'a>>,
-    /// How often a shortcut has been withheld of late.
-    pub withheld: usize,
     pub workspace: Workspace,
     pub listed: Vec<f64>,
 }
@@ -41,6 +39,8 @@ pub struct PrunedCdf<'a, 'b> {
     pub lists_all: bool,
     /// Whether `scratch.listed` holds the sorted breakpoints.
     pub is_listed: bool,
+    /// Whether a shortcut has spared it that.
+    pub is_served: bool,
     pub scratch: &'b mut Scratch<'a>,
 }
 
@@ -244,7 +244,7 @@ impl StepCdf for PrunedCdf<'_, '_> {
             limits,
         );
         let answer = answer.or_else(|| self.weigh_repeats(functional, limits));
-        self.scratch.withheld += usize::from(answer.is_none());
+        self.is_served = answer.is_some();
         answer
     }
 

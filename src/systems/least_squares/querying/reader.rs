@@ -1,5 +1,7 @@
 //! Takes test objects through the vector kernels in blocks, and presents them one by one.
 
+use std::sync::OnceLock;
+
 use super::dense::{self, Dense};
 use super::pruned_cdf::{PrunedCdf, Scratch};
 use super::ranks::{Ranks, evaluate, search_block};
@@ -29,6 +31,8 @@ pub struct FitReader<'a> {
     dense: Option<Box<Dense>>,
     /// Whether `dense` holds the breakpoints of the objects being visited.
     is_gathered: bool,
+    /// The rows of this block that no shortcut has served.
+    unserved: usize,
     sorts: bool,
     is_dense: bool,
     /// The objects being visited, and the next ones, whose rows are on their way from memory.
@@ -49,7 +53,7 @@ struct Block<'a> {
 }
 
 impl<'a> FitReader<'a> {
-    pub fn boxed(fit: &'a Fit, moments: Option<&'a Moments>, plan: Plan) -> Result<Box<Self>> {
+    pub fn boxed(fit: &'a Fit, moments: &'a OnceLock<Moments>, plan: Plan) -> Result<Box<Self>> {
         // A pruned query examines about as many rows as there are columns.
         let query_cost = QUERY_COST.max(fit.basis.rank);
         let lists_all = (plan.values - plan.values.min(1)) * query_cost > fit.rows;
@@ -73,6 +77,7 @@ impl<'a> FitReader<'a> {
             is_dense,
             dense: is_blocked.then(Box::default),
             is_gathered: false,
+            unserved: 0,
             sorts: plan.sorted || lists_all,
             blocks: Default::default(),
             current: 0,
@@ -82,8 +87,8 @@ impl<'a> FitReader<'a> {
             scratch: Scratch {
                 crossings: Crossings::new(fit.basis.design.settings.residual),
                 shortlists: Shortlists::new(plan.rows),
-                shortcuts: moments.map(|moments| Shortcuts::new(fit, moments)),
-                withheld: 0,
+                shortcuts: (plan.functional && Moments::can_pay(fit))
+                    .then(|| Shortcuts::new(fit, moments)),
                 workspace: Workspace::new(fit),
                 listed: Vec::new(),
             },
@@ -119,8 +124,8 @@ impl<'a> FitReader<'a> {
         let Some(dense) = &mut self.dense else { return };
         let (fit, block) = (self.fit, dense::block_rows(self.fit));
         if start.is_multiple_of(block) {
-            let withheld = std::mem::take(&mut self.scratch.withheld);
-            self.is_gathered = self.scratch.shortcuts.is_none() || 2 * withheld > block;
+            let unserved = std::mem::take(&mut self.unserved);
+            self.is_gathered = self.scratch.shortcuts.is_none() || 2 * unserved > block;
             if self.is_gathered {
                 dense.compute(fit, objects.slice(start..objects.len().min(start + block)));
             }
@@ -176,6 +181,7 @@ impl<'a> FitReader<'a> {
             is_gathered,
             lists_all: self.lists_all,
             is_listed: false,
+            is_served: false,
             scratch,
         }
     }
@@ -212,9 +218,15 @@ impl Reader for FitReader<'_> {
                 if fit.rows > dense::MOST_ROWS && self.is_dense {
                     interrupt::check()?;
                 }
-                match self.blocks[self.current].tests.has_score(fit, lane) {
-                    true => visit(start + lane, &mut self.row(lane))?,
-                    false => visit(start + lane, &mut Uninformative)?,
+                if !self.blocks[self.current].tests.has_score(fit, lane) {
+                    visit(start + lane, &mut Uninformative)?;
+                    continue;
+                }
+                let mut row = self.row(lane);
+                visit(start + lane, &mut row)?;
+                self.unserved += usize::from(!row.is_served);
+                if let Some(shortcuts) = &mut self.scratch.shortcuts {
+                    shortcuts.check()?;
                 }
             }
         }

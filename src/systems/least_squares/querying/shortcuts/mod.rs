@@ -9,12 +9,16 @@ mod offsets;
 mod ranking;
 mod series;
 
+use std::sync::OnceLock;
+
 pub use moments::Moments;
 
 use super::shortlist::Prunable;
 use super::test_object::TestObject;
 use crate::distribution::{Atoms, Functional, Limits};
+use crate::error::{Error, Result};
 use crate::numeric::dot;
+use crate::systems::least_squares::cached;
 use crate::systems::least_squares::fitting::fit::Fit;
 use moments::Sum;
 use offsets::{Clipped, Offsets};
@@ -32,7 +36,10 @@ const MOST_EXACT_SHARE: f64 = 0.25;
 /// One thread's use of the moments.
 pub struct Shortcuts<'a> {
     fit: &'a Fit,
-    moments: &'a Moments,
+    /// Filled by the first answer, so that a model which is never asked pays nothing.
+    moments: &'a OnceLock<Moments>,
+    /// Why that failed, such as an interrupt.
+    failure: Option<Error>,
     longest_reach: f64,
     /// The relative error of the stored keys.
     key_error: f64,
@@ -42,16 +49,22 @@ pub struct Shortcuts<'a> {
 }
 
 impl<'a> Shortcuts<'a> {
-    pub fn new(fit: &'a Fit, moments: &'a Moments) -> Self {
+    pub fn new(fit: &'a Fit, moments: &'a OnceLock<Moments>) -> Self {
         Self {
             fit,
             moments,
+            failure: None,
             longest_reach: fit.longest_reach(),
             key_error: fit.runs().map(|run| run.key_error).fold(0.0, f64::max),
             one_and_t: Vec::new(),
             monomials: Vec::new(),
             others: Vec::new(),
         }
+    }
+
+    /// Fails if the last answer was withheld because the moments could not be summed.
+    pub fn check(&mut self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
     }
 
     /// `others` are the sorted breakpoints of the rows outside the runs.
@@ -63,7 +76,7 @@ impl<'a> Shortcuts<'a> {
         functional: Functional,
         limits: Limits,
     ) -> Option<f64> {
-        let (moments, sway) = (self.moments, self.longest_reach * prunable.pull);
+        let sway = self.longest_reach * prunable.pull;
         let allowances = match functional {
             _ if sway > series::MOST_SWAY => return None,
             Functional::Mean => [MOMENT_ERROR, f64::MAX],
@@ -72,6 +85,8 @@ impl<'a> Shortcuts<'a> {
             Functional::Crps(_) => [CRPS_ERROR / 100.0, f64::MAX],
             Functional::MeanBetween(..) => return None,
         };
+        let moments = cached(self.moments, || Moments::new(self.fit));
+        let moments = moments.map_err(|error| self.failure = Some(error)).ok()?;
         let shrinkage = moments.series.shrinkage(test.g);
         self.one_and_t.clear();
         self.one_and_t.push(1.0);
@@ -159,7 +174,7 @@ struct Mixture<'a> {
 impl Mixture<'_> {
     /// If all the mass is at one limit, whether that is the lower.
     fn lies_at_one_limit(&self) -> Option<bool> {
-        let others_are = |cut: f64| self.others.iter().all(|&other| other == cut);
+        let others_are = |cut: f64| cut.is_finite() && self.others.iter().all(|&other| other == cut);
         let in_runs = self.offsets.prunable.total as f64;
         let is_low = self.clipped.below_low.weight == in_runs && others_are(self.cuts.0);
         let is_high = self.clipped.below_high.weight == 0.0 && others_are(self.cuts.1);
