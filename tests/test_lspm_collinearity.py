@@ -90,3 +90,13 @@ def test_a_row_that_breaks_an_exact_relation_is_still_never_seen():
     X[-1, -1] += 1e-6
     dist = LSPM().fit(X[:150], rng.normal(size=150)).predict_distribution(X[150:])
     assert dist.informative.tolist() == [True] * 50 + [False]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("alpha", "gap"), [(0, None), (1e-20, None), (1e-6, None), (0, 1e-11), (0, 1e-12), (0, 1e-13)]
+)
+def test_a_lone_row_has_a_score_in_training_exactly_if_it_has_one_as_the_test_row(alpha, gap, seed):
+    rng = np.random.default_rng(seed)
+    X = with_derived_columns(rng, rng.integers(200, size=(40, 2)), 1, 1, gap)
+    check_r2(LSPM(alpha=alpha), np.column_stack([X, np.eye(40)[:, :2]]), rng.normal(size=40))

@@ -17,6 +17,8 @@ use crate::systems::training_rows::TrainingRows;
 const EPSILON: f64 = f64::EPSILON;
 /// Past this condition number, a tolerance that kept growing would smear distinct scores.
 const WORST_CONDITION: f64 = 1e7;
+/// The error in a leverage when a column is only just independent.
+const MOST_LEVERAGE_ERROR: f64 = 2e-3;
 /// Columns that are all this many times their rounding from the others' span keep their order.
 /// Otherwise the nearly dependent ones go last, where their errors reach no other column.
 const CLEARANCE: f64 = 1e7;
@@ -324,12 +326,18 @@ fn rounding(
     let offset = independent
         .map(|column| column.size / column.spread)
         .fold(1.0, f64::max);
+    // Sums of equal terms, as in one-hot columns, round the same way at each step. More still is
+    // lost with what is left of a dependent column.
+    let per_row = if theta.len() < design.columns.len() {
+        32.0
+    } else {
+        4.0
+    };
     let error = |constant: f64, most: f64| EPSILON * (constant + offset) * condition.min(most);
     Rounding {
         labels: given,
         fit: computed + error(64.0, WORST_CONDITION).min(1e-7) * typical_residual,
-        // Sums of equal terms, as in one-hot columns, round the same way at each step.
-        leverages: error(32.0 + 4.0 * stacked, f64::INFINITY).min(1e-4),
+        leverages: error(32.0 + per_row * stacked, f64::INFINITY).min(MOST_LEVERAGE_ERROR),
     }
 }
 

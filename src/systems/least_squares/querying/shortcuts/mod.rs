@@ -174,7 +174,8 @@ struct Mixture<'a> {
 impl Mixture<'_> {
     /// If all the mass is at one limit, whether that is the lower.
     fn lies_at_one_limit(&self) -> Option<bool> {
-        let others_are = |cut: f64| cut.is_finite() && self.others.iter().all(|&other| other == cut);
+        let others_are =
+            |cut: f64| cut.is_finite() && self.others.iter().all(|&other| other == cut);
         let in_runs = self.offsets.prunable.total as f64;
         let is_low = self.clipped.below_low.weight == in_runs && others_are(self.cuts.0);
         let is_high = self.clipped.below_high.weight == 0.0 && others_are(self.cuts.1);
