@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from cps_rs import LSPM
+from cps_rs import LSPM, DempsterHill
 from crepes import ConformalPredictiveSystem
 from harness import Floats, compare, comparisons, linear_data, seconds
 from online_cp import RidgePredictionMachine
@@ -45,6 +45,23 @@ def queries(features: str) -> None:
     compare("`interval`, n = 10⁶: itself at 10³", intervals[10**6], intervals[10**3], 0.5)
 
 
+def scores(features: str) -> None:
+    X_new, y_new = linear_data(BATCH, 10, features, seed=1)
+    for n in (10**5, 10**6):
+        dist = LSPM().fit(*linear_data(n, 10, features)).predict_distribution(X_new)
+        interval = seconds(partial(dist.interval, 0.9)) / BATCH
+        calls = {
+            "crps": (partial(dist.crps, y_new), 20),
+            "mean": (dist.mean, 3),
+            "std": (dist.std, 3),
+        }
+        for name, (call, most) in calls.items():
+            call()  # The first call sums the moments.
+            compare(
+                f"`{name}`, n = {n:,}: our `interval`", seconds(call) / BATCH, interval, 1 / most
+            )
+
+
 def dense(features: str) -> None:
     (X, y), (X_new, _) = linear_data(10**4, 10, features), linear_data(1000, 10, features, seed=1)
     dist, baseline = LSPM().fit(X, y).predict_distribution(X_new), numpy_breakpoints(X, y)
@@ -59,9 +76,31 @@ def fit(features: str) -> None:
     compare("`fit`, n = 10⁶: scikit-learn", ours, peer, 1)
 
 
+def wide_ridge() -> None:
+    """Four times the columns should take about four times as long, where O(p³) would take 64."""
+    narrow, wide = (
+        seconds(partial(LSPM(alpha=1.0).fit, *linear_data(100, p))) for p in (1000, 4000)
+    )
+    compare("a ridge's `fit`, n = 100, p = 4,000: itself at 1,000", wide, narrow, 1 / 6)
+
+
+def sorting() -> None:
+    for n in (10**5, 10**6, 10**7):
+        y = linear_data(n, 1)[1]
+        ours, peer = (
+            seconds(partial(DempsterHill().fit, None, y), 1),
+            seconds(partial(np.sort, y), 1),
+        )
+        compare(f"`DempsterHill.fit`, n = {n:,}: `numpy.sort`", ours, peer, 1 / 1.3)
+
+
 if __name__ == "__main__":
     for kind in ("gaussian", "skewed"):
         comparisons(f"LSPM on {kind} features")
         queries(kind)
+        scores(kind)
         dense(kind)
         fit(kind)
+    comparisons("Other fits")
+    wide_ridge()
+    sorting()

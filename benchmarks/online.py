@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
+import numpy as np
 from cps_rs import LSPM, DempsterHill
 from crepes import ConformalPredictiveSystem
 from harness import Floats, compare, comparisons, linear_data, seconds
@@ -52,6 +54,28 @@ def lspm(features: str, n: int, targets: tuple[float, float] | None) -> float:
     return ours
 
 
+def rare_ones(n: int) -> None:
+    steps = max(500, n // 10)
+    X, y = linear_data(n + steps, 10)
+
+    def step(labels: Floats) -> float:
+        start = partial(LSPM().fit, X[:n], labels[:n])
+        return per_step(start, lambda model: model.predict_online(X[n:], labels[n:]), steps)
+
+    usual = step(y)
+    kinds = {"that X explains": y, "at random": np.random.default_rng(0).random(len(y))}
+    for kind, values in kinds.items():
+        ours = step(1.0 * (values > np.quantile(values, 0.97)))
+        compare(f"3% ones {kind}, n = {n:,}: the usual step", ours, usual, 0.5)
+
+
+def new_categories() -> None:
+    X = np.eye(400).repeat(10, axis=0)
+    y = linear_data(len(X), 1)[1]
+    ours, whole = seconds(lambda: LSPM().predict_online(X, y), 3), seconds(lambda: LSPM().fit(X, y))
+    compare("all of 400 categories, 10 rows each: one `fit`", ours, whole, 1 / 20)
+
+
 def dempster_hill() -> None:
     y, y_new = linear_data(10**5, 1)[1], linear_data(20_000, 1, seed=1)[1]
     start, peer = lambda: DempsterHill().fit(None, y), ConformalPredictiveSystem().fit(y)
@@ -68,3 +92,7 @@ if __name__ == "__main__":
         for n in list(sizes)[1:]:
             compare(f"`predict_online`, n = {n:,}: itself at n/10", times[n], times[n // 10], 0.25)
     dempster_hill()
+    comparisons("Awkward streams")
+    for n in (10**3, 10**4, 10**5):
+        rare_ones(n)
+    new_categories()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cps_rs import LSPM
+from cps_rs import LSPM, KernelLSPM
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -110,3 +110,17 @@ def test_a_row_scores_the_same_alone_and_among_others():
     dist = LSPM().fit(X, y).predict_distribution(X_test)
     alone = [dist[[row]].crps(label)[0] for row, label in enumerate(labels)]
     np.testing.assert_allclose(alone, together, rtol=1e-12)
+
+
+def test_a_perfect_fit_but_for_one_wild_pair():
+    X, y = np.eye(3)[np.r_[0, 0, np.arange(3000) % 2 + 1]], np.r_[-1e12, 1e12, np.zeros(3000)]
+    dist = LSPM().fit(X, y).predict_distribution(X[2:4])
+    assert_equals_dense(dist, np.zeros(2))
+    assert_equals_dense(dist, np.zeros(2), lower=1e9)
+
+
+@pytest.mark.parametrize("alpha", ["auto", 0.1])
+def test_the_low_rank_kernel_machine(alpha):
+    """It is an LSPM with unranked rows, and with weights and a warp if it tunes its ridge."""
+    X, y, X_test, labels = problem(np.random.default_rng(0), "normal", "normal", 20_000, 1)
+    assert_all_limits(KernelLSPM(alpha=alpha, n_components=4).fit(X, y), X_test, labels)

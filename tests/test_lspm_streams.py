@@ -24,7 +24,7 @@ def assert_steps_equal_fresh_fits(X, y, first, steps, **settings):
 
 
 def arriving_categories(rng, levels, period):
-    """One-hot rows, of which every `period`-th has a new category and the others any earlier one."""
+    """One-hot rows: every `period`-th has a new category, and the others any earlier one."""
     newest = np.arange(levels * period) // period
     is_first = np.arange(len(newest)) % period == 0
     return np.eye(levels)[np.where(is_first, newest, rng.integers(newest + 1))]
