@@ -152,17 +152,16 @@ impl FittedSystem {
         limits: Option<Matrix<'_>>,
         mut records: PyReadwriteArray2<'_, f64>,
     ) -> PyResult<Self> {
-        let shape = [labels.len(), online::FIXED_FIELDS + 2 * confidences.len()];
-        let fits = records.shape() == shape && taus.len() == labels.len();
-        expect(fits, "the stream's arrays differ in length")?;
-        let stream = online::Stream {
-            objects: self.objects(&objects, labels.len())?,
-            labels: labels.as_slice()?,
-            taus: taus.as_slice()?,
-            confidences: confidences.as_slice()?,
+        let objects = self.objects(&objects, labels.len())?;
+        let stream = stream(
+            objects,
+            &labels,
+            &taus,
+            &confidences,
             crps,
-            limits: limits.as_ref().map(rows).transpose()?,
-        };
+            &limits,
+            &records,
+        )?;
         let records = records.as_slice_mut()?;
         let mut system = self.0.boxed_clone();
         py.detach(|| online::run(&mut *system, &stream, STREAM_SLICE, records))?;
@@ -175,6 +174,29 @@ impl FittedSystem {
         let to_numpy = |(name, numbers): (String, Vec<f64>)| (name, numbers.into_pyarray(py));
         (state.kind, state.arrays.into_iter().map(to_numpy).collect())
     }
+}
+
+/// The arguments of `streamed`, checked against one another.
+pub fn stream<'a>(
+    objects: Rows<'a>,
+    labels: &'a PyReadonlyArray1<'_, f64>,
+    taus: &'a PyReadonlyArray1<'_, f64>,
+    confidences: &'a PyReadonlyArray1<'_, f64>,
+    crps: bool,
+    limits: &'a Option<Matrix<'_>>,
+    records: &PyReadwriteArray2<'_, f64>,
+) -> PyResult<online::Stream<'a>> {
+    let shape = [labels.len(), online::FIXED_FIELDS + 2 * confidences.len()];
+    let fits = records.shape() == shape && taus.len() == labels.len();
+    expect(fits, "the stream's arrays differ in length")?;
+    Ok(online::Stream {
+        objects,
+        labels: labels.as_slice()?,
+        taus: taus.as_slice()?,
+        confidences: confidences.as_slice()?,
+        crps,
+        limits: limits.as_ref().map(rows).transpose()?,
+    })
 }
 
 /// Answers a question about crisp distributions given as rows of sorted atoms and their masses.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::System;
-use crate::distribution::{Answerer, Plan, Query, Question, Side};
+use crate::distribution::{Answerer, Plan, Query, Question, Side, StepCdf};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 
@@ -59,16 +59,6 @@ fn predict(
     step: usize,
     record: &mut [f64],
 ) -> Result<()> {
-    let query = |question, values, taus: Option<_>| Query {
-        question,
-        values: Some(Rows::single(values)),
-        taus: taus.map(Rows::single),
-        limits: stream.limits,
-    };
-    let label = &stream.labels[step..=step];
-    let pit = query(Question::Cdf, label, Some(&stream.taus[step..=step]));
-    let interval = query(Question::Interval(Side::Both), stream.confidences, None);
-    let crps = query(Question::Crps, label, None);
     let plan = Plan {
         rows: 1,
         values: 1,
@@ -79,12 +69,37 @@ fn predict(
     let mut answerer = Answerer::new(system);
     let object = stream.objects.slice(step..step + 1);
     system.reader(plan)?.read(object, &mut |_, row| {
+        stream.record(step, row, system.seen() > 0, &mut answerer, record)
+    })
+}
+
+impl Stream<'_> {
+    /// Writes a step's record. A row has a CRPS only if it `has_labels` to go by.
+    #[inline]
+    pub fn record(
+        &self,
+        step: usize,
+        row: &mut dyn StepCdf,
+        has_labels: bool,
+        answerer: &mut Answerer<'_>,
+        record: &mut [f64],
+    ) -> Result<()> {
+        let query = |question, values, taus: Option<_>| Query {
+            question,
+            values: Some(Rows::single(values)),
+            taus: taus.map(Rows::single),
+            limits: self.limits,
+        };
+        let label = &self.labels[step..=step];
+        let pit = query(Question::Cdf, label, Some(&self.taus[step..=step]));
+        let interval = query(Question::Interval(Side::Both), self.confidences, None);
+        let crps = query(Question::Crps, label, None);
         let monotone = row.falling().is_empty();
         (record[1], record[2]) = (f64::from(monotone), f64::NAN);
-        if stream.crps && monotone && system.seen() > 0 {
+        if self.crps && monotone && has_labels {
             answerer.answer(&crps, step, row, &mut record[2..3])?;
         }
         answerer.answer(&pit, step, row, &mut record[..1])?;
         answerer.answer(&interval, step, row, &mut record[FIXED_FIELDS..])
-    })
+    }
 }
