@@ -160,7 +160,7 @@ def items(column: Any) -> list[Any]:
         return list((wrapped if isinstance(wrapped, nw.Series) else wrapped[:, 0]).to_list())
     if isinstance(column, list | tuple | range):
         return list(column)
-    array = np.asanyarray(column).reshape(-1)
+    array = np.asanyarray(column.values if isinstance(column, Records) else column).reshape(-1)
     # `tolist` would turn fine dates into integers.
     return list(array if array.dtype.kind in "mM" else array.tolist())
 
