@@ -12,6 +12,7 @@ from ._distribution.distribution import PredictiveDistribution
 from ._distribution.online import OnlineResult
 from ._learners import ranked_words as _parts_that_are_only_loaded  # noqa: F401
 from ._sklearn import neg_crps, predict_distribution
+from ._systems.adaptive.estimator import AdaptiveCPS
 from ._systems.auto import AutoCPS
 from ._systems.base import ConformalPredictiveSystem
 from ._systems.dempster_hill import DempsterHill
@@ -24,6 +25,7 @@ from ._systems.universal import UniversalCPS
 
 __all__ = [
     "LSPM",
+    "AdaptiveCPS",
     "AutoCPS",
     "ConformalPredictiveSystem",
     "DempsterHill",

@@ -14,6 +14,7 @@ __all__ = [
     "Kernel",
     "Martingale",
     "Question",
+    "Tracker",
     "__version__",
     "answer_atoms",
     "calibrator",
@@ -161,6 +162,32 @@ class Boosted:
     def state(self) -> dict[str, Any]: ...
     @staticmethod
     def restore(state: dict[str, Any]) -> Boosted: ...
+
+@final
+class Tracker:
+    def __new__(cls, levels: list[float], *, rate: float, has_quantiles: bool) -> Tracker: ...
+    @staticmethod
+    def restore(arrays: dict[str, Floats]) -> Tracker: ...
+    def state(self) -> dict[str, Floats]: ...
+    @property
+    def seen(self) -> int: ...
+    def with_series(self, count: int) -> Tracker: ...
+    def shared(self) -> Tracker: ...
+    def issue(self, objects: Floats) -> tuple[FittedSystem, Floats]: ...
+    def updated(
+        self, tickets: Floats, labels: Floats, *, series: Indices, receipts: Floats
+    ) -> Tracker: ...
+    def streamed(
+        self,
+        objects: Floats,
+        labels: Floats,
+        *,
+        taus: Floats,
+        confidences: Floats,
+        crps: bool,
+        limits: Floats | None,
+        records: Floats,
+    ) -> Tracker: ...
 
 @final
 class Martingale:

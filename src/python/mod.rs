@@ -1,5 +1,6 @@
 //! The extension module `cps_rs._core`: arrays in, arrays out, errors mapped.
 
+mod adaptive;
 mod arrays;
 mod calibrator;
 mod callback;
@@ -39,6 +40,8 @@ fn choose_simd_back_end(position: usize) {
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use super::adaptive::Tracker;
     #[pymodule_export]
     use super::arrays::{first_outside, scramble};
     #[pymodule_export]

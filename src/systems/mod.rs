@@ -1,5 +1,6 @@
 //! The predictive systems. Each is one module that ends in an implementation of [`System`].
 
+pub mod adaptive;
 pub mod calibrator;
 pub mod kernel;
 pub mod least_squares;
@@ -53,6 +54,7 @@ pub trait System: std::any::Any + Predictor + Send + Sync {
 
 pub fn restore(state: &State) -> Result<Box<dyn System>> {
     Ok(match state.kind.as_str() {
+        adaptive::KIND => Box::new(adaptive::Issued::restore(state)?),
         kernel::KIND => Box::new(kernel::KernelMachine::restore(state)?),
         least_squares::KIND => Box::new(least_squares::LeastSquares::restore(state)?),
         calibrator::KIND => Box::new(calibrator::Calibrator::restore(state)?),

@@ -6,6 +6,7 @@ They need matplotlib: ``pip install "cps_rs[plot]"``.
 from ._calibration import calibration
 from ._distribution import distribution
 from ._fan import fan
+from ._forecast import forecast
 from ._stream import coverage, martingale
 
-__all__ = ["calibration", "coverage", "distribution", "fan", "martingale"]
+__all__ = ["calibration", "coverage", "distribution", "fan", "forecast", "martingale"]

@@ -1,0 +1,1 @@
+"""AdaptiveCPS: distributions for forecasts, calibrated in the long run on any sequence."""

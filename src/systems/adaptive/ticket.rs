@@ -1,0 +1,57 @@
+//! What goes in for a row, and what comes out.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::errors::Outlook;
+
+/// An object is these numbers, and then the estimator's spread and quantiles if it has any.
+pub const SERIES: usize = 0;
+pub const DELAY: usize = 1;
+/// NaN in a row that is passed over, because it trains the estimator.
+pub const FORECAST: usize = 2;
+pub const SPREAD: usize = 3;
+
+/// A ticket is an issued distribution with all that learning its label takes: this header, the
+/// quantiles, and how far the estimator's own quantiles, if any, lay from the series'.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Header {
+    pub outlook: Outlook,
+    /// The labels that the series had learned.
+    pub learned: f64,
+    /// The rows of the series that came before this one in its batch.
+    pub place: f64,
+    /// 1 if quantiles are shown as whole numbers.
+    pub is_whole: f64,
+    /// The value of every label so far, if they have only one, or else 0.
+    pub constant: f64,
+}
+
+pub const HEADER: usize = size_of::<Header>() / size_of::<f64>();
+
+impl Header {
+    pub fn of(ticket: &[f64]) -> &Self {
+        &bytemuck::cast_slice(&ticket[..HEADER])[0]
+    }
+
+    pub fn write(self, ticket: &mut [f64]) {
+        ticket[..HEADER].copy_from_slice(bytemuck::cast_slice(&[self]));
+    }
+
+    /// Moves a quantile to the nearest value that labels are seen to take. So long as they do, no
+    /// label comes to lie strictly on the other side of it, and the guarantee holds as at any atom.
+    pub fn shown(&self, quantile: f64) -> f64 {
+        if self.is_whole == 1.0 {
+            // Adding 0 turns −0 into 0.
+            quantile.round() + 0.0
+        } else if (quantile - self.constant).abs() <= 1e-9 * self.constant.abs() {
+            self.constant
+        } else {
+            quantile
+        }
+    }
+
+    pub fn is_informative(&self) -> bool {
+        self.outlook.scale > 0.0
+    }
+}
