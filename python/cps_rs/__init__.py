@@ -6,6 +6,7 @@ from types import ModuleType
 
 from . import _saving
 from ._core import __version__
+from ._diagnostics.comparison import Comparison, compare
 from ._diagnostics.drift import DriftMonitor
 from ._diagnostics.evaluation import Evaluation, evaluate
 from ._distribution.distribution import PredictiveDistribution
@@ -27,6 +28,7 @@ __all__ = [
     "LSPM",
     "AdaptiveCPS",
     "AutoCPS",
+    "Comparison",
     "ConformalPredictiveSystem",
     "DempsterHill",
     "DriftMonitor",
@@ -38,6 +40,7 @@ __all__ = [
     "SplitCPS",
     "UniversalCPS",
     "__version__",
+    "compare",
     "conformal_transducer",
     "evaluate",
     "neg_crps",

@@ -24,9 +24,12 @@ __all__ = [
     "dempster_hill",
     "fill_knots",
     "first_outside",
+    "fit_kernel_ridge",
     "kernel_machine",
     "least_squares",
     "mix",
+    "nonnegative",
+    "predict_kernel_ridge",
     "require_kernel_memory",
     "require_memory",
     "restore",
@@ -125,7 +128,7 @@ class Forest:
         *,
         units: NDArray[np.uint32],
         trees: int,
-        tries: int,
+        tries: float,
         least_leaf: int,
         shape: float,
         sampling: tuple[int, float],
@@ -151,7 +154,7 @@ class Boosted:
         targets: Floats,
         *,
         folds: NDArray[np.uint32],
-        tries: int,
+        tries: float,
         least_leaf: int,
         depth: int,
         rate: float,
@@ -207,6 +210,7 @@ class Kernel:
         cls,
         shape: str | Callable[[Floats, Floats], Floats],
         weights: Floats,
+        *,
         linear: float,
         nugget: float,
         degree: int,
@@ -214,7 +218,13 @@ class Kernel:
     ) -> Kernel: ...
     def diagonal(self, points: Floats) -> list[float]: ...
     def evidence(
-        self, points: Floats, labels: Floats, noises: Floats, blocks: list[Indices], intercept: bool
+        self,
+        points: Floats,
+        *,
+        labels: Floats,
+        noises: Floats,
+        blocks: list[Indices],
+        intercept: bool,
     ) -> tuple[float, float, Floats, Floats, Floats, Floats]: ...
 
 def kernel_machine(
@@ -228,7 +238,20 @@ def kernel_machine(
     unranked: int,
 ) -> FittedSystem: ...
 def require_kernel_memory(rows: int, rank: int | None) -> None: ...
-def warp(values: Floats, warps: Floats) -> Floats: ...
+def warp(values: Floats, warps: Floats, *, inverse: bool = False) -> Floats: ...
+def fit_kernel_ridge(
+    kernel: Kernel, points: Floats, labels: Floats, *, noises: Floats, centres: Floats | None
+) -> tuple[Floats, Floats]: ...
+def predict_kernel_ridge(
+    kernel: Kernel,
+    points: Floats | None,
+    *,
+    centres: Floats,
+    coefficients: Floats,
+    noises: Floats,
+    out: Floats,
+) -> None: ...
+def nonnegative(system: FittedSystem) -> FittedSystem: ...
 def warm_up() -> FittedSystem: ...
 def dempster_hill() -> FittedSystem: ...
 def least_squares(width: int, residual: str, alpha: float, intercept: bool) -> FittedSystem: ...

@@ -4,6 +4,7 @@ pub mod adaptive;
 pub mod calibrator;
 pub mod kernel;
 pub mod least_squares;
+pub mod nonnegative;
 pub mod online;
 pub mod state;
 pub mod training_rows;
@@ -53,7 +54,7 @@ pub trait System: std::any::Any + Predictor + Send + Sync {
 }
 
 pub fn restore(state: &State) -> Result<Box<dyn System>> {
-    Ok(match state.kind.as_str() {
+    let system: Box<dyn System> = match state.kind.as_str() {
         adaptive::KIND => Box::new(adaptive::Issued::restore(state)?),
         kernel::KIND => Box::new(kernel::KernelMachine::restore(state)?),
         least_squares::KIND => Box::new(least_squares::LeastSquares::restore(state)?),
@@ -61,7 +62,12 @@ pub fn restore(state: &State) -> Result<Box<dyn System>> {
         universal::KIND => Box::new(universal::Universal::restore(state)?),
         warm_up::KIND => Box::new(warm_up::WarmUp::restore(state)?),
         kind => return Err(Error::Damaged(format!("no system is called {kind:?}"))),
-    })
+    };
+    if !state.arrays.contains_key(nonnegative::NEGATIVES) {
+        return Ok(system);
+    }
+    let negatives = state.numbers(nonnegative::NEGATIVES)?;
+    Ok(Box::new(nonnegative::Nonnegative::new(system, negatives)))
 }
 
 /// The point prediction of systems that have no regression.

@@ -8,15 +8,13 @@ use faer::linalg::matmul::matmul;
 use faer::reborrow::ReborrowMut;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
+use super::comparison::compare;
 use super::profile::Profile;
 use crate::error::Result;
-use crate::numeric::simd::{LANES, Line, flat, parts, splat, vectorized};
 use crate::systems::state::{Callback, State, damaged};
 
 /// Points whose own values one call of a callback gives.
 const TILE: usize = 32;
-/// Points that are compared with two lines of others at once.
-const GROUP: usize = 4;
 
 /// A shape, applied to weighted columns, plus `linear` times the plain inner product.
 #[derive(Clone)]
@@ -66,6 +64,11 @@ impl Kernel {
     /// K(left, right)
     pub fn fill(&self, left: MatRef<f64>, right: MatRef<f64>, mut out: MatMut<f64>) -> Result<()> {
         self.fill_shape(left, right, out.rb_mut())?;
+        self.add_linear_term(left, right, out);
+        Ok(())
+    }
+
+    fn add_linear_term(&self, left: MatRef<f64>, right: MatRef<f64>, out: MatMut<f64>) {
         if self.linear > 0.0 {
             matmul(
                 out,
@@ -76,7 +79,6 @@ impl Kernel {
                 Par::Seq,
             );
         }
-        Ok(())
     }
 
     /// K(left, right) without the linear term.
@@ -94,18 +96,25 @@ impl Kernel {
         Ok(())
     }
 
-    /// The shape's derivatives with respect to its argument, which a custom shape does not have.
-    pub fn slopes(&self, points: MatRef<f64>) -> Mat<f64> {
-        let mut out = Mat::zeros(points.nrows(), points.nrows());
-        self.fill_arguments(points, points, out.as_mut());
-        columns(out.as_mut()).for_each(|column| match self.shape {
+    /// K(points, points), and the shape's derivatives with respect to its argument, which are zero
+    /// for a custom shape.
+    pub fn values_and_slopes(&self, points: MatRef<f64>) -> Result<(Mat<f64>, Mat<f64>)> {
+        let mut values = Mat::zeros(points.nrows(), points.nrows());
+        self.fill_arguments(points, points, values.as_mut());
+        let mut slopes = values.clone();
+        match &self.shape {
+            Shape::Custom(callback) => callback.fill(points, points, values.as_mut())?,
+            _ => columns(values.as_mut()).for_each(|column| self.apply(column)),
+        }
+        self.add_linear_term(points, points, values.as_mut());
+        columns(slopes.as_mut()).for_each(|column| match self.shape {
             Shape::Radial(profile) => profile.slopes(column),
             Shape::Polynomial { degree, offset } => column
                 .iter_mut()
                 .for_each(|value| *value = f64::from(degree) * (*value + offset).powi(degree - 1)),
             Shape::Custom(_) => column.fill(0.0),
         });
-        out
+        Ok((values, slopes))
     }
 
     /// K(x, x) of each point.
@@ -144,13 +153,8 @@ impl Kernel {
     }
 
     fn fill_arguments(&self, left: MatRef<f64>, right: MatRef<f64>, out: MatMut<f64>) {
-        compare(
-            matches!(self.shape, Shape::Radial(_)),
-            &self.weights,
-            left,
-            right,
-            out,
-        );
+        let is_radial = matches!(self.shape, Shape::Radial(_));
+        compare(is_radial, &self.weights, left, right, out);
     }
 
     fn apply(&self, arguments: &mut [f64]) {
@@ -205,56 +209,4 @@ pub fn columns(matrix: MatMut<'_, f64>) -> impl Iterator<Item = &mut [f64]> {
             .expect("columns are contiguous")
             .as_slice_mut()
     })
-}
-
-vectorized! {
-    /// Weighted squared distances or inner products. Differences are taken before squaring, so that
-    /// equal rows are at distance zero and a large common offset loses nothing.
-    fn compare[simd](
-        is_radial: bool,
-        weights: &[f64],
-        left: MatRef<'_, f64>,
-        right: MatRef<'_, f64>,
-        out: MatMut<'_, f64>,
-    ) {
-        let width = weights.len();
-        let (mut outs, mut tile) = (Vec::from_iter(columns(out)), vec![[Line::default(); 2]; width]);
-        let mut groups = vec![[0.0; GROUP]; right.nrows().div_ceil(GROUP) * width];
-        for (at, point) in right.row_iter().enumerate() {
-            let group = &mut groups[at / GROUP * width..][..width];
-            group.iter_mut().zip(point.iter()).for_each(|(slot, value)| slot[at % GROUP] = *value);
-        }
-        for start in (0..left.nrows()).step_by(2 * LANES) {
-            let count = (2 * LANES).min(left.nrows() - start);
-            for (at, point) in left.subrows(start, count).row_iter().enumerate() {
-                let place = |(lines, value): (&mut [Line; 2], &f64)| lines[at / LANES].0[at % LANES] = *value;
-                tile.iter_mut().zip(point.iter()).for_each(place);
-            }
-            for (index, outs) in outs.chunks_mut(GROUP).enumerate() {
-                let mut results = [[Line::default(); 2]; GROUP];
-                for part in 0..parts(simd) {
-                    let mut sums = [[splat(simd, 0.0); 2]; GROUP];
-                    for ((lines, values), &weight) in tile.iter().zip(&groups[index * width..]).zip(weights) {
-                        let weight = splat(simd, weight);
-                        for (sums, &value) in sums.iter_mut().zip(values) {
-                            for (sum, line) in sums.iter_mut().zip(lines) {
-                                let (one, other) = (line.load(simd, part), splat(simd, value));
-                                let term = if is_radial { (one - other) * (one - other) } else { one * other };
-                                *sum = term.mul_add(weight, *sum);
-                            }
-                        }
-                    }
-                    for (line, sum) in results.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
-                        line.store(part, *sum);
-                    }
-                }
-                for (out, results) in outs.iter_mut().zip(&results) {
-                    match out[start..].first_chunk_mut::<{ 2 * LANES }>() {
-                        Some(whole) => whole.copy_from_slice(flat(results)),
-                        None => out[start..].copy_from_slice(&flat(results)[..count]),
-                    }
-                }
-            }
-        }
-    }
 }

@@ -1,22 +1,24 @@
 //! The kernel LSPM: exact while the rows are few enough, and low-rank past that.
 
 mod cholesky;
+mod comparison;
 mod evidence;
 mod exact;
 mod features;
 mod function;
 mod profile;
 mod reader;
+pub mod ridge;
 mod setup;
 mod warp;
 
 use std::sync::Arc;
 
-pub use evidence::evidence;
+pub use evidence::Evidence;
 pub use function::{Kernel, Shape};
 pub use profile::Profile;
 pub use setup::Setup;
-pub use warp::Warp;
+pub use warp::{Warp, map_columns};
 
 use super::System;
 use super::least_squares::{LeastSquares, Settings};

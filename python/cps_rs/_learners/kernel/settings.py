@@ -20,7 +20,7 @@ EXACT_ROWS = 5_000
 WARM_UP_ROWS = 100
 
 _MOST_TUNING_ROWS = 3_000
-_MOST_COMPONENTS = 1_500
+_MOST_COMPONENTS = 850
 _FEWEST_COMPONENTS = 50
 #: Rows times components, which bounds the memory of an automatic low-rank fit.
 _FEATURE_BUDGET = 200_000_000
@@ -106,7 +106,9 @@ class Settings(NamedTuple):
         """The kernel that weighs each column's squared differences, or products, by `weights`."""
         shape: Any = _CheckedKernel(family) if callable(family) else family
         nugget = _NUGGET * self.is_tuned
-        return _core.Kernel(shape, weights, linear, nugget, self.degree, self.coef0)
+        return _core.Kernel(
+            shape, weights, linear=linear, nugget=nugget, degree=self.degree, offset=self.coef0
+        )
 
     def given_weights(self, family: str | KernelFunction, width: int) -> Floats:
         assert self.gamma is not None
