@@ -6,14 +6,13 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
+import forecasts
+import harness
 import numpy as np
 import pandas as pd
 from cps_rs import AdaptiveCPS, Precomputed, SplitCPS
-from sklearn.linear_model import LinearRegression
-
-import forecasts
-import harness
 from harness import Floats, duration, row, table
+from sklearn.linear_model import LinearRegression
 
 
 def issued_quantiles(forecast: Floats, y: Floats, start: int, delay: int) -> Floats:
@@ -70,9 +69,12 @@ def houses() -> None:
     homes = forecasts.house_prices().reset_index(drop=True)
     X = homes[["city", "horizon", "late", "forecast"]]
     table("Texas house prices from 2008", "estimator", "coverage (87%)", "worst city (80%)")
-    for estimator in (Precomputed("forecast"), LinearRegression(), SplitCPS()):
+    for estimator in (None, SplitCPS(), LinearRegression(), Precomputed("forecast")):
         model = AdaptiveCPS(estimator, series=["city", "horizon"], delay="late")
-        row(estimator, *coverage(model, X, homes["median"], homes.year < 2008, "city"))
+        row(
+            estimator or "the default",
+            *coverage(model, X, homes["median"], homes.year < 2008, "city"),
+        )
 
 
 def timed(call: Callable[[], object]) -> tuple[float, float]:

@@ -1,12 +1,15 @@
 """What AdaptiveCPS answers: on awkward series, on many series, and to every question."""
 
+import pickle
+
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from cps_rs import LSPM, AdaptiveCPS, Precomputed, SplitCPS, plots
+from cps_rs import LSPM, AdaptiveCPS, Precomputed, SplitCPS, plots, predict_distribution
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression
 
 matplotlib.use("Agg")
@@ -82,7 +85,7 @@ def test_any_numbers_give_finite_ordered_quantiles(runs, delay):
     result = model.predict_online(forecast, y, confidence=0.99, crps=True)
     assert np.isfinite(result.interval[delay + 1 :]).all()
     assert np.all((result.pit >= 0) & (result.pit <= 1))
-    points = model.predict_distribution(forecast[:2]).breakpoints()
+    points = pickle.loads(pickle.dumps(model)).predict_distribution(forecast[:2]).breakpoints()
     assert np.isfinite(points).all()
     assert np.all(points[:, 1:] >= points[:, :-1])
 
@@ -166,7 +169,16 @@ def test_every_question_has_a_sensible_answer():
     np.testing.assert_allclose(np.sum(dist.masses() * dist.breakpoints()), dist.mean()[0])
     assert dist.sample(4000, rng=0).std() == pytest.approx(dist.std()[0], rel=0.1)
     assert dist.to_frame().index.tolist() == ["a"]
-    assert "90% interval" in repr(dist)
+    assert "of 1 row, from 3,000 training rows" in repr(dist)
+
+
+def test_a_transformed_target_comes_back_in_its_units():
+    X, inner = np.zeros((300, 1)), AdaptiveCPS(Precomputed())
+    model = TransformedTargetRegressor(inner, func=np.log, inverse_func=np.exp)
+    dist = predict_distribution(model.fit(X, np.exp(NOISE[:300])), X[:1])
+    np.testing.assert_allclose(
+        dist.interval(0.9), np.exp(model.regressor_.predict_interval(X[:1]).T)
+    )
 
 
 def test_the_plot_puts_the_history_before_the_fan():

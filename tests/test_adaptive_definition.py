@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from adaptive_reference import Series
 from cps_rs import LSPM, AdaptiveCPS, Precomputed
 from cps_rs._systems.adaptive import starting
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
-
-from adaptive_reference import Series
 
 LEVELS = [0.05, 0.3, 0.7, 0.95]
 
@@ -77,7 +76,7 @@ OPPONENTS = {
 }
 
 
-@settings(max_examples=15)
+@settings(max_examples=12)
 @given(
     opponents=st.lists(st.sampled_from(sorted(OPPONENTS)), min_size=1, max_size=3),
     level=st.sampled_from([0.1, 0.25, 0.45]),

@@ -11,7 +11,6 @@ from cps_rs import LSPM, AdaptiveCPS, AutoCPS, Precomputed
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.utils import estimator_checks
-
 from test_saving import private_names
 
 RNG = np.random.default_rng(0)

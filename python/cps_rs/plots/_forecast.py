@@ -65,7 +65,7 @@ def forecast(
     places = np.arange(1.0, len(dist) + 1) if time is None else _places(time, len(dist))
     if len(np.unique(places)) < len(places):
         raise ValueError(
-            "time repeats, so dist holds more than one series or horizon; draw one, as in dist[rows]"
+            "time repeats, so dist holds more than one series or horizon; draw one: dist[rows]"
         )
     if history is None and history_time is not None:
         raise ValueError("history_time is given without history; give both")

@@ -51,8 +51,8 @@ class Timeline(NamedTuple):
         start = int(np.sort(first_use)[:_WARM_UP_LABELS][-1])
         if start == count:
             raise ValueError(
-                f"an unfitted model trains its estimator on the first {_WARM_UP_LABELS} labels that "
-                "are known, which leaves no row to predict; call fit first, or give more rows"
+                f"an unfitted model trains its estimator on the first {_WARM_UP_LABELS} labels "
+                "that are known, which leaves no row to predict; call fit first, or give more rows"
             )
         return np.flatnonzero(first_use <= start), start
 

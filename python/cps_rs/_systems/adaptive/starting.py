@@ -15,7 +15,7 @@ from .forecaster import Forecaster, needs_training, template_of
 from .layout import READER, Layout, Timeline
 from .tracking import RATE, Tracking
 
-_LEVELS = np.array([1, 2, 5, *range(10, 200, 10), 195, 198, 199]) / 200
+_LEVELS: Floats = np.array([1, 2, 5, *range(10, 200, 10), 195, 198, 199]) / 200
 _OWNER = "AdaptiveCPS"
 
 
@@ -93,12 +93,12 @@ def _template(settings: Settings) -> Any:
 
 def _checked_levels(given: Any) -> Floats:
     if given is None:
-        return _LEVELS
+        return _LEVELS.copy()
     levels = arrays.probabilities(given, "levels")
     found = np.sort(levels.ravel())
     if not len(found) or levels.ndim > 1 or np.diff([0, *found, 1]).min() < 1e-9:
         raise ValueError(
-            f"levels is {given!r:.60}; give a flat list of distinct levels, strictly between 0 and 1"
+            f"levels is {given!r:.60}; give a list of distinct levels, strictly between 0 and 1"
         )
     return found
 

@@ -36,6 +36,11 @@ class IssuedSource(SystemSource):
         codes = [places.setdefault(name, len(places)) for name in self.series]
         return Groups(np.array(codes, np.intp), list(places))
 
+    def label_range(self) -> Floats:
+        """No label is kept, so the rows' quartiles stand in."""
+        found = self.ask(_core.Question.QUANTILE, np.array([[0.25, 0.5, 0.75]]))
+        return np.unique(found[np.isfinite(found)]) if np.isfinite(found).any() else np.zeros(1)
+
     def take(self, rows: slice | Indices) -> Source:
         taken = SystemSource.take(self, rows)
         assert isinstance(taken, IssuedSource)
@@ -96,8 +101,8 @@ class Tracking(NamedTuple):
         """After these live labels."""
         if issued.lineage != self.lineage:
             raise ValueError(
-                "dist was issued by another model, or before the last call to fit; update the model "
-                "that issued it, and retrain with refit, which keeps its distributions usable"
+                "dist was issued by another model, or before the last call to fit; update the "
+                "model that issued it, and retrain with refit, which keeps its distributions usable"
             )
         if len(np.unique(issued.receipts)) < len(labels):
             raise ValueError("dist has the same row twice; give each row one update")
