@@ -28,7 +28,7 @@ build: $(VENV)/ready
 demo: build
 	$(BIN)/python examples/demo.py
 
-test: build $(VENV)/group-test
+test: build $(VENV)/group-test $(VENV)/group-peers
 	cargo test --locked --quiet
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto
 

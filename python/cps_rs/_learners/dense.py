@@ -7,13 +7,12 @@ import numpy as np
 from .. import _saving
 from .._types import Floats, Indices
 from .encoder import TableEncoder
-from .trees import P
 
 #: A standardised value counts as at most this far beyond the tuning rows' range.
 _REACH = 0.5
 _LEAST_SPAN = 1e-300
-#: For a kernel, a category is a corner of a cube of this many dimensions, all about equally far apart.
-_CUBE = P.get("cube", 12)
+#: For a kernel, categories are corners of a cube with this many sides, about equally far apart.
+_CUBE = 12
 _MOST_CUBES = 2
 #: The kinds of column. Any other is the indicator of a code.
 _PLAIN, _MISSING, _CORNER = -1, -2, -3
@@ -99,7 +98,7 @@ def _columns(
         else:
             continue
         # An effect differs from fold to fold, which would blur the category that it stands for.
-        is_plain[at + 1 : at + 3] = P.get("effect", False)
+        is_plain[at + 1 : at + 3] = False
     return sorted(columns + [(at, _PLAIN) for at in np.flatnonzero(is_plain).tolist()])
 
 

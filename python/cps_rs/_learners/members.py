@@ -13,17 +13,24 @@ from . import regressors, smooth, trees
 from .bases import LEVELS
 from .dense import Dense
 from .encoder import TableEncoder
+from .kernel.tuning import QUICK, THOROUGH
 from .labels import Warp
 from .training import FOLDS, Training, folds_of, out_of_fold
-from .trees import P
 
 NAMES = ("forest", "kernel", "linear")
 #: The smooth members learn from at most this many rows.
-_MOST_KERNEL_ROWS = P.get("kmost", 10_000)
+_MOST_KERNEL_ROWS = 10_000
 #: The stack and the forests around it learn from at most this many rows.
 _MOST_STACKED_ROWS = 100_000
 _MOST_JUDGED_ROWS = 3000
 _MOST_LINEAR_ROWS = 30_000
+#: The rows that tune a rough kernel, which are also its rank, and those that tune a careful one.
+_ROUGH_ROWS, _CAREFUL_ROWS = 500, 1536
+_RANK, _LEADING_RANK = 1000, 1800
+#: The rough kernel's error over that of its best rival.
+_CLEAR_LEAD, _LEAD, _NEAR, _HOPEFUL = 0.8, 0.97, 1.1, 1.3
+#: In deviations of the warped labels.
+_LOW_ERROR = 0.06
 #: No mean lies further out than this, in deviations of the warped labels.
 _FARTHEST = 1e6
 
@@ -168,7 +175,7 @@ class Members:
         self.regressors = [model for model in listed if not isinstance(model, str)]
         self.count = len(self.names) + len(self.regressors)
         self.is_quick = self.names == {"forest"} and not self.regressors
-        self.tree_count = P.get("qtrees", 48) if self.is_quick else P.get("trees", 120)
+        self.tree_count = 48 if self.is_quick else 120
 
     def fit(
         self,
@@ -184,11 +191,11 @@ class Members:
             encoder, own, labels[stacked], own.sample(_MOST_JUDGED_ROWS), Warp.straight(labels)
         )
         if "forest" in self.names:
-            grown = trees.grow_forest(training, labels, self.tree_count, 1, P.get("triesA", 1.0))
+            grown = trees.grow_forest(training, labels, self.tree_count, 1)
             means = grown.out_of_bag(stacked, trees.NO_LEVELS)[:, 0]
             quantiles = grown.out_of_bag(stacked[rows.judged], LEVELS)[:, 1:]
-            rows = rows._replace(warp=Warp.learn(rows.labels, means)) if P.get("warp", 1) else rows
-            effort = 0.5 if self.is_quick else P.get("effort", 1.5)
+            rows = rows._replace(warp=Warp.learn(rows.labels, means))
+            effort = 0.5 if self.is_quick else 1.5
             boosted, left_out = trees.boost(training, rows.warp.forward(labels), effort)
             fits += [Fit("forest", ForestMember(grown.forest), rows.warp.forward(means), quantiles)]
             fits += [Fit("forest", BoostedMember(boosted), left_out[stacked])]
@@ -232,18 +239,20 @@ def _fit_kernel(rows: Rows, rivals: list[Fit]) -> Fit:
     """A rough fit shows whether a careful one is worth its time."""
     used, targets = rows.training.sample(_MOST_KERNEL_ROWS), rows.warp.forward(rows.labels)
     training, labels = rows.training.subset(used), rows.labels[used]
-    tuned_rows = min(len(used), P.get("k1", 500))
-    space = smooth.KernelSpace.learn(rows.encoder, training, labels, tuned_rows)
-    model, left_out = smooth.fit_kernel(space, training, labels, P.get("r1", 500))
-    error = np.abs(
-        KernelMember(model, LEVELS).means(left_out[:, 0], rows.warp) - targets[used]
-    ).mean()
+    space = smooth.KernelSpace.learn(rows.encoder, training, labels, _ROUGH_ROWS, QUICK)
+    model, left_out = smooth.fit_kernel(space, training, labels, _ROUGH_ROWS)
+    rough = KernelMember(model, LEVELS).means(left_out[:, 0], rows.warp)
+    error = np.abs(rough - targets[used]).mean()
     rival = min((np.abs(fit.means - targets).mean() for fit in rivals), default=np.inf)
-    if error < P.get("lead", 0.97) * rival and len(used) > 1.5 * tuned_rows:
-        tuned_rows = min(len(used), P.get("k2", 1600))
-        space = smooth.KernelSpace.learn(rows.encoder, training, labels, tuned_rows)
-    if error < P.get("near", 1.1) * rival and len(used) > 1.5 * P.get("k1", 500):
-        rank = P.get("r3", 1800) if error < P.get("lead", 0.97) * rival else P.get("r2", 1000)
+    is_large = len(used) > 1.5 * _ROUGH_ROWS
+    leads = is_large and error < _LEAD * rival
+    # With little noise, a longer search finds structure that a short one misses.
+    is_precise = len(used) > QUICK.block_rows and error < min(_LOW_ERROR, _HOPEFUL * rival)
+    if leads or is_precise:
+        effort = THOROUGH if is_precise or error < _CLEAR_LEAD * rival else QUICK
+        space = smooth.KernelSpace.learn(rows.encoder, training, labels, _CAREFUL_ROWS, effort)
+    if is_precise or (is_large and error < _NEAR * rival):
+        rank = _LEADING_RANK if leads else _RANK
         model, left_out = smooth.fit_kernel(space, training, labels, rank)
     found = left_out if len(used) == len(targets) else model.predict(rows.training.features)
     found[used] = left_out
@@ -258,7 +267,7 @@ def _fit_kernel(rows: Rows, rivals: list[Fit]) -> Fit:
         kernel,
         kernel.means(means, rows.warp),
         quantiles,
-        1 + P.get("opt", 1.0) * choices / len(used),
+        1 + choices / len(used),
         scales,
     )
 

@@ -21,10 +21,11 @@ from .encoder import FILL_INS, TableEncoder
 from .labels import Warp
 from .members import Fit, KernelMember, Member, Members, Output
 from .training import Training
-from .trees import P
 
 #: Rows that are predicted at once, which bounds the memory.
 _BLOCK_ROWS = 4096
+#: The share of columns that the forests around the stack try at each node.
+_TRIED_SHARE = 0.6
 
 
 class Means(NamedTuple):
@@ -97,7 +98,7 @@ class Mixture(BaseModel):
             plain, odd = np.split(found, [len(found) - len(copies)])
             quantiles = np.empty((len(out), len(LEVELS)))
             quantiles[~is_odd] = plain
-            quantiles[is_odd] = _mix(np.split(odd, FILL_INS), np.full(FILL_INS, 1 / FILL_INS))
+            quantiles[is_odd] = _pool(odd.reshape(FILL_INS, -1, len(LEVELS)))
         np.clip(quantiles, -arrays.LARGEST_LABEL, arrays.LARGEST_LABEL, out=quantiles)
         _core.fill_knots(system, quantiles, reach=REACH, rounding=DOUBLE_ROUNDING, out=out)
 
@@ -123,6 +124,14 @@ def _mix(components: list[Floats], shares: Floats) -> Floats:
     return out
 
 
+def _pool(fill_ins: Floats) -> Floats:
+    """Calibration may narrow the base for usual rows, but an unknown value's effect is no smaller
+    for that. So the lowest and highest fill-ins count more, by the arcsine law."""
+    order = np.argsort(fill_ins.sum(axis=2), axis=0, kind="stable")
+    shares = np.diff(np.arcsin(np.linspace(-1, 1, FILL_INS + 1))) / np.pi
+    return _mix(list(np.take_along_axis(fill_ins, order[..., None], axis=0)), shares)
+
+
 class Learned(NamedTuple):
     mixture: Mixture
     #: The left-out CRPS of the kernel's own distribution over that of the mixture.
@@ -141,15 +150,11 @@ def learn(
         means = _means(own.features, fits, shares)
         widened = own.beside(means.widened[:, own.features.shape[1] :])
         count = members.tree_count
-        label_forest = trees.grow_forest(
-            widened, own_labels, count, P.get("leafB", 3), P.get("triesB", 0.6)
-        )
-        least_leaf = int(
-            np.clip(P.get("leafR", 0.67) * math.sqrt(len(own)), P.get("minR", 8), P.get("maxR", 40))
-        )
-        error_forest = trees.grow_forest(
-            widened, targets - means.stacked, count, least_leaf, P.get("triesR", 0.6)
-        )
+        label_forest = trees.grow_forest(widened, own_labels, count, 3, _TRIED_SHARE)
+        # Errors have less structure than labels, so their leaves are larger.
+        least_leaf = int(np.clip(0.67 * math.sqrt(len(own)), 8, 40))
+        errors = targets - means.stacked
+        error_forest = trees.grow_forest(widened, errors, count, least_leaf, _TRIED_SHARE)
     components = {at: fit.quantiles for at, fit in enumerate(fits) if fit.quantiles is not None}
     components[len(fits)] = label_forest.out_of_bag(judged, LEVELS)[:, 1:]
     errors = error_forest.out_of_bag(judged, LEVELS)[:, 1:]
@@ -163,9 +168,7 @@ def learn(
     flat = _core.crps_products(listed, own_labels[judged], levels=LEVELS)
     products = np.reshape(flat, (len(offered), -1)) / len(judged) * np.outer(optimism, optimism)
     mixed = np.zeros(len(fits) + 2)
-    mixed[offered] = weights.least_quadratic(
-        products, P.get("ridge", 3) / min(len(judged), own.unit_count)
-    )
+    mixed[offered] = weights.least_quadratic(products, 3 / min(len(judged), own.unit_count))
     contributions = dict.fromkeys((fit.name for fit in fits), 0.0)
     for fit, share, weight in zip(fits, shares, mixed, strict=False):
         contributions[fit.name] += float(weight + share * mixed[-2:].sum())

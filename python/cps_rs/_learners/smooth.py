@@ -11,7 +11,7 @@ from .encoder import TableEncoder
 from .kernel.embedding import embed
 from .kernel.landmarks import choose_landmarks
 from .kernel.settings import Settings
-from .kernel.tuning import choose
+from .kernel.tuning import Effort, choose
 from .labels import Warp, coarse
 from .training import FOLDS, Training, folds_of, out_of_fold
 
@@ -74,12 +74,14 @@ class KernelSpace(NamedTuple):
 
     @staticmethod
     def learn(
-        encoder: TableEncoder, training: Training, labels: Floats, most_rows: int
+        encoder: TableEncoder, training: Training, labels: Floats, most_rows: int, effort: Effort
     ) -> "KernelSpace":
         most = min(MOST_KERNEL_COLUMNS, max(10, len(training)))
         dense = Dense.learn(encoder, training.features, labels, most, True)
         rows = training.sample(most_rows)
-        found = choose(AUTOMATIC, dense.of(training.features[rows]), labels[rows], training.rng)
+        found = choose(
+            AUTOMATIC, dense.of(training.features[rows]), labels[rows], training.rng, effort
+        )
         assert found.label_warp is not None
         kernel = str(found.family), found.weights, found.linear, found.alpha
         return KernelSpace(

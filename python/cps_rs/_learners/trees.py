@@ -15,10 +15,10 @@ _SHARE = 0.75
 _MOST_TREE_ROWS = 60_000
 #: Leaves grow so that a tree has at most about this many, which bounds the model's size.
 _MOST_LEAVES = 6_000
-import json
-import os
-
-P = json.loads(os.environ.get("P", "{}"))
+#: How much a split's change of spread and of quantiles counts beside its change of mean.
+_SHAPE = 1.5
+#: Boosting at an effort of 1.
+_RATE, _ROUNDS, _BOOSTED_SHARE = 0.08, 480, 0.6
 
 
 class Grown(NamedTuple):
@@ -43,7 +43,7 @@ def grow_forest(
 ) -> Grown:
     """`share` of the columns are tried at each node."""
     rows = len(training)
-    sampling = training.seed(), min(P.get("share", _SHARE), _MOST_TREE_ROWS / rows)
+    sampling = training.seed(), min(_SHARE, _MOST_TREE_ROWS / rows)
     forest = _core.Forest(
         training.binned,
         np.ascontiguousarray(targets),
@@ -51,7 +51,7 @@ def grow_forest(
         trees=trees,
         tries=share,
         least_leaf=max(least_leaf, round(rows * sampling[1] / (2 * _MOST_LEAVES))),
-        shape=P.get("shape", 1.5),
+        shape=_SHAPE,
         sampling=sampling,
     )
     return Grown(forest, training, sampling)
@@ -66,17 +66,17 @@ def forest_outputs(forest: _core.Forest, features: Floats, levels: Floats) -> Fl
 def boost(training: Training, targets: Floats, effort: float = 1.0) -> tuple[_core.Boosted, Floats]:
     """The model, and its out-of-fold predictions. Less effort means fewer, larger steps."""
     rows = len(training)
-    folds = P.get("folds", FOLDS) if rows < 3000 and effort >= 1 else 4 if rows < 30_000 else 3
+    folds = FOLDS if rows < 3000 and effort >= 1 else 4 if rows < 30_000 else 3
     return _core.Boosted.fit(
         training.binned,
         np.ascontiguousarray(targets),
         folds=folds_of(training.units, folds, training.rng).astype(np.uint32),
-        tries=P.get("btries", 1.5),
-        least_leaf=int(np.clip(rows // 200, 2, P.get("bleaf", 8))),
-        depth=int(np.clip(math.log2(rows) / 1.5 - 1 + P.get("bdepth", 0), 3, 9)),
-        rate=P.get("rate", 0.08) / effort,
-        rounds=int(P.get("rounds", 480) * effort),
-        sampling=(training.seed(), min(P.get("bshare", 0.6), _MOST_TREE_ROWS / rows)),
+        tries=1.5,
+        least_leaf=int(np.clip(rows // 200, 2, 8)),
+        depth=int(np.clip(math.log2(rows) / 1.5 - 1, 3, 9)),
+        rate=_RATE / effort,
+        rounds=int(_ROUNDS * effort),
+        sampling=(training.seed(), min(_BOOSTED_SHARE, _MOST_TREE_ROWS / rows)),
     )
 
 

@@ -60,6 +60,49 @@ class _Recipe(CalibratorRecipe):
 
 @public
 class AutoCPS(CalibratedSystem):
+    """Predictive distributions from any table, exactly calibrated for IID rows.
+
+    It learns forests, boosted trees, a kernel regression and a linear model, mixes their
+    distributions by how well each predicts rows that it has not seen, and calibrates the mixture
+    on rows that were set aside. X may hold numbers, categories, dates, text and missing values.
+
+    Parameters
+    ----------
+    members : "auto" or list, default "auto"
+        Any of "forest", "kernel" and "linear", and your own unfitted regressors. "auto" stands
+        for the three names. ``["forest"]`` is several times faster.
+    bins : int, column name, list of names or function, optional
+        Calibrates within groups of rows: this many ranges of the prediction, the values of these
+        columns, or the values of ``bins(X)``.
+    bounds : (low, high), optional
+        The range that labels cannot leave. Either end may be None.
+    calibration_size : "auto", float or int, default "auto"
+        The share or number of rows that calibrate. "auto" takes 3.3 √n, and at most a third,
+        unless a finite 90% interval needs more. With bins or a likelihood ratio it takes a quarter.
+    likelihood_ratio : function, optional
+        For covariate shift: how much more likely each row of X is in use than in training.
+    random_state : int, Generator or None, default 0
+        Draws the calibration rows and the trees.
+
+    Attributes
+    ----------
+    weights_ : dict
+        Each member's share in the result. The shares add up to 1.
+    bin_edges_ : array or None
+        The predictions that part the bins, if `bins` is a number.
+    likelihood_ratio_ : function or None
+        The ratio in use, given or estimated.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from cps_rs import AutoCPS
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = AutoCPS().fit(X[:400], y[:400])
+    >>> model.predict_interval(X[400:], confidence=0.9).shape
+    (42, 2)
+    """
+
     def __init__(
         self,
         members: Literal["auto"] | Sequence[Any] = "auto",

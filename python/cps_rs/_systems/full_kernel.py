@@ -18,7 +18,6 @@ from .._learners.kernel.settings import EXACT_ROWS
 from .._learners.members import KernelMember
 from .._learners.mixture import Learned
 from .._learners.smooth import AUTOMATIC
-from .._learners.trees import P
 from .._types import Floats, Table
 from .parts import Encoder
 
@@ -35,12 +34,9 @@ def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelM
     if label_facts.has_atom(labels) or label_facts.are_counts(labels, _SMALL_COUNTS):
         return None
     # The less noise there is, the faster the error falls with the number of rows.
-    rate = float(np.clip(0.1 - 0.15 * np.log(kernels[0].deviation), 0.1, 0.8))
+    rate = float(np.clip(0.1 - 0.22 * np.log(kernels[0].deviation), 0.1, 1.1))
     # The mixture chose its weights on the rows that judged it.
-    allowance = (total / len(labels)) ** rate * (1 + P.get("allow", 5) / len(labels))
-    P["last"] = learned.kernel_ratio, allowance
-    if "force" in P:
-        return kernels[0] if P["force"] else None
+    allowance = (total / len(labels)) ** rate * (1 + 6 / len(labels))
     return kernels[0] if learned.kernel_ratio < allowance else None
 
 

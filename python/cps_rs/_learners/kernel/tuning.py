@@ -11,17 +11,23 @@ from .posterior import Choice, Posterior
 from .restraint import restrained
 from .settings import RADIAL, KernelFunction, Settings
 
-#: The likelihood is a product over blocks of at most this many rows, so its cost is linear.
-_BLOCK_ROWS = 256
 #: The rows that the search starts with.
-_ROUGH_ROWS = 3 * _BLOCK_ROWS
-_STEPS = 12
+_ROUGH_ROWS = 768
 _STEPS_PER_FAMILY = 5
-_LAST_STEPS = 16
 #: The gain in log posterior for which the first family is given up.
 _CLEAR_GAIN = 1.0
 #: No parameter strays further than this many standard deviations of its prior.
 _REACH = 4.0
+
+
+class Effort(NamedTuple):
+    #: The likelihood is a product over blocks of at most this many rows, so its cost is linear.
+    block_rows: int
+    steps: int
+    last_steps: int
+
+
+QUICK, THOROUGH = Effort(256, 12, 16), Effort(512, 20, 25)
 
 
 class _Candidate(NamedTuple):
@@ -30,7 +36,9 @@ class _Candidate(NamedTuple):
     position: Floats
 
 
-def choose(settings: Settings, X: Floats, labels: Floats, rng: np.random.Generator) -> Choice:
+def choose(
+    settings: Settings, X: Floats, labels: Floats, rng: np.random.Generator, effort: Effort = QUICK
+) -> Choice:
     """Chooses whatever is "auto" from these rows."""
     family = RADIAL[0] if settings.kernel is None else settings.kernel
     if not settings.is_tuned:
@@ -48,14 +56,13 @@ def choose(settings: Settings, X: Floats, labels: Floats, rng: np.random.Generat
     few = np.sort(rows[:_ROUGH_ROWS])
     # Random blocks find a metric. Blocks of neighbours in it then reveal the fine structure.
     sample = Posterior(settings, X[few], labels[few]) if len(few) < len(X) else posterior
-    rough = _descend(
-        sample, best, np.array_split(rng.permutation(len(few)), _block_count(few)), _STEPS
-    )
+    blocks = np.array_split(rng.permutation(len(few)), _block_count(few, effort))
+    rough = _descend(sample, best, blocks, effort.steps)
     unfolded = posterior.unfold(posterior.parameters(rough.position), rough.family)
-    blocks = _neighbourhoods(rows, unfolded.points * np.sqrt(unfolded.choice.weights))
+    blocks = _neighbourhoods(rows, unfolded.points * np.sqrt(unfolded.choice.weights), effort)
     # Tuning rows are at most half of all, and a few landmarks cannot follow the roughest family.
     roughest = "matern32" if settings.exact_rows(2 * len(X)) == 0 else "exponential"
-    best = _refine(posterior, rough, blocks, roughest if settings.kernel is None else None)
+    best = _refine(posterior, rough, blocks, roughest if settings.kernel is None else None, effort)
     found = posterior.parameters(best.position)
     if settings.alpha is None:
         found = restrained(posterior, found, best.family, blocks)
@@ -63,19 +70,22 @@ def choose(settings: Settings, X: Floats, labels: Floats, rng: np.random.Generat
 
 
 def _refine(
-    posterior: Posterior, rough: _Candidate, blocks: list[Indices], roughest: str | None
+    posterior: Posterior,
+    rough: _Candidate,
+    blocks: list[Indices],
+    roughest: str | None,
+    effort: Effort,
 ) -> _Candidate:
     """Improves a candidate, and its family too unless `roughest` is None."""
-    with progress(
-        _STEPS + 2 * _STEPS_PER_FAMILY * bool(roughest) + _LAST_STEPS, "tuning", "step"
-    ) as bar:
+    total = effort.steps + 2 * _STEPS_PER_FAMILY * bool(roughest) + effort.last_steps
+    with progress(total, "tuning", "step") as bar:
 
         def improve(candidate: _Candidate, steps: int) -> _Candidate:
             found = _descend(posterior, candidate, blocks, steps)
             bar.update(steps)
             return found
 
-        best = first = improve(rough, _STEPS)
+        best = first = improve(rough, effort.steps)
         if roughest:
             smoother = improve(first._replace(family="matern52"), _STEPS_PER_FAMILY)
             # Only the end of the range of smoothness that lies downhill is worth a try.
@@ -85,7 +95,7 @@ def _refine(
             further = improve(further, _STEPS_PER_FAMILY)
             first = first._replace(loss=first.loss - _CLEAR_GAIN)
             best = min([first, smoother, further], key=lambda found: found.loss)
-        return improve(best, _LAST_STEPS)
+        return improve(best, effort.last_steps)
 
 
 def _descend(
@@ -113,16 +123,16 @@ def _descend(
     return _Candidate(result.fun * unit, start.family, result.x * spreads)
 
 
-def _block_count(rows: Indices) -> int:
-    return -(-len(rows) // _BLOCK_ROWS)
+def _block_count(rows: Indices, effort: Effort) -> int:
+    return -(-len(rows) // effort.block_rows)
 
 
-def _neighbourhoods(rows: Indices, points: Floats) -> list[Indices]:
+def _neighbourhoods(rows: Indices, points: Floats, effort: Effort) -> list[Indices]:
     """Blocks of equal size, cut again and again across the direction of greatest extent."""
-    count = _block_count(rows)
+    count = _block_count(rows, effort)
     if count == 1:
         return [rows]
     own = points[rows] / (np.abs(points[rows]).max() or 1.0)
     places = np.linalg.svd(own - own.mean(axis=0), full_matrices=False)[0][:, 0]
     halves = np.split(rows[np.argsort(places, kind="stable")], [len(rows) * (count // 2) // count])
-    return [block for half in halves for block in _neighbourhoods(half, points)]
+    return [block for half in halves for block in _neighbourhoods(half, points, effort)]

@@ -1,0 +1,103 @@
+"""The core's trees, against a plain walk through their saved arrays."""
+
+import numpy as np
+import pytest
+from cps_rs import _core
+
+LEVELS = np.array([0.0501, 0.3333, 0.5001, 0.9499])
+
+
+def table(rows, seed=0):
+    """A number, a number that is often missing, a category and many idle columns."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 36))
+    X[rng.random(rows) < 0.3, 1] = np.nan
+    X[:, 2] = rng.integers(9, size=rows)
+    return X, 2 * X[:, 0] + 3 * np.isnan(X[:, 1]) + 4 * (X[:, 2] % 2) + rng.normal(size=rows) / 3
+
+
+def binned(X):
+    return _core.Binned(X, [column == 2 for column in range(X.shape[1])])
+
+
+def grow(X, y, units=None, share=1.0, trees=7):
+    units = np.arange(len(y)) if units is None else units
+    settings = {"trees": trees, "tries": 1.0, "least_leaf": 2, "shape": 1.5}
+    return _core.Forest(
+        binned(X), y, units=units.astype(np.uint32), sampling=(3, share), **settings
+    )
+
+
+def boost(X, y):
+    folds = np.arange(len(y), dtype=np.uint32) % 4
+    settings = {"tries": 1.5, "least_leaf": 3, "depth": 4, "rate": 0.15, "rounds": 80}
+    return _core.Boosted.fit(binned(X), y, folds=folds, sampling=(1, 0.7), **settings)
+
+
+def leaves(state, row):
+    edges = np.split(state["edges"], state["edge_starts"][1:-1])
+    bins = [255 if np.isnan(x) else int(np.sum(own < x)) for x, own in zip(row, edges, strict=True)]
+    for node in state["roots"]:
+        while state["left"][node] != node:
+            own = bins[state["column"][node]]
+            is_listed = int(state["categories"][node]) >> own % 32 & 1
+            is_above = (own + int(state["shift"][node])) % 256 > state["threshold"][node]
+            node = int(state["left"][node]) + bool(is_listed or is_above)
+        yield node
+
+
+@pytest.mark.usefixtures("simd_back_end")
+def test_a_forest_pools_the_training_labels_that_share_a_leaf():
+    (X, y), (new, _) = table(120), table(15, seed=1)
+    forest, out = grow(X, y), np.empty((15, 1 + len(LEVELS)))
+    forest.predict(new, levels=LEVELS, out=out)
+    state, order = forest.state(), np.argsort(y)
+    homes = np.array([list(leaves(state, row)) for row in X])
+    for row, found in zip(new, out, strict=True):
+        is_shared = homes == list(leaves(state, row))
+        weights = (is_shared / is_shared.sum(axis=0)).mean(axis=1)
+        quantiles = y[order][np.searchsorted(np.cumsum(weights[order]), LEVELS)]
+        np.testing.assert_allclose(found, [weights @ y, *quantiles], rtol=1e-5)
+
+
+def test_boosting_adds_one_leaf_of_each_tree():
+    (model, _), (new, _) = boost(*table(200)), table(4, seed=1)
+    state, out = model.state(), np.empty(4)
+    model.predict(new, out)
+    expected = [state["offset"] + state["values"][list(leaves(state, row))].sum() for row in new]
+    np.testing.assert_allclose(out, expected, rtol=1e-12)
+
+
+def test_missing_values_and_categories_are_learned_and_left_out_errors_are_honest():
+    (X, y), (new, truth) = table(1500), table(1000, seed=1)
+    (model, left_out), out = boost(X, y), np.empty(1000)
+    model.predict(new, out)
+    assert np.std(out - truth) < 0.55
+    assert 1 <= np.std(left_out - y) / np.std(out - truth) < 1.3
+
+
+def test_out_of_bag_predictions_never_see_a_row_of_the_same_unit():
+    X = np.repeat(table(150)[0], 4, axis=0)
+    y, units = np.repeat(np.random.default_rng(9).normal(size=150), 4), np.arange(600) // 4
+    forest, out = grow(X, y, units, share=0.6, trees=40), np.empty((600, 1))
+    forest.predict(X, levels=np.empty(0), out=out)
+    assert np.corrcoef(out[:, 0], y)[0, 1] > 0.8
+    forest.predict(X, levels=np.empty(0), out=out, out_of_bag=((3, 0.6), units.astype(np.uint32)))
+    assert np.corrcoef(out[:, 0], y)[0, 1] < 0.2
+
+
+def test_every_processor_grows_the_same_trees():
+    states = []
+    for back_end in reversed(range(len(_core.simd_back_ends()))):
+        _core.choose_simd_back_end(back_end)
+        states.append(grow(*table(3000)).state())
+    for state in states[1:]:
+        np.testing.assert_equal(state, states[0])
+
+
+@pytest.mark.parametrize("array", ["left", "column", "members", "roots"])
+def test_a_damaged_forest_is_refused(array):
+    state = grow(*table(50)).state()
+    state[array] = np.full_like(state[array], 60_000)
+    with pytest.raises(ValueError, match="damaged"):
+        _core.Forest.restore(state)
