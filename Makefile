@@ -25,7 +25,7 @@ $(VENV)/group-%: pyproject.toml $(VENV)/ready
 build: $(VENV)/ready
 	$(BIN)/maturin develop --release --locked --quiet
 
-demo: build
+demo: build $(VENV)/group-demo
 	$(BIN)/python examples/demo.py
 
 test: build $(VENV)/group-test

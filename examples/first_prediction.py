@@ -7,7 +7,7 @@ from sklearn.model_selection import train_test_split
 X, y = load_diabetes(return_X_y=True)
 X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
 
-dist = cps_rs.LSPM().fit(X_train, y_train).predict_distribution(X_test)
+dist = cps_rs.AutoCPS().fit(X_train, y_train).predict_distribution(X_test)
 
 low, high = dist.interval(0.9)
 print(f"First patient: 90% interval [{low[0]:.0f}, {high[0]:.0f}], true value {y_test[0]:.0f}")
