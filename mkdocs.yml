@@ -2,26 +2,41 @@ site_name: cps_rs
 theme:
   name: readthedocs
 
+exclude_docs: _*.md
+
 nav:
   - Start: index.md
-  - Choosing and guarantees: guarantees.md
-  - The distribution: distribution.md
+  - Tutorial: tutorial.md
+  - Tasks:
+      - My own model: own_model.md
+      - A time series: forecasting.md
+      - Groups and shift: groups.md
+      - Counts and zeros: counts.md
+      - Small data: small_data.md
+      - The distribution: distribution.md
+      - Evaluation and plots: evaluation.md
+      - Streams: online.md
+      - Drift: drift.md
+      - scikit-learn, saving and Dask: ecosystem.md
+      - Coming from other libraries: migration.md
   - Systems:
+      - Which system: choosing.md
+      - AutoCPS: auto.md
+      - SplitCPS: split.md
+      - AdaptiveCPS: adaptive.md
       - LSPM and Dempster–Hill: lspm.md
       - KernelLSPM: kernel.md
       - UniversalCPS: universal.md
-      - SplitCPS: split.md
-  - Streams: online.md
-  - Drift: drift.md
-  - Evaluation and plots: evaluation.md
-  - scikit-learn, saving and Dask: ecosystem.md
-  - Coming from other libraries: migration.md
-  - Checking your own system: testing.md
-  - The talk, reproduced: theory.md
-  - Input and limits: limits.md
-  - Performance: performance.md
-  - API reference: api.md
-  - Architecture: architecture.md
+  - Methods:
+      - What is guaranteed: guarantees.md
+      - The talk, reproduced: theory.md
+      - Checking your own system: testing.md
+  - Reference:
+      - Glossary: glossary.md
+      - Input and limits: limits.md
+      - Performance: performance.md
+      - API reference: api.md
+      - Architecture: architecture.md
 
 plugins:
   - search
