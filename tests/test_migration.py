@@ -32,8 +32,14 @@ def test_crepes_gives_the_same_breakpoints_and_intervals(rows):
     assert_allclose(peer.predict_int(X_NEW, confidence=0.95), model.predict_interval(X_NEW, 0.95))
     ends = peer.predict_percentiles(X_NEW, lower_percentiles=5, higher_percentiles=95)
     assert_allclose(ends.T, dist.interval(0.9))
-    clipped = peer.predict_int(X_NEW, confidence=0.9, y_min=-1, y_max=2)
-    assert_allclose(clipped.clip(-1, 2).T, dist.clip(-1, 2).interval(0.9))
+    clipped = peer.predict_int(X_NEW, confidence=0.95, y_min=-1, y_max=2)
+    assert_allclose(clipped.clip(-1, 2).T, dist.clip(-1, 2).interval(0.95))
+
+
+def test_rounding_can_widen_an_interval_of_crepes_by_one_rank():
+    peer, model, dist = with_crepes(99)
+    assert_allclose(model.predict_interval(X_NEW, 0.9), dist.breakpoints()[:, [4, 94]])
+    assert_allclose(peer.predict_int(X_NEW, confidence=0.9), dist.breakpoints()[:, [3, 94]])
 
 
 @pytest.mark.parametrize(("rows", "ranks_lower"), [(99, 1), (100, 0), (150, 0), (199, 1)])

@@ -1,4 +1,8 @@
-"""Conformal predictive systems: whole predictive distributions, calibrated exactly."""
+"""Conformal predictive systems: whole predictive distributions, calibrated exactly.
+
+Start with ``AutoCPS().fit(X, y).predict_distribution(X_new)``. `SplitCPS` calibrates a model of
+your own, `AdaptiveCPS` calibrates forecasts of time series, and `evaluate` checks the result.
+"""
 
 import sys
 from importlib import import_module

@@ -47,7 +47,29 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         raise NotImplementedError
 
     def fit(self, X: Table, y: ArrayLike, **keywords: Any) -> "Self":
-        """Forgets everything and learns these rows."""
+        """Trains the model on these rows, in place of anything that it learned before.
+
+        Parameters
+        ----------
+        X : table of n rows
+            An array, a data frame or a list of rows.
+        y : array of shape (n,)
+            The labels: finite numbers.
+        **keywords
+            Only `AutoCPS` and `SplitCPS` take any; see their ``fit``.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from cps_rs import LSPM
+        >>> X = [[x] for x in range(30)]
+        >>> y = [2 * x + x % 3 for x in range(30)]
+        >>> LSPM().fit(X, y).n_samples_seen_
+        30
+        """
         recipe = self._recipe()
         groups = keywords.pop("groups", None) if recipe.takes_groups else None
         target = keywords.pop("X_target", None) if recipe.takes_target else None
@@ -65,7 +87,29 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         return self
 
     def partial_fit(self, X: Table, y: ArrayLike, **keywords: Any) -> "Self":
-        """Adds rows. It works on an unfitted model, and a refused call changes nothing."""
+        """Adds rows to those already learned, without choosing any setting again.
+
+        It works on an unfitted model, and a refused call changes nothing.
+
+        Parameters
+        ----------
+        X : table of n rows
+        y : array of shape (n,)
+        **keywords
+            Only `AutoCPS` and `SplitCPS` take one, ``groups``.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from cps_rs import LSPM
+        >>> X = [[x] for x in range(30)]
+        >>> y = [2 * x + x % 3 for x in range(30)]
+        >>> LSPM().fit(X, y).partial_fit([[30]], [60]).n_samples_seen_
+        31
+        """
         groups = None
         if keywords:
             takes_groups = keywords.get("groups") is None or self._recipe().takes_groups
@@ -95,12 +139,31 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
 
         Parameters
         ----------
+        X : table of m rows
+        y : array of shape (m,)
         confidence : float or list of float, optional
             Also records the prediction intervals at these levels.
         crps : bool
-            Also records the CRPS, which costs a pass over all breakpoints at each step.
+            Also records the CRPS, the error of each step's whole distribution. That is slower.
         tau : float or array of shape (m,), optional
-            The random numbers. By default they are drawn from `rng`.
+            The numbers in [0, 1] that break ties. By default they are drawn from `rng`.
+        rng : int, Generator or None
+            The seed of those numbers.
+
+        Returns
+        -------
+        OnlineResult
+            Each step's ``pit``, the predicted probability of at most the true label, and its
+            ``interval`` and ``crps`` if asked for.
+
+        Examples
+        --------
+        >>> from cps_rs import LSPM
+        >>> X = [[x] for x in range(30)]
+        >>> y = [2 * x + x % 3 for x in range(30)]
+        >>> result = LSPM().predict_online(X, y, confidence=0.9, rng=0)
+        >>> result.interval[-1].round().tolist()
+        [58.0, 60.0]
         """
         with self._writing(), ExitStack() as stack:
             before = reached = self.__dict__.get("_fitted")
@@ -122,7 +185,25 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         return recorder.result()
 
     def predict(self, X: Table) -> Floats:
-        """Point predictions, of shape (m,)."""
+        """One number for each row: the regression's prediction, or else the distribution's mean.
+
+        Parameters
+        ----------
+        X : table of m rows
+            With the columns of the training table.
+
+        Returns
+        -------
+        array of shape (m,)
+
+        Examples
+        --------
+        >>> from cps_rs import LSPM
+        >>> X = [[x] for x in range(30)]
+        >>> y = [2 * x + x % 3 for x in range(30)]
+        >>> LSPM().fit(X, y).predict([[10]]).round().tolist()
+        [21.0]
+        """
         fitted = self._require_fitted()
         if fitted.encoder is None:
             return self.predict_distribution(X).mean()
@@ -131,7 +212,28 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         return out if fitted.limits is None else out.clip(*fitted.limits[0])
 
     def predict_distribution(self, X: Table) -> PredictiveDistribution:
-        """The predictive distribution of each row's label."""
+        """The predictive distribution of each row's label.
+
+        Parameters
+        ----------
+        X : table of m rows
+            With the columns of the training table.
+
+        Returns
+        -------
+        PredictiveDistribution
+            Of m rows. It gives intervals, quantiles and probabilities, and later fitting does not
+            change it.
+
+        Examples
+        --------
+        >>> from cps_rs import LSPM
+        >>> X = [[x] for x in range(30)]
+        >>> y = [2 * x + x % 3 for x in range(30)]
+        >>> dist = LSPM().fit(X, y).predict_distribution([[10]])
+        >>> dist.median().round().tolist()
+        [21.0]
+        """
         fitted = self._require_fitted()
         batch = self._read_test(X, fitted)
         objects = self._objects(batch, fitted)
@@ -141,7 +243,28 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         return PredictiveDistribution(source, frames.index_of(X))
 
     def predict_interval(self, X: Table, confidence: ArrayLike = 0.9) -> Floats:
-        """Prediction intervals, of shape (m, 2), or (m, 2, k) for k levels."""
+        """For each row, an interval that holds its label with at least the given probability.
+
+        Parameters
+        ----------
+        X : table of m rows
+            With the columns of the training table.
+        confidence : float or list of k floats
+            Between 0 and 1.
+
+        Returns
+        -------
+        array of shape (m, 2), or (m, 2, k)
+            The lower and upper ends. They are infinite if the training rows are too few.
+
+        Examples
+        --------
+        >>> from cps_rs import LSPM
+        >>> X = [[x] for x in range(30)]
+        >>> y = [2 * x + x % 3 for x in range(30)]
+        >>> LSPM().fit(X, y).predict_interval([[10]], 0.9).round().tolist()
+        [[20.0, 22.0]]
+        """
         fitted = self._require_fitted()
         objects = self._objects(self._read_test(X, fitted), fitted)
         source = SystemSource(fitted.system, objects, fitted.limits)

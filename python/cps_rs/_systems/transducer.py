@@ -34,6 +34,11 @@ def conformal_transducer(
     tolerance : float
         Scores that differ by no more than this are equal.
 
+    Returns
+    -------
+    callable
+        ``Q(x, label, tau)``: the predicted probability of at most `label` for the object x.
+
     Examples
     --------
     >>> def residual(X_others, y_others, x, label):

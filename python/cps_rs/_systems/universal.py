@@ -158,7 +158,7 @@ class UniversalCPS(ConformalPredictiveSystem):
 
     Each object is coded as a string of bits, and its label is ranked among those of its *cell*: the
     objects that share its first `depth` bits. X may mix numbers, booleans, dates, categories,
-    strings and missing values. ``predict`` gives the mean of the crisp distribution.
+    strings and missing values. ``predict`` gives the distribution's mean.
 
     ``fit`` learns the code from a quarter of the rows, at most 65,536; a stream learns it from its
     first 128. With `code`, an eighth of the rows are set aside, at most 1,024, or a stream's first
@@ -214,10 +214,27 @@ class UniversalCPS(ConformalPredictiveSystem):
         return 0 if fitted.encoder is None else _core.universal_depth(fitted.system)
 
     def cells(self, X: Table) -> Cells:
-        """Each object's cell and its size, as a pair ``cell, size`` of arrays of shape (m,).
+        """Each object's cell, and how many ranked training rows it holds.
 
         Cells are numbered from 0, by their bits. Objects that are unlike all tuning rows have cells
         of their own, numbered from ``2**depth_``. The numbers change when the depth does.
+
+        Parameters
+        ----------
+        X : table of m rows
+            With the columns of the training table.
+
+        Returns
+        -------
+        cell, size : arrays of int, of shape (m,)
+
+        Examples
+        --------
+        >>> model = UniversalCPS(code=lambda X: X, depth=1, mondrian=True)
+        >>> model = model.fit([0.1, 0.2, 0.3, 0.9], [1.0, 2.0, 3.0, 9.0])
+        >>> cell, size = model.cells([0.25, 0.75])
+        >>> cell.tolist(), size.tolist()
+        ([0, 1], [3, 1])
         """
         system, objects = self._coded(X)
         out = np.empty((len(objects), 2), np.int64)
@@ -225,7 +242,26 @@ class UniversalCPS(ConformalPredictiveSystem):
         return Cells(out[:, 0], out[:, 1])
 
     def codes(self, X: Table, depth: int) -> NDArray[np.uint8]:
-        """The first `depth` bits of each object's code, of shape (m, depth). Any depth will do."""
+        """The first bits of each object's code.
+
+        Parameters
+        ----------
+        X : table of m rows
+            With the columns of the training table.
+        depth : int
+            How many bits. It may exceed the model's own depth.
+
+        Returns
+        -------
+        array of 0 and 1, of shape (m, depth)
+
+        Examples
+        --------
+        >>> model = UniversalCPS(code=lambda X: X, depth=1, mondrian=True)
+        >>> model = model.fit([0.1, 0.2, 0.3, 0.9], [1.0, 2.0, 3.0, 9.0])
+        >>> model.codes([0.25, 0.75], 3).tolist()
+        [[0, 1, 0], [1, 1, 0]]
+        """
         system, objects = self._coded(X)
         shape = len(objects), checks.count(depth, "depth")
         _core.require_memory(shape[0] * shape[1] / 8, "listing the codes", "ask for fewer bits")
