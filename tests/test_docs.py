@@ -95,6 +95,8 @@ def test_docstrings():
     names = [module.name for module in pkgutil.walk_packages(cps_rs.__path__, "cps_rs.")]
     results = []
     for module in map(importlib.import_module, names):
+        if not module.__file__.endswith(".py"):
+            continue
         # Public objects give their module as cps_rs, so each is looked for where it is defined.
         tree = ast.parse(Path(module.__file__).read_text("utf-8"))
         for node in ast.walk(tree):
