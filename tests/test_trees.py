@@ -99,5 +99,5 @@ def test_every_processor_grows_the_same_trees():
 def test_a_damaged_forest_is_refused(array):
     state = grow(*table(50)).state()
     state[array] = np.full_like(state[array], 60_000)
-    with pytest.raises(ValueError, match="damaged"):
+    with pytest.raises(ValueError, match="impossible"):
         _core.Forest.restore(state)
