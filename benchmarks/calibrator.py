@@ -57,13 +57,11 @@ def outputs(X: Floats, y: Floats, X_new: Floats) -> Iterator[tuple[str, Floats |
     forest = RandomForestQuantileRegressor(50, min_samples_leaf=5, max_samples_leaf=None)
     forest.set_params(max_features=0.5, random_state=0).fit(X, y)
     yield "quantile forest", np.array(LEVELS), forest.predict(X_new, quantiles=list(LEVELS))
-    boosters = [
-        LGBMRegressor(objective="quantile", alpha=level, n_estimators=60, num_leaves=15, verbose=-1)
-        for level in TWENTIETHS
-    ]
+    settings = {"n_estimators": 50, "num_leaves": 15, "max_bin": 63, "n_jobs": 1, "verbose": -1}
+    boosters = [LGBMRegressor(objective="quantile", alpha=q, **settings) for q in TWENTIETHS]
     columns = [booster.fit(X, y).predict(X_new) for booster in boosters]
     yield "LightGBM", TWENTIETHS, np.column_stack(columns)
-    natural = NGBRegressor(n_estimators=100, learning_rate=0.05, verbose=False, random_state=0)
+    natural = NGBRegressor(n_estimators=50, learning_rate=0.1, verbose=False, random_state=0)
     law = natural.fit(X, y).pred_dist(X_new)
     yield "NGBoost", None, np.column_stack([law.loc, law.scale])
 

@@ -130,10 +130,9 @@ def test_equals_the_definition(estimator, is_whole, data):
         spread = np.abs(points[:, None] - points[:, :, None]).mean(axis=(1, 2))
         crps = np.abs(points - labels[:, None]).mean(axis=1) - spread / 2
         np.testing.assert_allclose(dist.crps(labels), crps, **close)
-    # With one calibration score below every label, a pit shows the τ that its seed draws.
-    plain = SplitCPS(Precomputed()).fit([0.0], [0.0])
-    plain._fitted = plain._fitted._replace(passed_over=model.n_samples_seen_ - 1)
-    taus = 2 * plain.predict_distribution(np.zeros(len(y))).pit(1.0, rng=3) - 1
+    # Below all its scores, a model that has seen as many rows shows the τ that a seed draws.
+    plain = SplitCPS(Precomputed()).fit(y, y).predict_distribution(y)
+    taus = plain.pit(y - 1, rng=3) * (len(y) + 1)
     expected = [base.q(*own, ranked) for base, *own in zip(bases, y, taus, strict=True)]
     np.testing.assert_allclose(dist.pit(y, rng=3), expected, atol=1e-5)
 

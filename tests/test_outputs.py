@@ -93,7 +93,8 @@ def test_bounds_clip_distributions_and_refuse_labels(kind):
     np.testing.assert_allclose(dist.mean(), points.mean(axis=1))
     np.testing.assert_allclose(dist.std(), points.std(axis=1), atol=1e-9)
     spread = np.abs(points[:, None] - points[:, :, None]).mean(axis=(1, 2))
-    np.testing.assert_allclose(dist.crps(y), np.abs(points.T - y).mean(axis=0) - spread / 2)
+    crps = np.abs(points.T - y).mean(axis=0) - spread / 2
+    np.testing.assert_allclose(dist.crps(y), crps, atol=1e-15)
     assert np.unique(dist.interval(0.999)).tolist() == [-1, 2]
     with pytest.raises(ValueError, match=r"row 1.*bounds"):
         model.partial_fit(X[:2], [0, 3])
@@ -133,6 +134,10 @@ def test_the_number_of_draws_may_change():
     rows = [own[: 5 + row] for row, own in enumerate(samples(X[:3]))]
     singly = [answers(model, own[None]) for own in rows]
     np.testing.assert_array_equal(answers(model, rows), np.vstack(singly))
+    np.testing.assert_array_equal(answers(model, pd.Series(rows)), np.vstack(singly))
+    for bad in ([], [1.0, np.nan]):
+        with pytest.raises(ValueError, match="row 3"):
+            model.predict_distribution([*rows, bad])
 
 
 def one_each(X):
@@ -158,13 +163,6 @@ def test_distributions_come_in_many_forms(estimator, form):
     np.testing.assert_allclose(answers(model, form(X[:2])), expected)
 
 
-def test_a_pair_of_vectors_may_be_a_list():
-    X, y = data(30)
-    model = make("mean_std", lambda X: list(mean_std(X))).fit(X, y)
-    for new in (X[:1], X[:2], X):
-        np.testing.assert_array_equal(answers(model, new), answers(make("mean_std").fit(X, y), new))
-
-
 @every_kind
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("bins", [None, 2])
@@ -186,6 +184,11 @@ def test_an_output_that_is_not_finite_is_refused_by_row(kind, bad, bins):
             with pytest.raises(ValueError, match=rf"output has \w+ at row {row}\b.*the model must"):
                 call(spoiled, y)
     np.testing.assert_array_equal(answers(model, X), before)
+
+
+def test_a_bad_distribution_in_a_list_is_refused_by_row():
+    with pytest.raises(ValueError, match="NaN at row 2"):
+        make("distribution", one_each).fit(np.array([[0, 1], [0, 1], [0, -1]]), [0, 1, 2])
 
 
 def test_a_bad_column_of_a_frame_is_named():
@@ -219,6 +222,7 @@ def test_a_negative_deviation_is_refused_by_row(bins):
         (quantiles, {}, 'output is "point"'),
         (distribution, {}, 'output="distribution"'),
         (point, {"output": "mean_std"}, "return_std"),
+        (lambda X: list(mean_std(X)), {"output": "mean_std"}, "tuple of columns"),
         (point, {"output": "distribution"}, "no ppf"),
         (Precomputed(), {"output": "distribution"}, "no ppf"),
         (point, {"output": "interval"}, "output"),

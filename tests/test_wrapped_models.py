@@ -9,6 +9,7 @@ from cps_rs import SplitCPS
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import ExtraTreesRegressor, StackingRegressor, VotingRegressor
+from sklearn.exceptions import NotFittedError
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import BayesianRidge, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, RandomizedSearchCV, ShuffleSplit
@@ -169,7 +170,7 @@ def test_a_fitted_model_is_calibrated_on_every_row(library):
 @pytest.mark.parametrize("library", [quantile_forest, lightgbm, xgboost, catboost, ngboost])
 def test_a_model_that_was_never_fitted_cannot_be_prefit(library):
     estimator, settings = library()
-    with pytest.raises(Exception, match=r"fitted estimator|no trained model|not fitted"):
+    with pytest.raises(NotFittedError, match="FrozenEstimator"):
         SplitCPS(estimator, prefit=True, **settings).fit(*data(30))
 
 

@@ -35,7 +35,9 @@ class Response(NamedTuple):
             given = [
                 getattr(model, self.method, model)(X, **self.parameters) for model in self.models
             ]
-        except NotFittedError as error:
+        except Exception as error:
+            if not (isinstance(error, NotFittedError) or any(map(_is_unfitted, self.models))):
+                raise
             raise NotFittedError(
                 "prefit=True needs a fitted estimator, and clone, as in a search, forgets the fit; "
                 "fit it and wrap it in sklearn.frozen.FrozenEstimator"
@@ -45,6 +47,13 @@ class Response(NamedTuple):
     @property
     def estimator(self) -> Any:
         return self.models[0] if len(self.models) == 1 else list(self.models)
+
+
+def _is_unfitted(model: Any) -> bool:
+    """CatBoost and NGBoost fail in their own ways when they are not fitted."""
+    if callable(getattr(model, "is_fitted", None)):
+        return not model.is_fitted()
+    return getattr(model, "init_params", True) is None
 
 
 def _rounding(given: Any) -> float:
@@ -62,27 +71,38 @@ def columns_of(given: Any, count: int | None) -> Floats:
     """A matrix with a row for each object, from such a matrix or from a tuple of its columns."""
     if isinstance(given, tuple):
         count = int(np.size(given[0])) if count is None else count
-        return np.column_stack([regressors.one_per_row(own, count, _NAME) for own in given])
+        columns = [regressors.one_per_row(_numbers(own, _NAME), count, _NAME) for own in given]
+        return np.column_stack(columns)
+    if hasattr(given, "ppf"):
+        raise ValueError(f'{_NAME} is a distribution; set output="distribution"')
     values = _numbers(given, _NAME)
     if values.ndim < 2 and count in (1, values.size):
         values = values.reshape(count, -1)
     if values.ndim != 2 or len(values) != count or not values.size:
         raise ValueError(
-            f"{_NAME} has shape {values.shape}; give a row for each of the {count} objects"
+            f"{_NAME} has shape {values.shape}; give a row for each of the {count} objects, "
+            "or a tuple of columns"
         )
     return values
 
 
 def quantiles_of(given: Any) -> Floats:
     """Of one distribution with an element for each object, or of a list of one for each."""
-    if isinstance(given, Sequence) and given and all(hasattr(own, "ppf") for own in given):
-        return np.vstack([quantiles_of(own) for own in given])
-    if not hasattr(given, "ppf"):
+    return _numbers(_unchecked_quantiles(given), _NAME)
+
+
+def _unchecked_quantiles(given: Any) -> Any:
+    if hasattr(given, "ppf"):
+        # The levels get an axis of their own, since the parameters may be columns.
+        return np.reshape(given.ppf(LEVELS[:, None, None]), (len(LEVELS), -1)).T
+    is_listed = isinstance(given, Sequence) or hasattr(given, "shape")
+    laws = np.asarray(given, dtype=object).ravel() if is_listed else ()
+    if not (len(laws) and all(hasattr(own, "ppf") for own in laws)):
         raise ValueError(
             f'output is "distribution", but the model gave a {type(given).__name__}, which has no '
             "ppf; set response_method, or another output"
         )
-    return _numbers(np.reshape(given.ppf(LEVELS[:, None]), (len(LEVELS), -1)).T, _NAME)
+    return np.vstack([_unchecked_quantiles(own) for own in laws])
 
 
 class Scale(Protocol):
@@ -174,22 +194,25 @@ class DistributionModel(BaseModel):
         return np.asarray(ndtr(_DEVIATIONS)) if self.kind == "mean_std" else LEVELS
 
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
-        given, reach = self.response.ask(batch), bases.REACH
+        given = self.response.ask(batch)
+        quantiles = self.quantiles(given, len(out))
+        reach = _DEVIATION_REACH if self.kind == "mean_std" else bases.REACH
+        _core.fill_knots(system, quantiles, reach=reach, rounding=_rounding(given), out=out)
+
+    def quantiles(self, given: Any, count: int) -> Floats:
+        """The checked output for so many rows, at `levels`."""
         if self.kind == "mean_std":
-            means, deviations = self._pairs(given, len(out))
-            quantiles, reach = means[:, None] + deviations[:, None] * _DEVIATIONS, _DEVIATION_REACH
-        elif self.kind == "samples":
-            quantiles = _sample_quantiles(columns_of(given, len(out)))
-        else:
-            # The reader of a precomputed distribution has taken its quantiles already.
-            is_read = self.kind == "quantiles" or (given is batch and isinstance(given, np.ndarray))
-            quantiles = columns_of(given if is_read else quantiles_of(given), len(out))
+            means, deviations = self._pairs(given, count)
+            return means[:, None] + deviations[:, None] * _DEVIATIONS
+        if self.kind == "samples":
+            return _quantiles_of_draws(given, count)
+        quantiles = columns_of(given if self.kind == "quantiles" else quantiles_of(given), count)
         if quantiles.shape[1] != len(self.levels):
             raise ValueError(
                 f"{_NAME} has {quantiles.shape[1]} numbers a row, but levels has "
                 f"{len(self.levels)}; give one level for each"
             )
-        _core.fill_knots(system, quantiles, reach=reach, rounding=_rounding(given), out=out)
+        return quantiles
 
     def predict(self, batch: Table) -> Floats | None:
         if self.kind != "mean_std":
@@ -209,6 +232,21 @@ class DistributionModel(BaseModel):
             )
         hint = "a standard deviation cannot be negative"
         return values[:, 0], arrays.within(values[:, 1], "the deviation", 0.0, np.inf, hint)
+
+
+def _quantiles_of_draws(given: Any, count: int) -> Floats:
+    """A list of rows may have a different number of draws in each."""
+    is_listed = isinstance(given, list) or getattr(given, "ndim", None) == 1
+    if not (is_listed and len(given) == count and any(map(np.ndim, given))):
+        return _sample_quantiles(columns_of(given, count))
+    rows = [_numbers(own, f"row {row} of {_NAME}").ravel() for row, own in enumerate(given)]
+    sizes, quantiles = np.array([len(own) for own in rows]), np.empty((count, len(LEVELS)))
+    if not sizes.all():
+        raise ValueError(f"{_NAME} has no draws at row {sizes.argmin()}; give at least one")
+    for size in np.unique(sizes):
+        chosen = np.flatnonzero(sizes == size)
+        quantiles[chosen] = _sample_quantiles(np.array([rows[row] for row in chosen]))
+    return quantiles
 
 
 def _sample_quantiles(draws: Floats) -> Floats:

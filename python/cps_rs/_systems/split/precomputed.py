@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from sklearn.base import BaseEstimator
 
 from ... import _saving
@@ -26,7 +25,9 @@ class Precomputed(BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     columns : name, position or list of them, optional
-        The columns that hold the output. By default, all of X.
+        The columns that hold the output. X may then hold others too, such as those that ``bins``
+        names. By default all of X is the output, in any form that a model may give it: a vector,
+        a matrix, a tuple of means and deviations, a list of draws for each row, or a distribution.
 
     Examples
     --------
@@ -34,6 +35,14 @@ class Precomputed(BaseEstimator):  # type: ignore[misc]
     >>> model = SplitCPS(Precomputed()).fit([10.0, 20.0, 30.0], [9.0, 20.5, 32.0])
     >>> model.predict_distribution([50.0]).breakpoints()
     array([[49. , 50.5, 52. ]])
+
+    Means and standard deviations in the columns of a frame:
+
+    >>> import pandas as pd
+    >>> past = pd.DataFrame({"mean": [10.0, 20.0, 30.0], "sd": [1.0, 2.0, 1.0]})
+    >>> model = SplitCPS(Precomputed(["mean", "sd"]), output="mean_std").fit(past, [8, 21, 33])
+    >>> model.predict_distribution(pd.DataFrame({"mean": [50.0], "sd": [4.0]})).breakpoints()
+    array([[42., 52., 62.]])
     """
 
     def __init__(self, columns: Any = None) -> None:
@@ -71,6 +80,6 @@ class OutputReader(UntouchedReader):
     def prepare(self, X: Table, names: list[Any] | None) -> Table:
         if self.output == "mean_std" and isinstance(X, tuple):
             return outputs.columns_of(X, None)
-        if self.output == "distribution" and not isinstance(X, np.ndarray):
+        if self.output == "distribution":
             return outputs.quantiles_of(X)
         return super().prepare(X, names)

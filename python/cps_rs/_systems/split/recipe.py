@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from ... import _core
 from ..._input import arrays, checks, readers, seeds
 from ..._learners import point, regressors, training
-from ..._learners.bases import BaseModel
+from ..._learners.bases import LEVELS, BaseModel
 from ..._types import Floats, Indices, Table
 from .. import splitting
 from ..calibration import WARM_UP_ROWS, CalibratorRecipe, check_table
@@ -62,6 +62,9 @@ class SplitRecipe(CalibratorRecipe):
             is_all = estimator.columns is None
             has_fixed_columns = not (is_all and self.output in ("samples", "point"))
             self.reader = OutputReader(True, has_fixed_columns, self.output if is_all else "point")
+            if is_all and self.output == "distribution":
+                # The reader takes its quantiles, since a distribution has no rows to cut.
+                self.output, self.levels = "quantiles", LEVELS
         self.learns = not self.is_prefit or self.learns_scale
         self.warm_up_size = WARM_UP_ROWS if self.learns or self.bin_count > 1 else 0
 
@@ -117,8 +120,12 @@ class SplitRecipe(CalibratorRecipe):
         for model, is_fixed in zip(self.models, self.is_fixed, strict=True):
             if not is_fixed:
                 regressors.check_learnable(model, joined, labels)
+        response, batch = self._response(self.models), batches[-1]
         if self.is_prefit and self.output == "point":
-            PointModel(self._response(self.models), None).predict(batches[-1])
+            PointModel(response, None).predict(batch)
+        elif self.is_prefit:
+            model = DistributionModel(response, self.output, self.levels)
+            model.quantiles(response.ask(batch), arrays.length(batch))
 
     def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
         rng = seeds.generator(self.seed, "random_state")
