@@ -3,14 +3,15 @@
 import sys
 
 import numpy as np
-import pandas as pd
 from cps_rs import SplitCPS
 from crepes import WrapRegressor
 from harness import (
     LEVELS,
+    best_peers,
     compare,
     comparisons,
     data_sets,
+    geometric_mean,
     linear_data,
     pinball_crps,
     rounded,
@@ -43,24 +44,20 @@ def speed() -> None:
 
 
 def sharpness(folder: str) -> None:
-    peers = pd.read_csv(f"{folder}/peer_scores.csv").set_index(["dataset", "method"])["crps"]
-    table(
-        "SplitCPS() at its defaults",
-        "set",
-        "CRPS",
-        "crepes, forest",
-        "crepes, boosting",
-        "90% coverage",
-    )
-    for name, frame, y in data_sets(folder):
-        X, scores = pd.get_dummies(frame).to_numpy(dtype=float), []
+    peers, ratios, coverages = best_peers(folder), [], []
+    table("SplitCPS() at its defaults", "table", "CRPS", "/ best peer", "peer", "90% coverage")
+    for name, X, y in data_sets(folder):
+        scores = []
         for train, test in splits(len(y)):
-            dist = SplitCPS().fit(X[train], y[train]).predict_distribution(X[test])
+            dist = SplitCPS().fit(X.iloc[train], y[train]).predict_distribution(X.iloc[test])
             low, high = dist.interval(0.9)
             coverage = np.mean((low <= y[test]) & (y[test] <= high))
             scores.append([pinball_crps(dist.quantile(LEVELS), y[test], y[train]), coverage])
         crps, coverage = np.mean(scores, axis=0)
-        row(name, *map(rounded, [crps, *peers[name][["crepes_rf", "crepes_hgb"]], coverage]))
+        ratios.append(crps / peers["crps"][name])
+        coverages.append(coverage)
+        row(name, rounded(crps), f"{ratios[-1]:.3f}", peers["method"][name], f"{coverage:.3f}")
+    row("all", "", f"{geometric_mean(ratios):.3f}", "", f"{np.mean(coverages):.3f}")
 
 
 if __name__ == "__main__":

@@ -172,6 +172,23 @@ def test_a_wrong_base_is_valid(name, bag):
         check(WRONG_BASES[name], *bag)
 
 
+@pytest.mark.parametrize("estimator", [Precomputed(), Echo()])
+@given(
+    bag=outputs(min_rows=8, max_rows=16),
+    dtype=st.sampled_from(["f4", "f8"]),
+    units=st.sampled_from([(0, 1), (0, 1e-20), (0, 1e20), (1e4, 1)]),
+)
+def test_an_interval_holds_every_label_that_q_accepts(estimator, bag, dtype, units):
+    X, y = (units[0] + units[1] * part for part in bag)
+    model = quantile_model(estimator, calibration_size=0.8).fit(X.astype(dtype), y)
+    dist = model.predict_distribution(X.astype(dtype))
+    low, high = dist.interval(0.53)
+    for labels in (y, y[::-1], *X.T):
+        least, most = dist.cdf_bounds(labels)
+        is_accepted = (most > 0.235) & (least < 0.765)
+        assert np.all(((low <= labels) & (labels <= high))[is_accepted])
+
+
 def counts(rows, seed):
     """Poisson labels, and a base with atoms that is too low and too narrow."""
     rng = np.random.default_rng(seed)

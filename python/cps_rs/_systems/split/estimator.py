@@ -31,7 +31,7 @@ class SplitCPS(CalibratedSystem):
         What the model gives for a row: one number; a mean and a standard deviation; a quantile for
         each of `levels`, which may cross; any number of draws; or an object with SciPy's ``ppf``.
     levels : list of float, optional
-        The levels of the quantiles.
+        The levels of the quantiles, between 0 and 1. Only for ``output="quantiles"``.
     response_method : str
         The method that gives the output, such as ``"pred_dist"``.
     response_params : dict, optional
@@ -74,6 +74,14 @@ class SplitCPS(CalibratedSystem):
     >>> model = SplitCPS(line, prefit=True).fit([[1], [2], [3]], [0.5, 2.25, 4.0])
     >>> model.predict_distribution([[10]]).breakpoints()
     array([[ 9.5 , 10.25, 11.  ]])
+
+    Quantiles that are too narrow: their 80% range held one label of three, so it widens.
+
+    >>> from cps_rs import Precomputed
+    >>> model = SplitCPS(Precomputed(), output="quantiles", levels=[0.1, 0.5, 0.9])
+    >>> model = model.fit([[9, 10, 11], [18, 20, 22], [29, 30, 31]], [8, 20, 33])
+    >>> model.predict_distribution([[48, 50, 52]]).breakpoints().round(2)
+    array([[46., 50., 56.]])
     """
 
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True, "sample_weight": None}
