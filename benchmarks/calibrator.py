@@ -1,5 +1,7 @@
 """SplitCPS on a model's own distribution: speed, and with a data folder, what calibration costs."""
 
+import logging
+import pickle
 import sys
 import time
 import warnings
@@ -70,7 +72,7 @@ def cases(folder: str) -> Iterator[Case]:
     for name, frame, y in data_sets(folder):
         X = one_hot(frame)
         for train, test in islice(splits(len(y)), MOST_SPLITS):
-            ranked = max(19, len(train) // 4)
+            ranked = max(20, len(train) // 4)
             held, fit = train[:ranked], train[ranked:][:MOST_TRAINING_ROWS]
             for model, levels, output in outputs(X[fit], y[fit], X[np.append(held, test)]):
                 parts = np.split(output, [ranked])
@@ -95,13 +97,16 @@ def interval_score(low: Floats, high: Floats, y: Floats) -> float:
     return float(np.mean(high - low + 20 * np.maximum(0, np.maximum(low - y, y - high))))
 
 
-def mapie_interval(case: Case) -> Floats:
+def mapie_score(case: Case, is_symmetric: bool) -> float:
+    """By default MAPIE corrects each end by itself, which promises equal tails, as we do."""
     levels = np.array([0.05, 0.95, 0.5])
     columns = [Column(position).fit(case.test, case.y_test) for position in range(3)]
     peer = ConformalizedQuantileRegressor(columns, confidence_level=0.9, prefit=True)
     peer.conformalize(case.quantiles(case.calibration, levels), case.y_calibration)
-    ends = peer.predict_interval(case.quantiles(case.test, levels), symmetric_correction=True)[1]
-    return np.sort(ends[:, :, 0], axis=1).T
+    _, ends = peer.predict_interval(
+        case.quantiles(case.test, levels), symmetric_correction=is_symmetric
+    )
+    return interval_score(*np.sort(ends[:, :, 0], axis=1).T, case.y_test)
 
 
 def scores(case: Case) -> dict[str, object]:
@@ -119,7 +124,8 @@ def scores(case: Case) -> dict[str, object]:
         "coverage": np.mean((low <= y) & (y <= high)),
         "crps": pinball_crps(dist.quantile(LEVELS), y, case.y_fit)
         / pinball_crps(own, y, case.y_fit),
-        "interval": interval_score(low, high, y) / interval_score(*mapie_interval(case), y),
+        "interval": interval_score(low, high, y) / mapie_score(case, False),
+        "symmetric": interval_score(low, high, y) / mapie_score(case, True),
         "mean": error / np.sqrt(np.mean((own.mean(axis=1) - y) ** 2)),
         "std": np.sqrt(dist.var().mean()) / error,
     }
@@ -130,7 +136,7 @@ def sharpness(found: list[Case]) -> pd.DataFrame:
     table(
         "Calibrated, beside the model's own: geometric mean (range) over the tables",
         *["model", "own 90% coverage", "coverage", "CRPS / own", "allowed"],
-        *["interval score / MAPIE's", "RMSE of `mean` / own", "`std` / RMSE"],
+        *["interval score / MAPIE's", "/ its symmetric one", "RMSE of `mean` / own", "`std` / RMSE"],
     )
     for model, own in by_table.groupby("model"):
         cells = {
@@ -139,13 +145,14 @@ def sharpness(found: list[Case]) -> pd.DataFrame:
         }
         coverages = [f"{own[name].mean():.3f}" for name in ("own_coverage", "coverage")]
         allowed = f"{geometric_mean(own['allowed']):.3f}"
-        row(model, *coverages, cells["crps"], allowed, *map(cells.get, ["interval", "mean", "std"]))
+        others = [cells[name] for name in ("interval", "symmetric", "mean", "std")]
+        row(model, *coverages, cells["crps"], allowed, *others)
     return by_table
 
 
 def cpu_seconds(call: Callable[[], object]) -> float:
     times = []
-    for _ in range(5):
+    for _ in range(15):
         started = time.process_time()
         call()
         times.append(time.process_time() - started)
@@ -186,10 +193,15 @@ def speed(count: int = 50_000) -> None:
         ratios = [f"{own / point[name]:.1f}x", f"{own / few['interval']:.1f}x"]
         cells = duration(point[name] / count), duration(own / count), *ratios
         row(f"`{name}`", *cells, f"{many[name] / own:.1f}x")
+    table("Size of a saved model", "n", "bytes for a calibration row")
+    for n in (10**3, 10**4, 10**5):
+        model = SplitCPS(Precomputed(), output="quantiles", levels=TWENTIETHS)
+        row(f"{n:,}", f"{len(pickle.dumps(model.fit(quantiles[:n], y[:n]))) / n:.1f}")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    logging.disable()
     speed()
     if sys.argv[1:]:
         sharpness(list(cases(sys.argv[1])))

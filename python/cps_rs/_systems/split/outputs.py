@@ -16,9 +16,8 @@ from ..._learners.bases import DOUBLE_ROUNDING, LEVELS, SINGLE_ROUNDING, BaseMod
 from ..._types import Floats, Table
 
 KINDS = ("point", "mean_std", "quantiles", "samples", "distribution")
-#: A mean and a deviation become these quantiles of a normal law, whose tails go on to 33.
+#: A mean and a deviation become these quantiles of a normal law.
 _DEVIATIONS = np.arange(-3.0, 4.0)
-_DEVIATION_REACH = 5.0
 _NAME = "the estimator's output"
 
 
@@ -196,8 +195,7 @@ class DistributionModel(BaseModel):
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
         given = self.response.ask(batch)
         quantiles = self.quantiles(given, len(out))
-        reach = _DEVIATION_REACH if self.kind == "mean_std" else bases.REACH
-        _core.fill_knots(system, quantiles, reach=reach, rounding=_rounding(given), out=out)
+        _core.fill_knots(system, quantiles, reach=bases.REACH, rounding=_rounding(given), out=out)
 
     def quantiles(self, given: Any, count: int) -> Floats:
         """The checked output for so many rows, at `levels`."""
