@@ -136,7 +136,12 @@ def sharpness(found: list[Case]) -> pd.DataFrame:
     table(
         "Calibrated, beside the model's own: geometric mean (range) over the tables",
         *["model", "own 90% coverage", "coverage", "CRPS / own", "allowed"],
-        *["interval score / MAPIE's", "/ its symmetric one", "RMSE of `mean` / own", "`std` / RMSE"],
+        *[
+            "interval score / MAPIE's",
+            "/ its symmetric one",
+            "RMSE of `mean` / own",
+            "`std` / RMSE",
+        ],
     )
     for model, own in by_table.groupby("model"):
         cells = {
@@ -179,7 +184,9 @@ def speed(count: int = 50_000) -> None:
     def times(X: Floats, n: int, **settings: object) -> dict[str, float]:
         model = SplitCPS(Precomputed(), **settings).fit(X[:n], y[:n])
         dist = model.predict_distribution(X[-count:])
-        found = {"predict_distribution": cpu_seconds(lambda: model.predict_distribution(X[-count:]))}
+        found = {
+            "predict_distribution": cpu_seconds(lambda: model.predict_distribution(X[-count:]))
+        }
         return found | {name: cpu_seconds(lambda q=q: q(dist)) for name, q in queries.items()}
 
     point = times(middles, 10**3)

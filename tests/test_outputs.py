@@ -128,6 +128,28 @@ def test_columns_of_a_frame_are_found_by_name_with_their_levels_in_any_order(fra
     np.testing.assert_array_equal(answers(model.fit(table, y), table), expected)
 
 
+@pytest.mark.skipif(not hasattr(stats, "Normal"), reason="needs SciPy 1.15")
+def test_scipys_newer_distributions_work():
+    X, y = data(30)
+    model = make("distribution", lambda X: stats.Normal(mu=X[:, 0], sigma=X[:, 1])).fit(X, y)
+    np.testing.assert_allclose(answers(model, X), answers(make("distribution").fit(X, y), X))
+
+
+@pytest.mark.parametrize("kind", ["point", "quantiles", "samples"])
+def test_a_precomputed_tuple_holds_columns_or_single_numbers(kind):
+    X, y = data(30)
+    output = KINDS[kind](X)
+    model = make(kind, Precomputed()).fit(tuple(output.T), y)
+    expected = answers(make(kind).fit(X, y), X[:5])
+    np.testing.assert_array_equal(answers(model, tuple(output[:5].T)), expected)
+
+
+def test_columns_may_be_a_pandas_index():
+    table = pd.DataFrame({"other": 0, "mean": [1.0, 2.0], "sd": 1.0})
+    model = make("mean_std", Precomputed(table.columns[1:])).fit(table, [0, 1])
+    assert model.predict(table).tolist() == [1, 2]
+
+
 def test_the_number_of_draws_may_change():
     X, y = data(60)
     model = make("samples", Precomputed()).fit(samples(X), y)
@@ -148,6 +170,7 @@ def one_each(X):
     ("estimator", "form"),
     [
         (Precomputed(), one_each),
+        (Precomputed(), lambda X: tuple(one_each(X))),
         (Precomputed(), lambda X: np.array(one_each(X))),
         (Precomputed(), lambda X: pd.Series(one_each(X))),
         (Precomputed("law"), lambda X: pd.DataFrame({"law": one_each(X), "other": 1})),
@@ -223,6 +246,7 @@ def test_a_negative_deviation_is_refused_by_row(bins):
         (distribution, {}, 'output="distribution"'),
         (point, {"output": "mean_std"}, "return_std"),
         (lambda X: list(mean_std(X)), {"output": "mean_std"}, "tuple of columns"),
+        (point, {"output": "samples"}, "a row of draws"),
         (point, {"output": "distribution"}, "no ppf"),
         (Precomputed(), {"output": "distribution"}, "no ppf"),
         (point, {"output": "interval"}, "output"),

@@ -275,6 +275,12 @@ impl<'a> Knots<'a> {
         (self.score(low, below), self.score(high, at_most))
     }
 
+    /// The highest score of a value.
+    #[inline]
+    pub fn highest_score(self, value: f64) -> Score {
+        self.score(value, self.values.partition_point(|&knot| knot <= value))
+    }
+
     /// The scores that a label may take: one, or a range where the base has an atom.
     #[inline]
     pub fn range(self, label: f64) -> (Score, Score) {

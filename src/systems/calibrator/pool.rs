@@ -150,11 +150,14 @@ impl Pool {
             let (below, at_most) = bag.bracket(low.1, high.1);
             return (start + below, start + at_most);
         }
-        let at_most = self.zones[high.0 as usize].count_while(|value| value <= high.1);
-        (
-            start + bag.count_while(|value| value < low.1),
-            self.start(high.0) + at_most,
-        )
+        let below = start + bag.count_while(|value| value < low.1);
+        (below, self.at_most(high))
+    }
+
+    /// How many scores are at most this one.
+    #[inline]
+    pub fn at_most(&self, Score(zone, bound): Score) -> usize {
+        self.start(zone) + self.zones[zone as usize].count_while(|value| value <= bound)
     }
 
     /// Calls `visit` with every score, in order.

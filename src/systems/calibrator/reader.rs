@@ -100,7 +100,8 @@ impl PoolRow<'_> {
         let (pool, knots, mut index) = (self.pool, self.knots, 0);
         while index < pool.len() {
             let value = knots.label(knots.base.mark(pool.nth(index)));
-            index = pool.bracket(knots.range(value)).1.max(index + 1);
+            let highest = knots.highest_score(knots.unrounded(value).1);
+            index = pool.at_most(highest).max(index + 1);
             values.push(limits.clip(value));
             cumulative.push(pool.mass_before(index));
         }
@@ -150,7 +151,7 @@ impl StepCdf for PoolRow<'_> {
             return None;
         }
         let score = base.between(range, tau);
-        let level = self.pool.bracket((score, score)).1.clamp(lowest, highest);
+        let level = self.pool.at_most(score).clamp(lowest, highest);
         let on_line = |index: usize| base.on_line(self.pool.nth(index));
         let (start, end) = (base.on_line(range.0), base.on_line(range.1));
         let low = if level > lowest {

@@ -1,7 +1,7 @@
 """Each kind of output that a model can give, checked, as a base distribution."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -66,13 +66,19 @@ def _numbers(given: Any, name: str) -> Floats:
     return arrays.within(given, name, -arrays.LARGEST_LABEL, arrays.LARGEST_LABEL, hint)
 
 
+def _inverse_cdf(given: Any) -> Callable[[Floats], Any] | None:
+    """SciPy's newer distributions call it icdf. A frame may have a column of either name."""
+    found = getattr(given, "ppf", getattr(given, "icdf", None))
+    return found if callable(found) else None
+
+
 def columns_of(given: Any, count: int | None) -> Floats:
     """A matrix with a row for each object, from such a matrix or from a tuple of its columns."""
     if isinstance(given, tuple):
         count = int(np.size(given[0])) if count is None else count
         columns = [regressors.one_per_row(_numbers(own, _NAME), count, _NAME) for own in given]
         return np.column_stack(columns)
-    if hasattr(given, "ppf"):
+    if _inverse_cdf(given):
         raise ValueError(f'{_NAME} is a distribution; set output="distribution"')
     values = _numbers(given, _NAME)
     if values.ndim < 2 and count in (1, values.size):
@@ -91,12 +97,12 @@ def quantiles_of(given: Any) -> Floats:
 
 
 def _unchecked_quantiles(given: Any) -> Any:
-    if hasattr(given, "ppf"):
+    if inverse := _inverse_cdf(given):
         # The levels get an axis of their own, since the parameters may be columns.
-        return np.reshape(given.ppf(LEVELS[:, None, None]), (len(LEVELS), -1)).T
+        return np.reshape(inverse(LEVELS[:, None, None]), (len(LEVELS), -1)).T
     is_listed = isinstance(given, Sequence) or hasattr(given, "shape")
     laws = np.asarray(given, dtype=object).ravel() if is_listed else ()
-    if not (len(laws) and all(hasattr(own, "ppf") for own in laws)):
+    if not (len(laws) and all(map(_inverse_cdf, laws))):
         raise ValueError(
             f'output is "distribution", but the model gave a {type(given).__name__}, which has no '
             "ppf; set response_method, or another output"
@@ -235,8 +241,13 @@ class DistributionModel(BaseModel):
 def _quantiles_of_draws(given: Any, count: int) -> Floats:
     """A list of rows may have a different number of draws in each."""
     is_listed = isinstance(given, list) or getattr(given, "ndim", None) == 1
-    if not (is_listed and len(given) == count and any(map(np.ndim, given))):
+    if not (is_listed and len(given) == count):
         return _sample_quantiles(columns_of(given, count))
+    if count > 1 and not any(map(np.ndim, given)):
+        raise ValueError(
+            f'{_NAME} is one vector, but output="samples" needs a row of draws for each object; '
+            "for a single object, pass [draws]"
+        )
     rows = [_numbers(own, f"row {row} of {_NAME}").ravel() for row, own in enumerate(given)]
     sizes, quantiles = np.array([len(own) for own in rows]), np.empty((count, len(LEVELS)))
     if not sizes.all():

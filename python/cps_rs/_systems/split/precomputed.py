@@ -1,5 +1,6 @@
 """A model that has already run."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +28,7 @@ class Precomputed(BaseEstimator):  # type: ignore[misc]
     columns : name, position or list of them, optional
         The columns that hold the output. X may then hold others too, such as those that ``bins``
         names. By default all of X is the output, in any form that a model may give it: a vector,
-        a matrix, a tuple of means and deviations, a list of draws for each row, or a distribution.
+        a matrix, a tuple of its columns, a list of draws for each row, or a distribution.
 
     Examples
     --------
@@ -56,7 +57,8 @@ class Precomputed(BaseEstimator):  # type: ignore[misc]
         """X, or its chosen columns."""
         if self.columns is None:
             return X
-        columns = list(self.columns) if isinstance(self.columns, tuple) else self.columns
+        is_many = isinstance(self.columns, Iterable) and not isinstance(self.columns, str)
+        columns = list(self.columns) if is_many else self.columns
         return frames.select(X, positions_of(X, columns, "Precomputed"))
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -78,8 +80,8 @@ class OutputReader(UntouchedReader):
     output: str = "point"
 
     def prepare(self, X: Table, names: list[Any] | None) -> Table:
-        if self.output == "mean_std" and isinstance(X, tuple):
-            return outputs.columns_of(X, None)
         if self.output == "distribution":
             return outputs.quantiles_of(X)
+        if isinstance(X, tuple):
+            return list(X) if self.output == "point" else outputs.columns_of(X, None)
         return super().prepare(X, names)
