@@ -7,7 +7,17 @@ from ._calibration import calibration
 from ._density import density
 from ._distribution import distribution
 from ._fan import fan
+from ._forecast import forecast
 from ._groups import groups
 from ._stream import coverage, martingale
 
-__all__ = ["calibration", "coverage", "density", "distribution", "fan", "groups", "martingale"]
+__all__ = [
+    "calibration",
+    "coverage",
+    "density",
+    "distribution",
+    "fan",
+    "forecast",
+    "groups",
+    "martingale",
+]

@@ -142,10 +142,7 @@ impl LeastSquares {
             .fit
             .as_ref()
             .ok_or_else(|| Error::Invalid("there are no training rows".into()))?;
-        Ok(self
-            .derived
-            .regression
-            .get_or_init(|| Regression::new(fit, self.width())))
+        Ok(self.derived.regression.get_or_init(|| Regression::new(fit)))
     }
 }
 
@@ -199,7 +196,7 @@ impl Predictor for LeastSquares {
             return Ok(Box::new(Uninformative));
         };
         let per_row = if plan.dense {
-            4.0 * fit.rows as f64
+            16.0 * fit.rows as f64
         } else {
             plan.values as f64 * fit.extra_work()
         };
@@ -207,9 +204,7 @@ impl Predictor for LeastSquares {
             let refit = || Fit::new(self.settings, &self.training_rows, fit.rows);
             fit = cached(&self.derived.refit, refit)?;
         }
-        let moments = (plan.functional && Moments::can_pay(fit))
-            .then(|| cached(&self.derived.moments, || Moments::new(fit)));
-        Ok(FitReader::boxed(fit, moments.transpose()?, plan)?)
+        Ok(FitReader::boxed(fit, &self.derived.moments, plan)?)
     }
 
     fn label_summary(&self) -> Option<&Summary> {

@@ -85,6 +85,12 @@ impl QueryBlock {
         &self.lines[self.rank..2 * self.rank]
     }
 
+    /// The objects as rows of the design.
+    pub fn design_rows(&self) -> &[Line] {
+        let rest = &self.lines[2 * self.rank..];
+        &rest[..rest.len() / 2]
+    }
+
     /// The v of all the objects: gᵢ = zᵢ · v.
     #[inline(always)]
     pub fn directions(&self) -> &[Line] {
@@ -105,19 +111,18 @@ vectorized! {
         for part in 0..parts(simd) {
             tests.noise_scales.store(part, noise_scales.load(simd, part).min(splat(simd, f64::MAX)));
         }
-        basis.whiten(simd, design, z);
-        tests.strays = basis.strays(simd, design, z, scratch);
+        basis.whiten(simd, design, objects.len(), z);
+        tests.strays = basis.strays(simd, design, objects.len(), z, scratch);
+        let (mut moved, fitted) = (Line::default(), dot(simd, z, &basis.theta));
         if let Some(change) = &fit.change {
-            change.shrink(simd, z, scratch);
+            change.shrink(simd, z, objects.len(), scratch);
+            moved = dot(simd, z, &change.theta);
         }
         for part in 0..parts(simd) {
-            let mut offset = dot(simd, z, part, &basis.theta);
+            let offset = fitted.load(simd, part) + moved.load(simd, part);
             for ((v, z), shrunk) in v.iter_mut().zip(&*z).zip(&*scratch) {
                 let shrunk = if fit.change.is_some() { shrunk.load(simd, part) } else { splat(simd, 0.0) };
                 v.store(part, z.load(simd, part) - shrunk);
-            }
-            if let Some(change) = &fit.change {
-                offset = offset + dot(simd, z, part, &change.theta);
             }
             let centre = splat(simd, basis.design.label_centre());
             tests.predictions.store(part, centre + tests.noise_scales.load(simd, part) * offset);

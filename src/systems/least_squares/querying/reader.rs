@@ -1,15 +1,18 @@
 //! Takes test objects through the vector kernels in blocks, and presents them one by one.
 
+use std::sync::OnceLock;
+
 use super::dense::{self, Dense};
 use super::pruned_cdf::{PrunedCdf, Scratch};
 use super::ranks::{Ranks, evaluate, search_block};
+use super::selection::Workspace;
 use super::shortcuts::{Moments, Shortcuts};
 use super::shortlist::{Prunable, Shortlists};
 use super::test_object::{TestObject, cross_carefully};
 use crate::distribution::{Plan, Reader, Uninformative, Visit};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
-use crate::numeric::simd::{LANES, Line};
+use crate::numeric::simd::LANES;
 use crate::runtime::{interrupt, memory};
 use crate::systems::least_squares::Crossings;
 use crate::systems::least_squares::fitting::fit::Fit;
@@ -28,6 +31,8 @@ pub struct FitReader<'a> {
     dense: Option<Box<Dense>>,
     /// Whether `dense` holds the breakpoints of the objects being visited.
     is_gathered: bool,
+    /// The rows of this block that no shortcut has served.
+    unserved: usize,
     sorts: bool,
     is_dense: bool,
     /// The objects being visited, and the next ones, whose rows are on their way from memory.
@@ -48,7 +53,7 @@ struct Block<'a> {
 }
 
 impl<'a> FitReader<'a> {
-    pub fn boxed(fit: &'a Fit, moments: Option<&'a Moments>, plan: Plan) -> Result<Box<Self>> {
+    pub fn boxed(fit: &'a Fit, moments: &'a OnceLock<Moments>, plan: Plan) -> Result<Box<Self>> {
         // A pruned query examines about as many rows as there are columns.
         let query_cost = QUERY_COST.max(fit.basis.rank);
         let lists_all = (plan.values - plan.values.min(1)) * query_cost > fit.rows;
@@ -72,6 +77,7 @@ impl<'a> FitReader<'a> {
             is_dense,
             dense: is_blocked.then(Box::default),
             is_gathered: false,
+            unserved: 0,
             sorts: plan.sorted || lists_all,
             blocks: Default::default(),
             current: 0,
@@ -81,19 +87,9 @@ impl<'a> FitReader<'a> {
             scratch: Scratch {
                 crossings: Crossings::new(fit.basis.design.settings.residual),
                 shortlists: Shortlists::new(plan.rows),
-                shortcuts: moments.map(|moments| Shortcuts::new(fit, moments)),
-                withheld: 0,
-                shrunk: vec![
-                    Line::default();
-                    if fit.change.is_some() {
-                        fit.basis.rank
-                    } else {
-                        0
-                    }
-                ],
-                values: Vec::new(),
-                counts: Vec::new(),
-                pairs: Vec::new(),
+                shortcuts: (plan.functional && Moments::can_pay(fit))
+                    .then(|| Shortcuts::new(fit, moments)),
+                workspace: Workspace::new(fit),
                 listed: Vec::new(),
             },
         }))
@@ -128,8 +124,8 @@ impl<'a> FitReader<'a> {
         let Some(dense) = &mut self.dense else { return };
         let (fit, block) = (self.fit, dense::block_rows(self.fit));
         if start.is_multiple_of(block) {
-            let withheld = std::mem::take(&mut self.scratch.withheld);
-            self.is_gathered = self.scratch.shortcuts.is_none() || 2 * withheld > block;
+            let unserved = std::mem::take(&mut self.unserved);
+            self.is_gathered = self.scratch.shortcuts.is_none() || 2 * unserved > block;
             if self.is_gathered {
                 dense.compute(fit, objects.slice(start..objects.len().min(start + block)));
             }
@@ -163,7 +159,7 @@ impl<'a> FitReader<'a> {
                 cross_carefully(
                     &test,
                     &run.rows,
-                    &mut scratch.shrunk,
+                    &mut scratch.workspace.shrunk,
                     &mut scratch.crossings,
                 );
             }
@@ -185,6 +181,7 @@ impl<'a> FitReader<'a> {
             is_gathered,
             lists_all: self.lists_all,
             is_listed: false,
+            is_served: false,
             scratch,
         }
     }
@@ -197,7 +194,9 @@ impl Reader for FitReader<'_> {
     }
 
     fn read(&mut self, objects: Rows<'_>, visit: &mut Visit<'_>) -> Result<()> {
-        let fit = self.fit;
+        let (fit, mut reduced) = (self.fit, Vec::new());
+        let objects =
+            (fit.span.as_ref()).map_or(objects, |span| span.reduce(objects, &mut reduced));
         for start in (0..objects.len()).step_by(LANES) {
             if start == 0 {
                 self.prepare(objects, 0);
@@ -209,7 +208,7 @@ impl Reader for FitReader<'_> {
             }
             let Block { tests, ranks } = &mut self.blocks[self.current];
             if !self.labels.is_empty() {
-                evaluate(ranks, fit, tests, &mut self.scratch.shrunk);
+                evaluate(ranks, fit, tests, &mut self.scratch.workspace.shrunk);
             }
             self.gather(objects, start);
             for lane in 0..LANES.min(objects.len() - start) {
@@ -219,9 +218,15 @@ impl Reader for FitReader<'_> {
                 if fit.rows > dense::MOST_ROWS && self.is_dense {
                     interrupt::check()?;
                 }
-                match self.blocks[self.current].tests.has_score(fit, lane) {
-                    true => visit(start + lane, &mut self.row(lane))?,
-                    false => visit(start + lane, &mut Uninformative)?,
+                if !self.blocks[self.current].tests.has_score(fit, lane) {
+                    visit(start + lane, &mut Uninformative)?;
+                    continue;
+                }
+                let mut row = self.row(lane);
+                visit(start + lane, &mut row)?;
+                self.unserved += usize::from(!row.is_served);
+                if let Some(shortcuts) = &mut self.scratch.shortcuts {
+                    shortcuts.check()?;
                 }
             }
         }
