@@ -150,7 +150,7 @@ class SplitRecipe(CalibratorRecipe):
         )
         for name in tuning.keywords.keys() - {"sample_weight"}:
             raise ValueError(
-                f"the default regressor takes sample_weight but not {name}; pass a regressor that does"
+                f"the default regressor takes sample_weight but not {name}; pass one that does"
             )
         if "sample_weight" in tuning.keywords:
             rows = _drawn_by_weight(tuning.keywords["sample_weight"], len(labels), rng)
@@ -234,6 +234,5 @@ def _drawn_by_weight(given: Any, count: int, rng: np.random.Generator) -> Indice
     if np.ptp(weights) == 0:
         return np.arange(count)
     ends, size = np.cumsum(weights / weights.max()), max(count, min(4 * count, _LEAST_DRAWN_ROWS))
-    return np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1]).clip(
-        0, count - 1
-    )
+    rows: Indices = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1])
+    return np.minimum(rows, count - 1)
