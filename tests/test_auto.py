@@ -181,3 +181,9 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_earlier_model():
             print(model.n_samples_seen_)
     """
     assert run(script) == 100
+
+
+def test_a_close_neighbours_label_gets_no_mass_of_its_own():
+    X, y = shop(700)
+    dist = AutoCPS(["forest"], calibration_size=300).fit(X, y).predict_distribution(X[:50])
+    assert (np.diff(dist.quantile(np.linspace(0.1, 0.9, 41))) > 0).all()

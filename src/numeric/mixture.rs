@@ -98,6 +98,35 @@ impl<'a> Mixer<'a> {
     }
 }
 
+/// Replaces each run of equal quantiles by a slope through its middle, unless its value is among
+/// the `atoms`. A forest repeats the label of a close neighbour, which is no real mass.
+pub fn spread_ties(quantiles: &mut [f64], atoms: &[f64]) {
+    // The place and value of the point that the slope last passed, and the first place to write.
+    let (mut anchor, mut free, mut start) = ((0.0, f64::NAN), 0, 0);
+    while start < quantiles.len() {
+        let value = quantiles[start];
+        let length = 1
+            + (quantiles[start + 1..].iter())
+                .take_while(|&&next| next == value)
+                .count();
+        let (first, last) = (start as f64, (start + length - 1) as f64);
+        let (entry, exit) = if length == 1 || atoms.contains(&value) || length == quantiles.len() {
+            (first, last)
+        } else if start == 0 {
+            (first, first)
+        } else if start + length == quantiles.len() {
+            (last, last)
+        } else {
+            (first.midpoint(last), first.midpoint(last))
+        };
+        for at in free..entry.ceil() as usize {
+            let share = (at as f64 - anchor.0) / (entry - anchor.0);
+            quantiles[at] = (anchor.1 + share * (value - anchor.1)).min(value);
+        }
+        (anchor, free, start) = ((exit, value), exit as usize + 1, start + length);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -119,6 +148,17 @@ mod tests {
         assert_eq!(out, [1.0, 3.0, 4.0, 5.0]);
         mixer.mix(COMPONENTS.iter().map(|own| &own[..]), &[0.5, 0.5], &mut out);
         assert_eq!(out, [0.0, 1.0, 3.0, 5.0]);
+    }
+
+    #[test]
+    fn ties_are_spread_but_for_atoms() {
+        let mut quantiles = [0.0, 0.0, 2.0, 2.0, 2.0, 6.0, 6.0, 9.0, 9.0, 9.0];
+        spread_ties(&mut quantiles, &[6.0]);
+        assert_eq!(
+            quantiles[..7],
+            [0.0, 2.0 / 3.0, 4.0 / 3.0, 2.0, 4.0, 6.0, 6.0]
+        );
+        assert_eq!(quantiles[7..], [7.0, 8.0, 9.0]);
     }
 
     #[test]

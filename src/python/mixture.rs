@@ -7,7 +7,7 @@ use numpy::{
 use pyo3::prelude::*;
 
 use super::arrays::{expect, rows};
-use crate::numeric::mixture::Mixer;
+use crate::numeric::mixture::{self, Mixer};
 use crate::numeric::rows::Rows;
 use crate::runtime::parallel;
 use crate::systems::kernel::Warp;
@@ -49,6 +49,19 @@ pub fn mix(
         Ok(())
     };
     Ok(py.detach(|| parallel::for_each(tasks.enumerate(), || Mixer::new(levels), work))?)
+}
+
+/// Spreads each row's equal quantiles, except at these values.
+#[pyfunction]
+pub fn spread_ties(
+    mut quantiles: PyReadwriteArray2<'_, f64>,
+    atoms: PyReadonlyArray1<'_, f64>,
+) -> PyResult<()> {
+    let (width, atoms) = (quantiles.shape()[1].max(1), atoms.as_slice()?);
+    for row in quantiles.as_slice_mut()?.chunks_exact_mut(width) {
+        mixture::spread_ties(row, atoms);
+    }
+    Ok(())
 }
 
 /// The flat matrix in which the total CRPS of a mixture is the quadratic form of its weights.

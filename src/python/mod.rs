@@ -56,7 +56,7 @@ mod _core {
     #[pymodule_export]
     use super::least_squares::{coefficients, least_squares};
     #[pymodule_export]
-    use super::mixture::{crps_products, mix, unwarp};
+    use super::mixture::{crps_products, mix, spread_ties, unwarp};
     #[pymodule_export]
     use super::question::Question;
     #[pymodule_export]

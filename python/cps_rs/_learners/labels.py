@@ -29,6 +29,12 @@ def has_atom(labels: Floats) -> bool:
     return bool(np.unique(labels, return_counts=True)[1].max() > 0.1 * len(labels) + 1)
 
 
+def atoms(labels: Floats) -> Floats:
+    """The values that are common enough to have a probability of their own, and 0."""
+    values, counts = np.unique(labels, return_counts=True)
+    return np.union1d(values[counts >= max(5, 0.02 * len(labels))], [0.0])
+
+
 def coarse(values: Floats, bits: int = 20) -> Floats:
     """Rounded, so that the last bits of a threaded matrix product cannot reach the model."""
     fractions, exponents = np.frexp(values)

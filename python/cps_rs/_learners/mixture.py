@@ -16,9 +16,9 @@ from .._input import arrays, readers, tables
 from .._input.progress import progress
 from .._types import Floats, Indices, Table
 from . import trees, weights
-from .bases import DOUBLE_ROUNDING, LEVELS, REACH, BaseModel
+from .bases import DOUBLE_ROUNDING, LEVELS, BaseModel
 from .encoder import FILL_INS, TableEncoder
-from .labels import Warp
+from .labels import Warp, atoms
 from .members import Fit, KernelMember, Member, Members, Output
 from .training import Training
 
@@ -26,6 +26,8 @@ from .training import Training
 _BLOCK_ROWS = 4096
 #: The share of columns that the forests around the stack try at each node.
 _TRIED_SHARE = 0.6
+#: The outer quantiles already lie far out, so the tails beyond them are short.
+_REACH = 0.3
 
 
 class Means(NamedTuple):
@@ -59,8 +61,11 @@ class Mixture(BaseModel):
     #: Forests of the label given the means, and of its distance from the stacked mean.
     label_forest: _core.Forest | None
     error_forest: _core.Forest | None
-    #: Of each member's own distribution, and then of the two forests.
+    #: The quantiles of all rows' distances from the stacked mean.
+    pooled_errors: Floats
+    #: Of each member's own distribution, of the two forests, and of the pooled errors.
     weights: Floats
+    atoms: Floats
     contributions: dict[str, float]
 
     @property
@@ -100,7 +105,8 @@ class Mixture(BaseModel):
             quantiles[~is_odd] = plain
             quantiles[is_odd] = _pool(odd.reshape(FILL_INS, -1, len(LEVELS)))
         np.clip(quantiles, -arrays.LARGEST_LABEL, arrays.LARGEST_LABEL, out=quantiles)
-        _core.fill_knots(system, quantiles, reach=REACH, rounding=DOUBLE_ROUNDING, out=out)
+        _core.spread_ties(quantiles, self.atoms)
+        _core.fill_knots(system, quantiles, reach=_REACH, rounding=DOUBLE_ROUNDING, out=out)
 
     def _quantiles(self, X: Table, owners: Indices, features: Floats) -> Floats:
         """`owners` says which row of X each row of features stands for."""
@@ -115,6 +121,8 @@ class Mixture(BaseModel):
         if self.error_forest is not None:
             errors = trees.forest_outputs(self.error_forest, means.widened, LEVELS)[:, 1:]
             components.append(self.warp.backward(means.stacked[:, None] + errors))
+        if self.weights[-1]:
+            components.append(self.warp.backward(means.stacked[:, None] + self.pooled_errors))
         return _mix(components, self.weights[self.weights > 0])
 
 
@@ -155,31 +163,38 @@ def learn(
         least_leaf = int(np.clip(0.67 * math.sqrt(len(own)), 8, 40))
         errors = targets - means.stacked
         error_forest = trees.grow_forest(widened, errors, count, least_leaf, _TRIED_SHARE)
+    pooled = np.quantile(errors, LEVELS)
     components = {at: fit.quantiles for at, fit in enumerate(fits) if fit.quantiles is not None}
-    components[len(fits)] = label_forest.out_of_bag(judged, LEVELS)[:, 1:]
-    errors = error_forest.out_of_bag(judged, LEVELS)[:, 1:]
-    components[len(fits) + 1] = warp.backward(means.stacked[judged, None] + errors)
+    centres = means.stacked[judged, None]
+    around_stack = [
+        label_forest.out_of_bag(judged, LEVELS)[:, 1:],
+        warp.backward(centres + error_forest.out_of_bag(judged, LEVELS)[:, 1:]),
+        warp.backward(centres + pooled),
+    ]
+    components |= enumerate(around_stack, len(fits))
     offered, floor = list(components), 0.0 if labels.min() >= 0 else -arrays.LARGEST_LABEL
     listed = [
         np.ascontiguousarray(own.clip(floor, arrays.LARGEST_LABEL)) for own in components.values()
     ]
     # The forests around the stack inherit its members' optimism.
-    optimism = np.sqrt(np.append(optimism, [shares @ optimism] * 2)[offered])
+    optimism = np.sqrt(np.append(optimism, [shares @ optimism] * 3)[offered])
     flat = _core.crps_products(listed, own_labels[judged], levels=LEVELS)
     products = np.reshape(flat, (len(offered), -1)) / len(judged) * np.outer(optimism, optimism)
-    mixed = np.zeros(len(fits) + 2)
+    mixed = np.zeros(len(fits) + 3)
     mixed[offered] = weights.least_quadratic(products, 3 / min(len(judged), own.unit_count))
     contributions = dict.fromkeys((fit.name for fit in fits), 0.0)
     for fit, share, weight in zip(fits, shares, mixed, strict=False):
-        contributions[fit.name] += float(weight + share * mixed[-2:].sum())
+        contributions[fit.name] += float(weight + share * mixed[-3:].sum())
     mixture = Mixture(
         encoder,
         warp,
         [fit.member for fit in fits],
         shares,
-        label_forest.forest if mixed[-2] else None,
-        error_forest.forest if mixed[-1] else None,
+        label_forest.forest if mixed[-3] else None,
+        error_forest.forest if mixed[-2] else None,
+        pooled,
         mixed,
+        atoms(labels),
         contributions,
     )
     score = mixed[offered] @ products @ mixed[offered]
