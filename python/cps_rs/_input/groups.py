@@ -2,7 +2,9 @@
 
 import datetime
 import hashlib
+import math
 from collections.abc import Hashable
+from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -53,6 +55,10 @@ class Groups(NamedTuple):
     def of_columns(cls, X: Table, wanted: Any, count: int, setting: str) -> "Groups":
         return cls.of(frames.select(X, positions_of(X, wanted, setting)), count, setting)
 
+    def plain(self) -> "Groups":
+        """With names that do not depend on the library that held them."""
+        return Groups(self.codes, list(map(_plain, self.names)))
+
     @classmethod
     def _of_items(cls, items: list[Any]) -> "Groups":
         places: dict[Hashable, int] = {}
@@ -73,7 +79,7 @@ class Groups(NamedTuple):
 
     def hashes(self) -> NDArray[np.uint64]:
         """For each group, a number that tells it from others and does not spell its name."""
-        digests = b"".join(_digest(_text(name))[:8] for name in self.names)
+        digests = b"".join(_digest(_text(_plain(name)))[:8] for name in self.names)
         return np.frombuffer(digests, "<u8").astype(np.uint64)
 
 
@@ -101,6 +107,18 @@ def rows_by_group(by: Any, count: int) -> dict[Hashable, Indices]:
         except TypeError:
             names = sorted(names, key=str)
     return {name: rows[name] for name in [*names, None] if name in rows}
+
+
+def _plain(name: Any) -> Any:
+    """One form for values that libraries hand over in several, such as a date."""
+    if isinstance(name, tuple):
+        return tuple(map(_plain, name))
+    if isinstance(name, datetime.datetime):
+        return name.astimezone(datetime.timezone.utc).replace(tzinfo=None) if name.tzinfo else name
+    if isinstance(name, datetime.date):
+        return np.datetime64(name)
+    is_whole = isinstance(name, float | Decimal) and abs(name) < math.inf and name == int(name)
+    return int(name) if is_whole else name
 
 
 def _is_small_number(name: Any) -> bool:

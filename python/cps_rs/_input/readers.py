@@ -1,7 +1,8 @@
 """The ways in which estimators read X, and cut and join its rows."""
 
 import itertools
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,9 @@ from .. import _core, _saving
 from .._types import Indices, Table
 from . import arrays, frames
 from .columns import Columns
+
+#: Keywords about validation rows or about columns, which match the rows in number only by chance.
+_NEVER_PER_ROW = re.compile(r"(^|_)(val|validation|eval|features?|callbacks)(_|$)")
 
 
 class Reader:
@@ -107,11 +111,19 @@ def take(X: Table, rows: Indices) -> Table:
     return _safe_indexing(indexable(X)[0], rows) if taken is None else taken
 
 
-def cut(value: Any, rows: Indices, count: int) -> Any:
-    """A keyword that has one value per row, for some of the rows."""
+def cut(keywords: Mapping[str, Any], rows: Indices, count: int) -> dict[str, Any]:
+    """The keywords of a fit, with those that have one value per row cut to some of the rows."""
+    return {
+        name: take(value, rows) if _has_rows(name, value, count) else value
+        for name, value in keywords.items()
+    }
+
+
+def _has_rows(name: str, value: Any, count: int) -> bool:
+    if _NEVER_PER_ROW.search(name.rpartition("__")[2]):
+        return False
     is_listed = isinstance(value, list) and not any(isinstance(item, tuple) for item in value)
-    has_rows = is_listed or bool(getattr(value, "shape", ()))
-    return take(value, rows) if has_rows and arrays.length(value) == count else value
+    return (is_listed or bool(getattr(value, "shape", ()))) and arrays.length(value) == count
 
 
 def _join(batches: Sequence[Table]) -> Table:

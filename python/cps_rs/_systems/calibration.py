@@ -53,7 +53,7 @@ class ColumnBins(NamedTuple):
     columns: Any
 
     def of(self, X: Table, objects: Floats) -> ArrayLike:
-        return groups.Groups.of_columns(X, self.columns, len(objects), "bins").numbers()
+        return groups.Groups.of_columns(X, self.columns, len(objects), "bins").plain().numbers()
 
 
 @_saving.part("calibrator_encoder")
@@ -131,6 +131,14 @@ class CalibratorRecipe(Recipe):
         self.bins, self.likelihood_ratio = bins, likelihood_ratio
         self.size, self.seed = splitting.checked_size(size), seeds.checked(seed)
 
+    def check_any_role(self, batch: Table, has_target: bool) -> None:
+        if self.likelihood_ratio is None:
+            return
+        if has_target:
+            raise ValueError("likelihood_ratio and X_target are both given; use one of them")
+        if arrays.length(batch):
+            ratio.GivenRatio(self.likelihood_ratio).of(batch)
+
     def calibrate(
         self, model: BaseModel, tuning: Tuning, middles: Floats | None, rng: np.random.Generator
     ) -> tuple[_core.FittedSystem, Encoder]:
@@ -163,9 +171,8 @@ class CalibratorRecipe(Recipe):
         self, tuning: Tuning, rng: np.random.Generator
     ) -> ratio.GivenRatio | ratio.EstimatedRatio | None:
         if tuning.target is None:
-            return self.likelihood_ratio and ratio.GivenRatio(self.likelihood_ratio)
-        if self.likelihood_ratio is not None:
-            raise ValueError("likelihood_ratio and X_target are both given; use one of them")
+            given = self.likelihood_ratio
+            return None if given is None else ratio.GivenRatio(given)
         return ratio.estimate(
             tuning.batch, units_of(tuning.groups, len(tuning.labels)), tuning.target, rng
         )

@@ -1,4 +1,4 @@
-"""What every estimator has, whatever it promises: scikit-learn's conventions, a lock and pickling."""
+"""What every estimator has: scikit-learn's conventions, a lock and pickling."""
 
 import inspect
 import os
@@ -19,6 +19,11 @@ _LOCKS: "WeakKeyDictionary[Any, threading.RLock]" = WeakKeyDictionary()
 if hasattr(os, "register_at_fork"):
     # The thread that held a lock does not live on in a child.
     os.register_at_fork(after_in_child=_LOCKS.clear)
+
+_TAKERS = {
+    "groups": "AutoCPS and SplitCPS take it",
+    "X_target": "AutoCPS.fit and SplitCPS.fit take it",
+}
 
 
 class Learned(Protocol):
@@ -71,11 +76,8 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[State]):  # type: ignore[
 
     def _refuse_keywords(self, keywords: dict[str, Any]) -> None:
         for name in (name for name, value in keywords.items() if value is not None):
-            others = "AutoCPS and SplitCPS take it" if name in ("groups", "X_target") else ""
-            raise KeywordError(
-                f"{type(self).__name__} cannot honour {name} here; "
-                + (others or "SplitCPS.fit passes such keywords on to its regressor")
-            )
+            hint = _TAKERS.get(name, "SplitCPS.fit passes such keywords on to its regressor")
+            raise KeywordError(f"{type(self).__name__} cannot honour {name} here; {hint}")
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in self.__dict__

@@ -39,14 +39,16 @@ class Rows(NamedTuple):
             )
         frames.check_aligned(index, y, "y")
         if limits is not None:
-            hint = "that is outside bounds={}; drop the row, or widen the bounds"
-            arrays.within(labels, "y", *limits[0], hint.format(tuple(limits[0].tolist())))  # type: ignore[call-arg]
+            low, high = limits[0].tolist()
+            hint = f"that is outside bounds={low, high}; drop the row, or widen the bounds"
+            arrays.within(labels, "y", low, high, hint)
         if groups is not None:
             frames.check_aligned(index, groups, "groups")
             groups = Groups.of(groups, len(labels), "groups")
-            if None in groups.names:
-                row = np.argmax(groups.codes == groups.names.index(None))
-                raise ValueError(f"groups is missing at row {row}; give every row its group")
+            for code, name in enumerate(groups.names):
+                if name is None or (isinstance(name, tuple) and None in name):
+                    row = np.argmax(groups.codes == code)
+                    raise ValueError(f"groups is missing at row {row}; give every row its group")
         return cls(batch, labels, groups, columns, limits)
 
 
@@ -64,11 +66,11 @@ def roles(
 
 def fit(recipe: Recipe, rows: Rows, keywords: Mapping[str, Any], target: Table) -> Fitted:
     batch, labels, groups, columns, limits = rows
+    recipe.check_any_role(batch, target is not None)
+    keywords = {name: _checked(name, value, len(labels)) for name, value in keywords.items()}
     tuning, ranked = roles(recipe, len(labels), groups, target is not None)
     own_groups = None if groups is None else np.unique(groups.codes[tuning], return_inverse=True)[1]
-    own_keywords = {
-        name: readers.cut(value, tuning, len(labels)) for name, value in keywords.items()
-    }
+    own_keywords = readers.cut(keywords, tuning, len(labels))
     own = recipe.reader.take(batch, tuning)
     try:
         system, encoder = recipe.tune(
@@ -84,6 +86,17 @@ def fit(recipe: Recipe, rows: Rows, keywords: Mapping[str, Any], target: Table) 
     return Fitted(system, columns, tuning, encoder, (), limits, known, len(labels) - system.seen)
 
 
+def _checked(name: str, value: Any, count: int) -> Any:
+    """Weights are checked before they are cut, when their rows are still the user's."""
+    if name.rpartition("__")[2] != "sample_weight" or np.isscalar(value):
+        return value
+    hint = "a weight must be finite and at least 0"
+    weights = arrays.within(value, name, 0.0, arrays.LARGEST_LABEL, hint)
+    if weights.shape not in ((count,), (count, 1)):
+        raise ValueError(f"{name} has shape {weights.shape}; give one for each of {count} rows")
+    return weights.reshape(count)
+
+
 def stream(
     recipe_of: Callable[[], Recipe], fitted: Fitted | None, rows: Rows, recorder: Recorder | None
 ) -> Iterator[Fitted]:
@@ -91,6 +104,8 @@ def stream(
     known = _with_groups(fitted, rows.groups)
     fitted = fitted or Fitted(_core.warm_up(), rows.columns, np.arange(0), None, (), rows.limits)
     ranked, before = np.arange(len(rows.labels)), fitted
+    if fitted.encoder is None or rows.groups is not None:
+        recipe_of().check_any_role(rows.batch, False)
     if fitted.encoder is None:
         fitted, ranked = _warm_up(recipe_of(), fitted, rows, recorder)
     if rows.groups is not None:
@@ -112,7 +127,7 @@ def stream(
 def _warm_up(
     recipe: Recipe, fitted: Fitted, rows: Rows, recorder: Recorder | None
 ) -> tuple[Fitted, Indices]:
-    """Sets aside the first rows that are wanted, and tunes once there are enough. Returns the rest."""
+    """Sets the first rows aside, and tunes once there are enough. Returns the other rows."""
     is_used = np.arange(len(rows.labels)) < recipe.warm_up_size - fitted.system.seen
     groups = None
     if rows.groups is not None:

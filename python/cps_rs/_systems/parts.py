@@ -93,6 +93,9 @@ class Recipe(ABC):
     def check(self, batches: Sequence[Table], labels: Floats) -> None:  # noqa: B027
         """Refuses the last of these chunks if `tune` would fail on its values."""
 
+    def check_any_role(self, batch: Table, has_target: bool) -> None:  # noqa: B027
+        """Refuses what would otherwise pass or fail by the luck of which rows are ranked."""
+
     @abstractmethod
     def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
         """A system that has seen just these rows, and its encoder."""

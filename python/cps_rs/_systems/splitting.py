@@ -40,7 +40,8 @@ def tuning_size(n_rows: int, size: float | None, automatic: float, bins: int = 1
         ranked = int(size)
     else:
         raise ValueError(
-            f"calibration_size is {size:.0f}, which leaves none of {n_rows} rows to fit"
+            f"calibration_size is {size:.0f}, which leaves none of {n_rows} rows to fit; lower it. "
+            "With groups, it counts groups"
         )
     return max(1, n_rows - ranked)
 
@@ -58,4 +59,4 @@ def one_row_each(groups: Groups, chosen: Indices, key: int, position: int) -> In
     sizes = np.bincount(groups.codes, minlength=len(groups.names))
     uniforms = seeds.by_position(key, seeds.Purpose.GROUP_ROW, position, len(sizes))
     places = np.cumsum(sizes) - sizes + (uniforms * sizes).astype(np.intp)
-    return np.argsort(groups.codes, kind="stable")[places[chosen]]
+    return np.asarray(np.argsort(groups.codes, kind="stable")[places[chosen]])

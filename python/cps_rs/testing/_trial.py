@@ -109,5 +109,5 @@ def _tie_draws(model: CalibratedSystem, order: Indices, groups: Indices | None) 
         is_random = isinstance(encoder, CalibratorEncoder) and encoder.model.levels is not None
         return system, _TiedEncoder(**vars(encoder), uniforms=uniforms) if is_random else encoder
 
-    vars(recipe)["tune"], vars(model)["_recipe"] = tied, lambda: recipe
+    recipe.__dict__["tune"], model.__dict__["_recipe"] = tied, lambda: recipe
     return order

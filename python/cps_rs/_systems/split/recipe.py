@@ -143,7 +143,8 @@ class SplitRecipe(CalibratorRecipe):
         )
         for name in tuning.keywords.keys() - {"sample_weight"}:
             raise ValueError(
-                f"the default regressor takes sample_weight but not {name}; pass a regressor that does"
+                f"the default regressor takes sample_weight but not {name}; "
+                "pass a regressor that does"
             )
         if "sample_weight" in tuning.keywords:
             rows = _drawn_by_weight(tuning.keywords["sample_weight"], len(labels), rng)
@@ -151,7 +152,8 @@ class SplitRecipe(CalibratorRecipe):
         regressor, own_scale, points = point.learn(X, labels, units, self.is_automatic, rng)
         if self.is_automatic:
             return TreeModel(regressor, own_scale), points
-        return PointModel(Response([regressor]), self._scale(X, labels, points, units, rng)), points
+        scale = self._scale(X, labels, points, units, tuning.groups is not None, rng)
+        return PointModel(Response([regressor]), scale), points
 
     def _given_model(
         self, tuning: Tuning, rng: np.random.Generator
@@ -159,9 +161,7 @@ class SplitRecipe(CalibratorRecipe):
         X, labels, count = tuning.batch, tuning.labels, len(tuning.labels)
 
         def trained(rows: Indices) -> Response:
-            keywords = {
-                name: readers.cut(value, rows, count) for name, value in tuning.keywords.items()
-            }
+            keywords = readers.cut(tuning.keywords, rows, count)
             groups = None if tuning.groups is None else tuning.groups[rows]
             own = X if len(rows) == count else readers.take(X, rows)
             return self._response(
@@ -187,7 +187,8 @@ class SplitRecipe(CalibratorRecipe):
                         readers.take(X, held)
                     ),
                 )
-        return PointModel(response, self._scale(X, labels, points, units, rng)), points
+        scale = self._scale(X, labels, points, units, tuning.groups is not None, rng)
+        return PointModel(response, scale), points
 
     def _scale(
         self,
@@ -195,6 +196,7 @@ class SplitRecipe(CalibratorRecipe):
         labels: Floats,
         points: Floats | None,
         units: Indices,
+        has_groups: bool,
         rng: np.random.Generator,
     ) -> Scale | None:
         if not self.learns_scale:
@@ -209,9 +211,8 @@ class SplitRecipe(CalibratorRecipe):
         # Errors that are mere rounding say nothing, and scaling by them would split ties.
         if errors.mean() <= 1e-12 * np.abs(labels).max():
             return None
-        return GivenScale(
-            regressors.fitted(self.scale, X, errors, None, {}, rng), float(errors.mean())
-        )
+        model = regressors.fitted(self.scale, X, errors, units if has_groups else None, {}, rng)
+        return GivenScale(model, float(errors.mean()))
 
 
 def _kept(model: Any) -> Any:
@@ -220,13 +221,11 @@ def _kept(model: Any) -> Any:
 
 
 def _drawn_by_weight(given: Any, count: int, rng: np.random.Generator) -> Indices:
-    hint = "a weight must be finite and at least 0"
-    weights = arrays.within(given, "sample_weight", 0.0, arrays.LARGEST_LABEL, hint)
-    if weights.shape != (count,) or not weights.any():
-        raise ValueError("sample_weight must have one weight for each row, and not all of them 0")
+    weights = np.broadcast_to(arrays.floats(given, "sample_weight"), count)
+    if not weights.max() > 0:
+        raise ValueError("sample_weight is zero for every tuning row; give more rows some weight")
     if np.ptp(weights) == 0:
         return np.arange(count)
     ends, size = np.cumsum(weights / weights.max()), max(count, min(4 * count, _LEAST_DRAWN_ROWS))
-    return np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1]).clip(
-        0, count - 1
-    )
+    rows = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1])
+    return np.asarray(rows.clip(0, count - 1))
