@@ -11,6 +11,7 @@ nav:
       - KernelLSPM: kernel.md
       - UniversalCPS: universal.md
       - SplitCPS: split.md
+  - Groups, weights and shift: groups.md
   - Streams: online.md
   - Drift: drift.md
   - Evaluation and plots: evaluation.md

@@ -38,9 +38,17 @@ RATIOS = [
 @every_model
 @settings(max_examples=10)
 @given(bag=bags(min_rows=4, max_rows=9), ratio=st.sampled_from(RATIOS))
-def test_the_weighted_q_meets_every_requirement(name, bag, ratio):
-    for check in (check_r1b, check_r2, *[check_r1a] * (name in ("point", "default"))):
-        check(make(name, calibration_size=0.6, likelihood_ratio=ratio), *bag)
+def test_the_weighted_q_is_exactly_uniform_and_its_band_rises(name, bag, ratio):
+    model, (X, y) = make(name, calibration_size=0.6, likelihood_ratio=ratio), bag
+    check_r2(model, X, y)
+    check_r1b(model, X, y)
+    # At an atom of a base distribution, uneven weights leave only the band's ends monotone.
+    if name in ("point", "default"):
+        check_r1a(model, X, y)
+    labels = np.unique([*y, *np.linspace(-9, 9, 37)])
+    dist = model.fit(X[:-1], y[:-1]).predict_distribution(X[[-1] * len(labels)])
+    low, inner, high = (dist.cdf(labels, tau=tau) for tau in (0.0, 0.6, 1.0))
+    assert np.min([*np.diff(low), *np.diff(high), *(inner - low), *(high - inner)]) > -1e-9
 
 
 @given(bags(min_rows=3))
@@ -266,6 +274,13 @@ def test_a_shift_between_categories_is_found_in_a_raw_frame(model, container):
     assert weights[X.town == "Ely"].mean() / weights[X.town == "Rye"].mean() == pytest.approx(
         4, rel=0.35
     )
+
+
+def test_objects_with_more_axes_are_flattened():
+    (X, y), (target, _) = data(300), data(300, 1, shift=1.0)
+    flat = SplitCPS(lambda X: X[:, 0]).fit(X, y, X_target=target)
+    deep = SplitCPS(lambda X: X[:, 0, 0]).fit(X[..., None], y, X_target=target[..., None])
+    assert_array_equal(deep.likelihood_ratio_(X[..., None]), flat.likelihood_ratio_(X))
 
 
 @pytest.mark.parametrize("container", [np.array, list, pd.Series])

@@ -51,7 +51,8 @@ def limits(bounds: Any) -> Floats | None:
     """The setting `bounds`, as a matrix of one row."""
     if bounds is None:
         return None
-    pair = list(bounds) if isinstance(bounds, tuple | list | np.ndarray) else []
+    listed = bounds.tolist() if isinstance(bounds, np.ndarray) else bounds
+    pair = listed if isinstance(listed, tuple | list) else []
     if len(pair) == 2 and all(end is None or isinstance(end, Real) for end in pair):
         lower = -np.inf if pair[0] is None else float(pair[0])
         upper = np.inf if pair[1] is None else float(pair[1])

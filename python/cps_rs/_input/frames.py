@@ -1,5 +1,6 @@
 """The one place that knows frames and series: those of pandas, polars and Arrow, by narwhals."""
 
+import datetime
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -32,6 +33,15 @@ def is_missing(item: Any) -> bool:
     return isinstance(differs, bool | np.bool_) and bool(differs)
 
 
+def is_zoned(item: Any) -> bool:
+    return isinstance(item, datetime.datetime) and item.tzinfo is not None
+
+
+def as_instant(item: Any) -> Any:
+    """Within its own zone, Python takes the hour that repeats each autumn for one hour."""
+    return item.astimezone(datetime.timezone.utc).replace(tzinfo=None) if is_zoned(item) else item
+
+
 @_saving.part("records")
 @dataclass(frozen=True, eq=False)
 class Records:
@@ -62,6 +72,7 @@ def from_records(X: Table, order: list[Any] | None) -> Table:
         keys = dict.fromkeys(name for row in X for name in row)
         columns = {name: [row.get(name) for row in X] for name in keys}
     else:
+        _wrap(X)  # Refuses a lazy frame.
         return X
     lengths = {name: len(column) for name, column in columns.items()}
     if len(set(lengths.values())) > 1:
@@ -85,7 +96,7 @@ def _wrap(data: Any) -> Any:
         data = data.set_axis([str(at) for at in range(data.shape[1])], axis=1)
     wrapped = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(wrapped, nw.LazyFrame):
-        raise ValueError("X is a lazy frame; call its collect or compute method first")
+        raise ValueError("a lazy frame was passed; call its collect or compute method first")
     return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
 
 
@@ -138,13 +149,17 @@ def by_column(data: Any, in_utc: bool = True) -> Split | None:
 
 
 def _values(series: Any, in_utc: bool) -> NDArray[Any]:
-    dtype = series.dtype
+    dtype, native = series.dtype, series.to_native()
+    if is_pandas_series(native) and getattr(native.dtype, "tz", None) is not None:
+        # Older versions of narwhals do not know every zone's name.
+        return np.asarray(native.dt.tz_convert(None) if in_utc else native.dt.tz_localize(None))
     if getattr(dtype, "time_zone", None):
-        series = series.dt.convert_time_zone("UTC") if in_utc else series
-        series = series.dt.replace_time_zone(None)
-    is_plain = type(dtype) in _PLAIN or (
-        dtype == nw.Categorical and is_pandas_series(series.to_native())
-    )
+        if not in_utc:
+            # Arrow drops a zone by going to UTC, so the clocks are read one by one.
+            times = (None if is_missing(at) else at.replace(tzinfo=None) for at in series.to_list())
+            return np.array(list(times), "datetime64[us]")
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    is_plain = type(dtype) in _PLAIN or (dtype == nw.Categorical and is_pandas_series(native))
     return np.asarray(series.to_numpy()) if is_plain else _objects(series.to_list())
 
 
@@ -154,6 +169,8 @@ def _objects(listed: Sequence[Any]) -> NDArray[Any]:
 
 def items(column: Any) -> list[Any]:
     """The values of a vector or of a one-column frame, each of its own type."""
+    if isinstance(column, Records):
+        return list(column.values[:, 0])
     wrapped = _wrap(column)
     if wrapped is not None:
         # NumPy would turn the integers of a series with missing values into floats.

@@ -114,7 +114,7 @@ def _plain(name: Any) -> Any:
     if isinstance(name, tuple):
         return tuple(map(_plain, name))
     if isinstance(name, datetime.datetime):
-        return name.astimezone(datetime.timezone.utc).replace(tzinfo=None) if name.tzinfo else name
+        return frames.as_instant(name)
     if isinstance(name, datetime.date):
         return np.datetime64(name)
     is_whole = isinstance(name, float | Decimal) and abs(name) < math.inf and name == int(name)

@@ -55,6 +55,8 @@ def read_items(items: list[Any], name: Any, mixes: bool) -> Column:
             if read_item(item)[0] == "unknown":
                 raise _refusal(item, row, name) from None
         return read_items([None if item is np.ma.masked else item for item in items], name, mixes)
+    if any(map(frames.is_zoned, distinct)):
+        return read_items(list(map(frames.as_instant, items)), name, mixes)
     words: list[str] = []
     found: Kind | None = None
     for item in distinct:

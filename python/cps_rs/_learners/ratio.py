@@ -58,9 +58,11 @@ class EstimatedRatio(NamedTuple):
 
 
 def _as_table(X: Table) -> Table:
-    """A vector, such as precomputed predictions, is one column."""
-    is_vector = not hasattr(X, "shape") and all(map(np.isscalar, X[:1]))
-    return np.asarray(X).reshape(-1, 1) if is_vector or len(getattr(X, "shape", ())) == 1 else X
+    """A vector, such as precomputed predictions, is one column, and an image is one row."""
+    if not hasattr(X, "shape") and all(map(np.isscalar, X[:1])):
+        X = np.asarray(X)
+    is_flat = len(getattr(X, "shape", (0, 0))) == 2
+    return X if is_flat else np.asarray(X).reshape(len(X), -1)
 
 
 def _features(encoder: TableEncoder, X: Table) -> Floats:

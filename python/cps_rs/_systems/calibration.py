@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core, _saving
 from .._input import arrays, checks, groups, seeds, tables
+from .._input.columns import positions_of
 from .._input.readers import Reader
 from .._learners import labels as label_facts
 from .._learners import ratio
@@ -132,11 +133,13 @@ class CalibratorRecipe(Recipe):
         self.size, self.seed = splitting.checked_size(size), seeds.checked(seed)
 
     def check_any_role(self, batch: Table, has_target: bool) -> None:
-        if self.likelihood_ratio is None:
-            return
-        if has_target:
+        if has_target and self.likelihood_ratio is not None:
             raise ValueError("likelihood_ratio and X_target are both given; use one of them")
-        if arrays.length(batch):
+        if not arrays.length(batch):
+            return
+        if isinstance(self.bins, str | list):
+            positions_of(batch, self.bins, "bins")
+        if self.likelihood_ratio is not None:
             ratio.GivenRatio(self.likelihood_ratio).of(batch)
 
     def calibrate(
