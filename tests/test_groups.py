@@ -76,7 +76,7 @@ def test_new_groups_are_covered_where_a_split_of_rows_fails():
 
 
 @every_model
-@pytest.mark.parametrize("count", [24, 25, 60])
+@pytest.mark.parametrize("count", [24, 25, 57])
 def test_19_whole_groups_are_ranked(name, count):
     X, y, groups = grouped(count)
     model = make(name).fit(X, y, groups)

@@ -169,8 +169,6 @@ def _objects(listed: Sequence[Any]) -> NDArray[Any]:
 
 def items(column: Any) -> list[Any]:
     """The values of a vector or of a one-column frame, each of its own type."""
-    if isinstance(column, Records):
-        return list(column.values[:, 0])
     wrapped = _wrap(column)
     if wrapped is not None:
         # NumPy would turn the integers of a series with missing values into floats.
