@@ -17,12 +17,17 @@ from cps_rs import (
     SplitCPS,
     UniversalCPS,
     evaluate,
+    predict_distribution,
 )
 from cps_rs._input.progress import progress
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, RobustScaler
+
 from systems import every_exact_system, make
 
 DEFAULTS = [
@@ -78,6 +83,23 @@ def test_too_few_rows_are_counted_and_adding_that_many_is_enough(model):
     dist = model.partial_fit(*data(19 - ranked, 2)).predict_distribution(X)
     assert np.isfinite(dist.interval(0.9)).all()
     assert "needs" not in repr(dist) + repr(evaluate(dist, y))
+
+
+@pytest.mark.parametrize("model", DEFAULTS, ids=repr)
+def test_a_nested_pipeline_as_the_targets_transformer_equals_its_function(model):
+    (X, y), (new, y_new) = data(60), data(8, 1)
+    scaler = RobustScaler().fit(np.arcsinh(y)[:, None])
+    steps = make_pipeline(make_pipeline(FunctionTransformer(np.arcsinh, np.sinh)), RobustScaler())
+    functions = {
+        "func": lambda y: (np.arcsinh(y) - scaler.center_) / scaler.scale_,
+        "inverse_func": lambda z: np.sinh(z * scaler.scale_ + scaler.center_),
+    }
+    piped, plain = (
+        predict_distribution(TransformedTargetRegressor(model, **own).fit(X, y), new)
+        for own in ({"transformer": steps}, functions)
+    )
+    assert_allclose(piped.mean(), plain.mean(), equal_nan=False)
+    assert_allclose(piped.crps(y_new), plain.crps(y_new), equal_nan=False)
 
 
 @pytest.mark.parametrize("seed", [0, 1, 42])

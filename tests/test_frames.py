@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from cps_rs import (
     LSPM,
+    AdaptiveCPS,
     AutoCPS,
     DempsterHill,
     Precomputed,
@@ -21,6 +22,7 @@ from cps_rs import (
 from cps_rs._input import frames, tables
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+
 from systems import SYSTEMS, WRAPPERS, answers, data, every_system, make
 
 
@@ -210,6 +212,20 @@ def test_bounds_clip_every_answer_and_refuse_labels_outside(name, bounds):
             call(new, outside)
     ends = np.array(model.predict_online(new, y_new, confidence=0.999).interval)
     assert_array_equal(ends, ends.clip(*bounds))
+
+
+def test_bounds_hold_for_the_adaptive_system():
+    X, y = data(150)
+    model = AdaptiveCPS(Precomputed(0), bounds=(0, 40)).fit(X, y.clip(0, 40))
+    ends = model.predict_interval(X, 0.99)
+    assert (ends.min(), ends.max()) == (0, 40)
+    for call in (
+        model.fit,
+        model.predict_online,
+        lambda X, y: model.update(model.predict_distribution(X), y),
+    ):
+        with pytest.raises(ValueError, match="at row 7; that is outside bounds"):
+            call(X, np.where(np.arange(150) == 7, 41, y.clip(0, 40)))
 
 
 @pytest.mark.parametrize("bounds", [(1, 0), 0, (0,), (np.nan, 1), "01", (0, 1, 2), np.array(0.0)])

@@ -347,3 +347,10 @@ def test_an_estimator_that_cannot_honour_a_keyword_names_one_that_can(kind, keyw
 def test_a_prefit_model_refuses_weights():
     with pytest.raises(ValueError, match=r"prefit.*likelihood_ratio"):
         SplitCPS(Precomputed()).fit([1.0, 2.0], [1.0, 2.0], sample_weight=[1, 2])
+
+
+@pytest.mark.parametrize("keyword", ["groups", "X_target", "sample_weight"])
+def test_the_adaptive_system_names_who_takes_a_keyword(keyword):
+    X, y, groups = grouped(30)
+    with pytest.raises(ValueError, match=f"AdaptiveCPS cannot honour {keyword}.*SplitCPS"):
+        cps_rs.AdaptiveCPS(Precomputed(0)).fit(X, y, **{keyword: groups})

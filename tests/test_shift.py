@@ -132,6 +132,20 @@ def test_q_agrees_with_crepes_weighted(monkeypatch):
     assert_allclose(model.predict_distribution(X).cdf(y, tau=0.3), np.ravel(theirs), atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:the no. of calibration examples")
+def test_crepes_weighted_puts_each_end_one_breakpoint_further_out():
+    peer = pytest.importorskip("crepes_weighted").ConformalPredictiveSystem()
+    (X, y), (new, _) = data(500), data(20, 1)
+    peer.fit(y - X[:, 0], likelihood_ratios=tilt(X))
+    theirs = peer.predict(
+        new[:, 0], likelihood_ratios=tilt(new), lower_percentiles=20, higher_percentiles=80
+    )
+    ends = SplitCPS(Precomputed(0), likelihood_ratio=tilt).fit(X, y).predict_interval(new, 0.6)
+    scores = np.sort(y - X[:, 0])
+    ranks = np.searchsorted(scores, ends - new[:, :1] - 1e-10)
+    assert_allclose(theirs, new[:, :1] + scores[ranks + np.array([-1, 1])])
+
+
 @every_model
 def test_a_weighted_stream_equals_learning_by_hand(name):
     X, y = data(90)

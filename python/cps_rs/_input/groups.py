@@ -117,7 +117,7 @@ def _plain(name: Any) -> Any:
         return frames.as_instant(name)
     if isinstance(name, datetime.date):
         return np.datetime64(name)
-    is_whole = isinstance(name, float | Decimal) and abs(name) < math.inf and name == int(name)
+    is_whole = isinstance(name, float | Decimal) and math.isfinite(name) and name == int(name)
     return int(name) if is_whole else name
 
 
