@@ -25,10 +25,10 @@ $(VENV)/group-%: pyproject.toml $(VENV)/ready
 build: $(VENV)/ready
 	$(BIN)/maturin develop --release --locked --quiet
 
-demo: build
+demo: build $(VENV)/group-demo
 	$(BIN)/python examples/demo.py
 
-test: build $(VENV)/group-test
+test: build $(VENV)/group-test $(VENV)/group-peers
 	cargo test --locked --quiet
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto
 
