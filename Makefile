@@ -10,7 +10,7 @@ BENCHMARK := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u RAYON_NUM_THREADS
 CORES = $(shell getconf _NPROCESSORS_ONLN)
 BENCHMARKS ?= lspm online split universal_speed kernel
 
-.PHONY: build demo test lint docs dist test-dist test-oldest bench bench-breadth bench-quality
+.PHONY: build demo test lint docs dist test-dist test-oldest bench bench-breadth bench-quality bench-sweep
 
 $(VENV)/ready:
 	$(PYTHON) -m venv $(VENV)
@@ -68,6 +68,9 @@ bench-breadth: build $(VENV)/group-bench
 
 # DATA is a folder of regression sets; see docs/performance.md.
 bench-quality: build $(VENV)/group-bench
-	for name in split universal_quality sharpness kernel_small drift; do \
+	for name in auto calibrator groups_and_shift adaptive split universal_quality sharpness kernel_small drift; do \
 		$(BENCHMARK) OMP_NUM_THREADS=1 $(BIN)/python benchmarks/$$name.py $(DATA) || exit; \
 	done
+
+bench-sweep: build $(VENV)/group-bench
+	$(BENCHMARK) OMP_NUM_THREADS=1 $(BIN)/python benchmarks/sweep.py

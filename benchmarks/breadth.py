@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 import peers
-from cps_rs import LSPM, DempsterHill, KernelLSPM, SplitCPS, UniversalCPS
+from cps_rs import LSPM, AutoCPS, DempsterHill, KernelLSPM, SplitCPS, UniversalCPS
 from harness import LEVELS, Floats, duration, linear_data, row, seconds, table
 from sklearn.linear_model import LinearRegression
 
@@ -36,16 +36,21 @@ class Case(NamedTuple):
     model: Any
     n: int
     p: int
-    #: A kind of features, or "far", "frame", or the name of a residual.
+    #: A kind of features, or "far", "frame", "raw", or the name of a residual.
     twist: str = "gaussian"
 
     @property
     def name(self) -> str:
         twist = "" if self.twist == "gaussian" else f", {self.twist}"
-        return f"{type(self.model).__name__}, {self.n:,} × {self.p}{twist}"
+        members = getattr(self.model, "members", "auto")
+        name = type(self.model).__name__ + ("" if members == "auto" else f" {members}")
+        return f"{name}, {self.n:,} × {self.p}{twist}"
 
 
 def cases() -> Iterator[Case]:
+    for n, p in [(150, 4), (3000, 12)]:
+        for model in AutoCPS(), AutoCPS(["forest"]), SplitCPS():
+            yield Case(model, n, p, "raw")
     for n, p in [(30, 1), (10**3, 10), (10**6, 10), (10**4, 100), (10**4, 500)]:
         yield Case(LSPM(), n, p)
     for twist in ("heavy-tailed", "duplicates", "far", "frame"):
@@ -70,6 +75,10 @@ def cases() -> Iterator[Case]:
 def rows_of(case: Case, count: int, seed: int) -> tuple[Any, Floats]:
     is_law = case.twist in ("heavy-tailed", "duplicates", "one-hot")
     X, y = linear_data(count, case.p, case.twist if is_law else "gaussian", seed)
+    if case.twist == "raw":
+        frame = pd.DataFrame(X).add_prefix("x")
+        words = pd.cut(frame.x0, [-99, -1, 0, 1, 99], labels=list("abcd")).astype(str)
+        return frame.assign(x0=words, x1=frame.x1.where(frame.x2 < 1)), y
     if case.twist == "frame":
         return pd.DataFrame(X).add_prefix("x"), y
     return X + 30 * (case.twist == "far" and seed > 0), y
@@ -82,6 +91,10 @@ def peer_calls(model: Any, X: Any, y: Floats) -> peers.Calls:
         return peers.kernel(X, y, model.gamma, model.alpha)
     if isinstance(model, UniversalCPS):
         return peers.universal(X, y, 2**model.depth_, len(model.tuning_indices_))
+    if isinstance(model, AutoCPS):
+        return peers.quantile_forest(X, y)
+    if isinstance(model, SplitCPS) and model.estimator is None:
+        return peers.boosted_split(X, y)
     if isinstance(model, SplitCPS):
         return peers.split(X, y, model.estimator)
     return peers.dempster_hill(X, y)
@@ -138,6 +151,9 @@ def measure(case: Case) -> list[str]:
     cells = [ratio(seconds(lambda: model.fit(X, y)), seconds(lambda: theirs["fit"](X, y)))]
     for name in COLUMNS:
         most = TEST_ROWS[-1]
+        if name not in theirs:
+            cells.append("no peer")
+            continue
         if isinstance(model, KernelLSPM) and name in ("partial_fit", "predict_online"):
             most = 100  # A step costs n², so a longer stream would be another size of problem.
         pairs = zip(times(ours[name], *new, most), times(theirs[name], *new, most), strict=True)

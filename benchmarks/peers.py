@@ -5,11 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from crepes import ConformalPredictiveSystem
 from harness import LEVELS, Floats
 from online_cp import GaussianKernel, KernelRidgePredictionMachine, RidgePredictionMachine
+from quantile_forest import ExtraTreesQuantileRegressor
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics.pairwise import rbf_kernel
@@ -200,3 +203,41 @@ def universal(X: Any, y: Floats, cells: int, tuning_rows: int) -> Calls:
     fit(X, y)
     calls = from_crepes(X, y, lambda X: np.zeros(len(X)), tree.apply)
     return calls | {"fit": fit, "predict": lambda X, y: tree.predict(X)}
+
+
+def boosted_split(X: Any, y: Floats) -> Calls:
+    """crepes on boosted trees, with a quarter of the rows to calibrate."""
+    regressor, cut = HistGradientBoostingRegressor(), 3 * len(y) // 4
+    words = dict.fromkeys(X.select_dtypes(exclude="number"), "category")
+
+    def predict(X: Any) -> Floats:
+        return np.asarray(regressor.predict(X.astype(words)))
+
+    def fit(X: Any, y: Floats) -> object:
+        regressor.fit(X[:cut].astype(words), y[:cut])
+        return ConformalPredictiveSystem().fit(y[cut:] - predict(X[cut:]))
+
+    fit(X, y)
+    return from_crepes(X[cut:], y[cut:], predict) | {"fit": fit, "predict": lambda X, y: predict(X)}
+
+
+def quantile_forest(X: Any, y: Floats) -> Calls:
+    """quantile-forest's extra trees, whose 99 quantiles stand for breakpoints."""
+    forest = ExtraTreesQuantileRegressor(min_samples_leaf=3, max_samples_leaf=None)
+    columns = pd.get_dummies(X).columns
+
+    def numbers(X: Any) -> Floats:
+        return np.asarray(pd.get_dummies(X).reindex(columns=columns).fillna(0), dtype=float)
+
+    def quantiles(X: Any, levels: Any) -> Floats:
+        return np.asarray(forest.predict(numbers(X), quantiles=levels))
+
+    forest.fit(numbers(X), y)
+    return from_breakpoints(lambda X, sort: quantiles(X, list(LEVELS))) | {
+        "fit": lambda X, y: forest.fit(numbers(X), y),
+        "predict": lambda X, y: quantiles(X, "mean"),
+        "interval": lambda X, y: quantiles(X, [0.05, 0.95]),
+        "99 quantiles": lambda X, y: quantiles(X, list(LEVELS)),
+        "cdf": lambda X, y: forest.quantile_ranks(numbers(X), y),
+        "pit": lambda X, y: forest.quantile_ranks(numbers(X), y),
+    }

@@ -14,16 +14,23 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from cps_rs import LSPM, DempsterHill, KernelLSPM, SplitCPS, UniversalCPS
+from cps_rs import LSPM, AutoCPS, DempsterHill, KernelLSPM, SplitCPS, UniversalCPS
 from harness import duration, linear_data, rounded, row, seconds, table
 from sklearn.linear_model import LinearRegression
 
 MODELS: dict[str, Callable[[], Any]] = {
+    "AutoCPS": AutoCPS,
+    "AutoCPS, forest": lambda: AutoCPS(["forest"]),
+    "SplitCPS": SplitCPS,
     "LSPM": LSPM,
     "KernelLSPM, exact": lambda: KernelLSPM("rbf", 0.1, 0.1, n_components=None),
     "UniversalCPS": UniversalCPS,
     "SplitCPS, prefit": lambda: SplitCPS(LinearRegression().fit(*linear_data(99, 10)), prefit=True),
     "DempsterHill": DempsterHill,
+}
+SIZES = {
+    "KernelLSPM, exact": (3000, 30_000),
+    **dict.fromkeys(["AutoCPS", "AutoCPS, forest", "SplitCPS"], (10**5, 10**6)),
 }
 
 
@@ -71,6 +78,7 @@ def main() -> None:
         ("LSPM", 10**5, 10**6, "cdf"),
         ("LSPM", 10**4, 10**4, "crps"),
         ("LSPM", 10**6, 1, "fit"),
+        ("AutoCPS", 5000, 1, "fit"),
         ("KernelLSPM, exact", 3000, 4096, "interval"),
         ("UniversalCPS", 10**5, 10**6, "interval"),
         ("SplitCPS, prefit", 10**5, 10**6, "cdf"),
@@ -91,7 +99,7 @@ def main() -> None:
         "longest wait for Ctrl-C",
     )
     for name in MODELS:
-        for n in (3000, 30_000) if "exact" in name else (10**6, 10**7):
+        for n in SIZES.get(name, (10**6, 10**7)):
             fit, interval, peak, data, wait = apart(2, size, name, n, n // 30)
             memory = f"{rounded(peak / 1e6)} MB ({peak / data:.1f} × X)"
             row(name, f"{n:,}", duration(fit), duration(interval), memory, duration(wait))

@@ -1,18 +1,28 @@
 """`KernelLSPM()` on real tables: `python benchmarks/sharpness.py DATA_FOLDER [--ngboost]`.
 
-The folder holds CSV files with the label last, and `peer_scores.csv` with the columns dataset,
-method and crps, scored on the same splits. `--ngboost` also times NGBoost's default fit.
+The folder is that of auto.py. `--ngboost` also times NGBoost's default fit.
 """
 
 import argparse
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from cps_rs import KernelLSPM
-from harness import LEVELS, Floats, data_sets, duration, pinball_crps, rounded, row, splits, table
+from harness import (
+    LEVELS,
+    Floats,
+    best_peers,
+    data_sets,
+    duration,
+    geometric_mean,
+    one_hot,
+    pinball_crps,
+    rounded,
+    row,
+    splits,
+    table,
+)
 
 
 def fit_time(model: Any, X: Floats, y: Floats) -> float:
@@ -41,13 +51,12 @@ def ngboost_time(X: Floats, y: Floats) -> float:
 
 
 def main(folder: str, with_ngboost: bool) -> None:
-    peers = pd.read_csv(Path(folder) / "peer_scores.csv").sort_values("crps")
-    best = peers.drop_duplicates("dataset").set_index("dataset")
+    best = best_peers(folder)
     columns = ["data", "rank", "CRPS", "best peer", "ratio", "90% coverage", "`fit`"]
     table("Sharpness at the defaults", *columns, *["NGBoost's fit"] * with_ngboost)
     ratios = []
     for name, frame, y in data_sets(folder):
-        X, model = pd.get_dummies(frame).to_numpy(dtype=float), KernelLSPM()
+        X, model = one_hot(frame), KernelLSPM()
         crps, coverage, taken = score(model, X, y)
         ratios.append(crps / best.crps[name])
         row(
@@ -60,7 +69,7 @@ def main(folder: str, with_ngboost: bool) -> None:
             duration(taken),
             *([duration(ngboost_time(X, y))] if with_ngboost else []),
         )
-    print(f"\nGeometric mean of the ratios: {np.exp(np.mean(np.log(ratios))):.3f} (target 0.92)")
+    print(f"\nGeometric mean of the ratios: {geometric_mean(ratios):.3f}")
 
 
 if __name__ == "__main__":

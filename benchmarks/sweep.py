@@ -67,7 +67,9 @@ def judge(make: Callable[[], Any], name: str, X: pd.DataFrame, y: Floats) -> Out
 
 
 def report(outcomes: dict[str, list[Outcome]]) -> None:
-    table("Tables with each fault", "estimator", "tables", *FAULTS, "median CRPS over Dempster–Hill's")
+    table(
+        "Tables with each fault", "estimator", "tables", *FAULTS, "median CRPS over Dempster–Hill's"
+    )
     for name, own in outcomes.items():
         counts = Counter(fault for outcome in own for fault in outcome.faults)
         ratio = np.nanmedian([outcome.ratio for outcome in own])

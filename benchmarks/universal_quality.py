@@ -12,7 +12,6 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from universal_laws import LAWS, cdf_error
 
 SIZES = [10**3, 10**4, 10**5, 10**6]
-PEERS = ["ols_t", "crepes_rf", "quantile_forest", "ngboost"]
 
 
 def consistency() -> None:
@@ -41,13 +40,13 @@ def scores(X: pd.DataFrame, y: harness.Floats, train: np.ndarray, test: np.ndarr
 
 
 def data_sets(folder: str) -> None:
-    path = Path(folder, "peer_scores.csv")
-    peers = pd.read_csv(path, index_col=["dataset", "method"])["crps"] if path.exists() else {}
-    harness.table("90% intervals, and CRPS", "data", "coverage", "width", "CRPS", "DH", *PEERS)
+    best, ratios = harness.best_peers(folder), []
+    harness.table("90% intervals, and CRPS", "data", "coverage", "width", "CRPS", "DH", "best peer")
     for name, X, y in harness.data_sets(folder):
         ours = np.mean([scores(X, y, *split) for split in harness.splits(len(y))], axis=0)
-        theirs = [peers.get((name, peer), np.nan) for peer in PEERS]
-        harness.row(name, f"{ours[0]:.3f}", *map(harness.rounded, [*ours[1:], *theirs]))
+        harness.row(name, f"{ours[0]:.3f}", *map(harness.rounded, [*ours[1:], best.crps[name]]))
+        ratios.append(ours[2] / best.crps[name])
+    print(f"\nCRPS over the best peer's, geometric mean: {harness.geometric_mean(ratios):.3f}")
 
 
 if __name__ == "__main__":

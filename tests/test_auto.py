@@ -12,7 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
-
 from test_processes import linux_only, run
 
 LEARNERS = {"auto": AutoCPS, "forest": lambda: AutoCPS(["forest"]), "split": SplitCPS}

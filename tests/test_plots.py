@@ -327,3 +327,9 @@ def test_axes_have_the_labels_name_and_plain_numbers():
     assert plots.fan(plain, y=pl.Series("rent", [1e6, 2e6]), ax=third).get_ylabel() == "rent"
     assert (2 * named).plot(fourth).get_xlabel() == "label"
     assert all("2,000,000" in drawn_text(ax) for ax in (first, second, third))
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_the_axis_has_the_name_of_the_training_labels(method):
+    model = getattr(DempsterHill(), method)(None, pd.Series(range(30), name="price"))
+    assert plots.density(model.predict_distribution(None)).get_xlabel() == "price"

@@ -51,4 +51,5 @@ def shortage(dist: "PredictiveDistribution", confidence: float) -> list[str]:
         f"A finite {tables.percent(confidence)} interval needs {needed:,} ranked training rows. "
         f"There are {fewest:,}, so add {needed - fewest:,}, or lower the confidence."
     )
-    return [sentence + " Tuning rows and other bins do not count." * (system.seen > fewest)]
+    aside = " Tuning rows and other bins do not count, but rows added by partial_fit do."
+    return [sentence + aside * (system.seen > fewest)]

@@ -147,7 +147,8 @@ def check_is_table(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise ValueError(
             f"X has shape {shape}, but needs rows and columns. Reshape your data with "
-            "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row"
+            "X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row. "
+            "From a frame, take one row as X.iloc[[i]], and one column as X[[name]]"
         )
     if shape[1] == 0:
         raise ValueError(

@@ -95,4 +95,5 @@ def _describe_mismatch(given: list[Any], fitted: list[Any]) -> str:
             if found != expected:
                 message += f"X has column {found!r} where {expected!r} belongs.\n"
                 break
-    return message + "Select the columns that the model was fitted on, in that order."
+        return message + "Select the columns that the model was fitted on, in that order."
+    return message + "Pass just the columns that the model was fitted on."

@@ -107,7 +107,7 @@ class TableEncoder(NamedTuple):
         return np.ascontiguousarray(np.concatenate([*blocks, np.zeros((len(numbers), 1))], axis=1))
 
     def filled(self, features: Floats) -> tuple[Mask, Floats] | None:
-        """The rows that have a value unlike any in tuning, and their copies: each fill-in in turn."""
+        """The rows with a value unlike any in tuning, and their copies: each fill-in in turn."""
         is_unknown = np.isnan(features) & ~self.has_gaps
         if not is_unknown.any():
             return None

@@ -240,7 +240,7 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         source = SystemSource(
             fitted.system, objects.copy() if objects is batch else objects, fitted.limits
         )
-        return PredictiveDistribution(source, frames.index_of(X))
+        return PredictiveDistribution(source, frames.index_of(X), fitted.label_name)
 
     def predict_interval(self, X: Table, confidence: ArrayLike = 0.9) -> Floats:
         """For each row, an interval that holds its label with at least the given probability.

@@ -210,6 +210,13 @@ class CalibratedSystem(ConformalPredictiveSystem):
         Returns
         -------
         self
+
+        Examples
+        --------
+        >>> from cps_rs import AutoCPS
+        >>> X, y = [[x % 7] for x in range(120)], [x % 7 + x % 3 for x in range(120)]
+        >>> AutoCPS().fit(X, y, groups=[x // 4 for x in range(120)]).effective_rows_
+        19.0
         """
         return super().fit(X, y, groups=groups, X_target=X_target, **keywords)
 
@@ -226,6 +233,13 @@ class CalibratedSystem(ConformalPredictiveSystem):
         Returns
         -------
         self
+
+        Examples
+        --------
+        >>> from cps_rs import AutoCPS
+        >>> X, y = [[x % 7] for x in range(40)], [x % 7 + x % 3 for x in range(40)]
+        >>> AutoCPS().fit(X, y).partial_fit([[2]], [3]).n_samples_seen_
+        41
         """
         return super().partial_fit(
             X, y, **keywords, **({} if groups is None else {"groups": groups})

@@ -51,7 +51,25 @@ class Estimator(RegressorMixin, BaseEstimator, Generic[State]):  # type: ignore[
         return self.predict_distribution(X)._interval(confidence, None, "both")
 
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The R² of ``predict``. To judge the distributions, use `evaluate` or `neg_crps`."""
+        """The R² of ``predict``. To judge the distributions, use `evaluate` or `neg_crps`.
+
+        Parameters
+        ----------
+        X : table of m rows
+        y : array of shape (m,)
+        sample_weight : array of shape (m,), optional
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> from cps_rs import LSPM
+        >>> X, y = [[x] for x in range(30)], [2 * x + x % 3 for x in range(30)]
+        >>> round(LSPM().fit(X, y).score(X, y), 2)
+        1.0
+        """
         frames.check_aligned(frames.index_of(X), y, "y")
         return float(super().score(X, y, sample_weight))
 

@@ -25,6 +25,7 @@ class Rows(NamedTuple):
     groups: Groups | None
     columns: Columns
     limits: Floats | None
+    label_name: str | None
 
     @classmethod
     def read(
@@ -49,7 +50,8 @@ class Rows(NamedTuple):
                 if name is None or (isinstance(name, tuple) and None in name):
                     row = np.argmax(groups.codes == code)
                     raise ValueError(f"groups is missing at row {row}; give every row its group")
-        return cls(batch, labels, groups, columns, limits)
+        name = None if isinstance(y, np.ndarray) else frames.name_of(y)
+        return cls(batch, labels, groups, columns, limits, name if isinstance(name, str) else None)
 
 
 def roles(
@@ -65,7 +67,7 @@ def roles(
 
 
 def fit(recipe: Recipe, rows: Rows, keywords: Mapping[str, Any], target: Table) -> Fitted:
-    batch, labels, groups, columns, limits = rows
+    batch, labels, groups, columns, limits, name = rows
     recipe.check_any_role(batch, target is not None)
     keywords = {name: _checked(name, value, len(labels)) for name, value in keywords.items()}
     tuning, ranked = roles(recipe, len(labels), groups, target is not None)
@@ -83,7 +85,8 @@ def fit(recipe: Recipe, rows: Rows, keywords: Mapping[str, Any], target: Table) 
     objects = _encode(encoder, system, batch, ranked)
     system = encoder.learn(system, objects, labels if _is_all(ranked, labels) else labels[ranked])
     known = None if groups is None else np.sort(groups.hashes())
-    return Fitted(system, columns, tuning, encoder, (), limits, known, len(labels) - system.seen)
+    passed_over = len(labels) - system.seen
+    return Fitted(system, columns, tuning, encoder, (), limits, known, passed_over, name)
 
 
 def _checked(name: str, value: Any, count: int) -> Any:
@@ -102,7 +105,15 @@ def stream(
 ) -> Iterator[Fitted]:
     """Yields consistent states, the last of which has seen every row."""
     known = _with_groups(fitted, rows.groups)
-    fitted = fitted or Fitted(_core.warm_up(), rows.columns, np.arange(0), None, (), rows.limits)
+    fitted = fitted or Fitted(
+        _core.warm_up(),
+        rows.columns,
+        np.arange(0),
+        None,
+        (),
+        rows.limits,
+        label_name=rows.label_name,
+    )
     ranked, before = np.arange(len(rows.labels)), fitted
     if fitted.encoder is None or rows.groups is not None:
         recipe_of().check_any_role(rows.batch, False)

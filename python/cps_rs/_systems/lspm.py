@@ -69,7 +69,6 @@ class LSPM(ConformalPredictiveSystem):
         self.bounds = bounds
 
     def predict(self, X: Table) -> Floats:
-        """The regression's predictions, of shape (m,)."""
         fitted = self._require_fitted()
         is_plain = type(X) is np.ndarray and fitted.columns.names is None and fitted.limits is None
         # A bad value spoils its prediction, so clean data need only be read once.

@@ -117,6 +117,7 @@ class Fitted(NamedTuple):
     known_groups: NDArray[np.uint64] | None = None
     #: Rows that neither tuned nor are ranked, because another row stands for their group.
     passed_over: int = 0
+    label_name: str | None = None
 
     def attributes(self) -> dict[str, Any]:
         """The estimator's public attributes."""

@@ -1,0 +1,176 @@
+"""AutoCPS on real tables: `python benchmarks/auto.py DATA_FOLDER [sharpness few_rows speed ...]`.
+
+The folder holds `tables.csv`, which names the tables, and `table_scores.csv`, with the peers'
+scores on the same splits.
+"""
+
+import argparse
+import os
+import pickle
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from catboost import CatBoostRegressor
+from cps_rs import LSPM, AutoCPS, KernelLSPM, SplitCPS
+from harness import (
+    LEVELS,
+    Floats,
+    best_peers,
+    compare,
+    comparisons,
+    data_sets,
+    duration,
+    geometric_mean,
+    linear_data,
+    one_hot,
+    pinball_crps,
+    row,
+    seconds,
+    splits,
+    table,
+)
+from ngboost import NGBRegressor
+from quantile_forest import ExtraTreesQuantileRegressor
+
+PEER_LEVELS = [0.01, 0.05, *(tenth / 10 for tenth in range(1, 10)), 0.95, 0.99]
+#: Where the 5%, 50% and 95% quantiles stand among `LEVELS`.
+CENTRAL = [4, 49, 94]
+#: The peers take minutes on the larger tables.
+TIMED_TABLES = ["yacht", "hitters", "carseats", "births", "concrete", "abalone", "protein"]
+
+
+def forest() -> AutoCPS:
+    return AutoCPS(["forest"])
+
+
+def extra_trees() -> Any:
+    return ExtraTreesQuantileRegressor(min_samples_leaf=3, max_samples_leaf=None, n_jobs=threads())
+
+
+def threads() -> int:
+    return int(os.environ.get("OMP_NUM_THREADS", -1))
+
+
+def fit_catboost(X: pd.DataFrame, y: Floats) -> Any:
+    words, cut = list(X.select_dtypes(exclude=["number", "bool"])), len(y) // 8
+    X = X.astype(dict.fromkeys(words, str)).fillna(dict.fromkeys(words, ""))
+    loss = "MultiQuantile:alpha=" + ",".join(map(str, PEER_LEVELS))
+    settings = {"learning_rate": 0.08, "early_stopping_rounds": 50, "thread_count": threads()}
+    model = CatBoostRegressor(loss_function=loss, verbose=0, allow_writing_files=False, **settings)
+    return model.fit(X[cut:], y[cut:], cat_features=words, eval_set=(X[:cut], y[:cut]))
+
+
+def quantiles_of(
+    make: Callable[[], Any], X: Any, y: Floats, most_rows: int | None = None
+) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """For each split: the test rows' quantiles, their labels, and the training labels."""
+    for train, test in splits(len(y)):
+        train, frame = train[:most_rows], pd.DataFrame(X)
+        model = make().fit(frame.iloc[train], y[train])
+        if hasattr(model, "predict_distribution"):
+            yield model.predict_distribution(frame.iloc[test]).quantile(LEVELS), y[test], y[train]
+        else:
+            yield model.predict(frame.iloc[test], quantiles=list(LEVELS)), y[test], y[train]
+
+
+def coverage_by_fifths(quantiles: Floats, y: Floats) -> Floats:
+    """Of the 90% intervals: by their width, and by the median."""
+    low, median, high = quantiles[:, CENTRAL].T
+    is_covered = (low <= y) & (y <= high)
+    orders = (np.argsort(key, kind="stable") for key in (high - low, median))
+    return np.array([[part.mean() for part in np.array_split(is_covered[o], 5)] for o in orders])
+
+
+def sharpness(folder: str) -> None:
+    models = {"AutoCPS()": AutoCPS, '["forest"]': forest, "SplitCPS()": SplitCPS}
+    best, ratios, fifths = best_peers(folder), [], {"AutoCPS()": [], "extra trees": []}
+    table("CRPS over the best peer's", "table", "rows", "best peer", *models)
+    for name, X, y in data_sets(folder):
+        found = [list(quantiles_of(make, X, y)) for make in models.values()]
+        scores = [np.mean([pinball_crps(*split) for split in own]) for own in found]
+        ratios.append(np.array(scores) / best.crps[name])
+        row(name, f"{len(found[0][0][2]):,}", best.method[name], *(f"{r:.2f}" for r in ratios[-1]))
+        pairs = zip(
+            fifths.values(), [found[0], quantiles_of(extra_trees, one_hot(X), y)], strict=True
+        )
+        for listed, own in pairs:
+            listed.append(np.mean([coverage_by_fifths(*split[:2]) for split in own], axis=0))
+    for title, summary in [
+        ("geometric mean", geometric_mean),
+        ("median", np.median),
+        ("worst", max),
+    ]:
+        row(f"**{title}**", "", "", *(f"{summary(own):.3f}" for own in np.transpose(ratios)))
+    table("Mean coverage at 90%", "model", "fifths of", "lowest", "2", "3", "4", "highest")
+    for name, listed in fifths.items():
+        for key, shares in zip(["width", "median"], np.mean(listed, axis=0), strict=True):
+            row(name, key, *(f"{share:.1%}" for share in shares))
+
+
+def few_rows(folder: str) -> None:
+    table("AutoCPS's CRPS over that of", "training rows", "KernelLSPM", "LSPM")
+    for rows in (30, 60, 100):
+        scores = [
+            [
+                np.mean([pinball_crps(*split) for split in quantiles_of(make, own, y, rows)])
+                for make, own in [(AutoCPS, X), (KernelLSPM, one_hot(X)), (LSPM, one_hot(X))]
+            ]
+            for _, X, y in data_sets(folder)
+        ]
+        ours, *others = map(geometric_mean, np.transpose(scores))
+        row(rows, *(f"{ours / other:.3f}" for other in others))
+
+
+def once(call: Callable[..., object], *arguments: Any) -> float:
+    started = time.perf_counter()
+    call(*arguments)
+    return time.perf_counter() - started
+
+
+def times_on(X: pd.DataFrame, y: Floats) -> dict[tuple[str, float], tuple[float, float]]:
+    """Our time and the peer's, for each kind of work with its target."""
+    (train, test), numbers, ours, theirs = next(splits(len(y))), one_hot(X), forest(), extra_trees()
+    raw, plain, new = (X.iloc[train], y[train]), (numbers[train], y[train]), X.iloc[test]
+    default, one_row, levels = once(AutoCPS().fit, *raw), new[:1], list(LEVELS)
+    return {
+        ("`fit`; CatBoost's quantiles", 1): (default, once(fit_catboost, *raw)),
+        ("`fit`; NGBoost", 10): (default, once(NGBRegressor(verbose=False).fit, *plain)),
+        ("forest `fit`; extra trees", 2): (once(ours.fit, *raw), once(theirs.fit, *plain)),
+        ("forest, 99 quantiles a row; extra trees", 2): (
+            seconds(lambda: ours.predict_distribution(new).quantile(LEVELS)) / len(new),
+            seconds(lambda: theirs.predict(numbers[test], quantiles=levels)) / len(new),
+        ),
+        ("forest, one row of a frame; extra trees", 10): (
+            seconds(lambda: ours.predict_interval(one_row)),
+            seconds(lambda: theirs.predict(numbers[test[:1]], quantiles=[0.05, 0.95])),
+        ),
+    }
+
+
+def speed(folder: str) -> None:
+    found = [times_on(X, y) for name, X, y in data_sets(folder) if name in TIMED_TABLES]
+    comparisons(f"Geometric means over {len(found)} tables")
+    for work, target in found[0]:
+        pairs = [own[work, target] for own in found]
+        compare(work, *map(geometric_mean, np.transpose(pairs)), target)
+
+
+def size(_: str) -> None:
+    table("20 columns", "model", "rows", "`fit`", "saved")
+    for make in (AutoCPS, forest):
+        model = make()
+        taken = once(model.fit, *linear_data(10**5, 20))
+        row(model, "100,000", duration(taken), f"{len(pickle.dumps(model)) / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (sharpness, few_rows, speed, size)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder")
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        parts[part](arguments.folder)
