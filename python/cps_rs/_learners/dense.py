@@ -35,8 +35,9 @@ class Dense(NamedTuple):
         encoder: TableEncoder, features: Floats, labels: Floats, most: int, has_cubes: bool
     ) -> "Dense":
         """Keeps the `most` columns that follow the labels best."""
-        ranks = np.argsort(np.argsort(labels)) - (len(labels) - 1) / 2
-        sources, kinds = np.array(_columns(encoder, features, ranks, most, has_cubes)).T
+        ranks = np.argsort(np.argsort(labels)).astype(float) - (len(labels) - 1) / 2
+        offered = _columns(encoder, features, ranks, most, has_cubes)
+        sources, kinds = np.array(offered, dtype=np.intp).T
         raw = _raw(features, sources, kinds)
         # Halving keeps differences of the largest numbers finite.
         low, span = (

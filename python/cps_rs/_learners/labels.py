@@ -38,7 +38,7 @@ def atoms(labels: Floats) -> Floats:
 def coarse(values: Floats, bits: int = 20) -> Floats:
     """Rounded, so that the last bits of a threaded matrix product cannot reach the model."""
     fractions, exponents = np.frexp(values)
-    return np.ldexp(np.round(fractions * 2**bits) / 2**bits, exponents)
+    return np.asarray(np.ldexp(np.round(fractions * 2**bits) / 2**bits, exponents))
 
 
 @_saving.part("warp")

@@ -137,7 +137,7 @@ def _pool(fill_ins: Floats) -> Floats:
     for that. So the lowest and highest fill-ins count more, by the arcsine law."""
     order = np.argsort(fill_ins.sum(axis=2), axis=0, kind="stable")
     shares = np.diff(np.arcsin(np.linspace(-1, 1, FILL_INS + 1))) / np.pi
-    return _mix(list(np.take_along_axis(fill_ins, order[..., None], axis=0)), shares)
+    return _mix(list(fill_ins[order, np.arange(order.shape[1])]), shares)
 
 
 class Learned(NamedTuple):

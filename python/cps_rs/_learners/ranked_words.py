@@ -1,4 +1,4 @@
-"""The boosted models of a SplitCPS that was saved in format 1. They predict, and are never fitted."""
+"""The boosted models of a SplitCPS saved in format 1. They predict, and are never fitted."""
 
 from typing import NamedTuple
 

@@ -15,7 +15,7 @@ def least_quadratic(products: Floats, ridge: float) -> Floats:
     """The convex weights w with the least wᵀ(products)w, pulled towards equal ones."""
     count, size = len(products), np.min(np.diag(products))
     if not 0 < size < np.inf or not np.isfinite(products).all():
-        return np.eye(count)[np.argmin(np.nan_to_num(np.diag(products), nan=np.inf))]
+        return np.asarray(np.eye(count)[np.argmin(np.nan_to_num(np.diag(products), nan=np.inf))])
     squares, directions = np.linalg.eigh(products / size + (ridge + 1e-9) * np.eye(count))
     root = directions.T * np.sqrt(np.maximum(squares, 0))[:, None]
     # The least of |Rw|² + (Σw − 1)² over w ≥ 0 is a multiple of the convex solution.
