@@ -339,7 +339,7 @@ def test_an_estimator_that_cannot_honour_a_keyword_names_one_that_can(kind, keyw
     if keyword in takes:
         assert getattr(model, method)(X, y, **{keyword: value}).n_samples_seen_ == len(y)
         return
-    with pytest.raises(ValueError, match=f"{keyword}.*(SplitCPS|pass a regressor)"):
+    with pytest.raises(ValueError, match=f"{keyword}.*(SplitCPS|pass one that does)"):
         getattr(model, method)(X, y, **{keyword: value})
     assert not hasattr(model, "tuning_indices_")
 
