@@ -245,6 +245,25 @@ def test_whole_labels_get_whole_ends_that_are_not_negative():
     np.testing.assert_array_equal(points, np.round(points))
 
 
+def test_counts_may_be_followed_by_labels_that_are_not_whole():
+    X, y = counts(300, seed=2)
+    y[100::7] += 0.25
+    dist = quantile_model(Echo()).partial_fit(X, y).predict_distribution(X)
+    points = dist.breakpoints()
+    assert np.any(points % 1)
+    np.testing.assert_allclose(dist.mean(), points.mean(axis=1))
+    np.testing.assert_allclose(dist.std(), points.std(axis=1))
+
+
+@pytest.mark.parametrize("label", [4e-20, -4e-20, 1e-9, 0.1 * 3 * 10 + 1e-15, 3 - 1e-12, 70.3])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("base", [[0, 0, 0], [1, 2.5, 7]])
+def test_a_nearly_whole_label_among_counts_is_covered(label, dtype, base):
+    X, y = np.tile(base, (150, 1)).astype(dtype), np.r_[np.arange(100) % 5, [label] * 50]
+    low, high = quantile_model(Echo()).partial_fit(X, y).predict_interval(X[:1])[0]
+    assert low <= label <= high
+
+
 def test_a_row_with_next_to_no_spread_spoils_no_other_row():
     rng = np.random.default_rng(0)
     X, y = np.tile(stats.norm.ppf(LEVELS), (500, 1)), rng.normal(size=500)

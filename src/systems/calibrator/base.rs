@@ -230,11 +230,10 @@ impl<'a> Knots<'a> {
         (value, value)
     }
 
-    /// How far a rounded label moves when its value does by this much.
-    pub fn rounded_reach(self, label: f64, reach: f64) -> f64 {
-        match label.fract() {
+    /// How far a label between whole numbers moves when its value does by this much.
+    pub fn rounded_reach(reach: f64) -> f64 {
+        match reach {
             _ if reach > 0.25 => reach + 1.0,
-            0.0 => 0.0,
             _ => (reach / RAMP).min(1.0),
         }
     }

@@ -151,6 +151,8 @@ impl Calibrator {
         };
         let level_error = if slope > 0.0 {
             knots.blur(label) / slope + f64::EPSILON
+        } else if self.base.is_whole && label.fract() != 0.0 {
+            f64::EPSILON
         } else {
             0.0
         };

@@ -45,7 +45,7 @@ pub struct Sizes {
     /// The sum of the binary exponents of the labels that are not 0, and their number.
     pub exponents: [f64; 2],
     pub rounding: f64,
-    /// The largest error in a level.
+    /// The largest error in a level. Among counts it is 0 unless a label is not whole.
     pub level_error: f64,
 }
 

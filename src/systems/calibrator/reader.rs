@@ -10,6 +10,9 @@ use crate::distribution::{
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 
+/// Rounding may take an end this far past 0, if a label among counts lies next to 0.
+const NEARLY_WHOLE: f64 = 1e-3;
+
 pub struct PoolReader<'a> {
     pub system: &'a Calibrator,
     pub scratch: [Vec<f64>; 2],
@@ -91,6 +94,27 @@ impl PoolRow<'_> {
         (widened(low, -1.0), widened(high, 1.0))
     }
 
+    /// A whole number is exact, unless it may stand for a label that is only nearly whole.
+    #[inline]
+    fn rounded_tolerance(&self, breakpoint: f64, blur: f64, level_error: f64) -> f64 {
+        let (knots, (low, high)) = (self.knots, self.knots.unrounded(breakpoint));
+        let reach = |edge: f64| blur.max(self.blur(edge)) + knots.slope_at(edge) * level_error;
+        let has_score_at = |edge: f64| {
+            let scores = knots.scores((edge - reach(edge), edge + reach(edge)));
+            let (below, at_most) = self.pool.bracket(scores);
+            below < at_most
+        };
+        let has_fractions = self.pool.sizes.level_error > 0.0;
+        if low == high || (has_fractions && (has_score_at(low) || has_score_at(high))) {
+            let reach = Knots::rounded_reach(reach(low).max(reach(high)));
+            return reach.min(breakpoint.abs().max(NEARLY_WHOLE));
+        }
+        match reach(high) {
+            reach if reach > 0.25 => (reach + 1.0).min(breakpoint.abs()),
+            _ => 0.0,
+        }
+    }
+
     /// Whole numbers are few, so each is visited once with all its scores.
     fn functional_of_whole_numbers(&mut self, functional: Functional, limits: Limits) -> f64 {
         let [values, cumulative] = self.scratch;
@@ -98,9 +122,22 @@ impl PoolRow<'_> {
         cumulative.clear();
         cumulative.push(0.0);
         let (pool, knots, mut index) = (self.pool, self.knots, 0);
+        let mut value = f64::NAN;
         while index < pool.len() {
-            let value = knots.label(knots.base.mark(pool.nth(index)));
-            let highest = knots.highest_score(knots.unrounded(value).1);
+            // Guessing the next number lets the processor start a search before the last one ends.
+            let (score, guess) = (pool.nth(index), value + 1.0);
+            let is_next = guess == guess as i32 as f64;
+            let range = is_next.then(|| knots.scores(knots.unrounded(guess)));
+            let highest = match range {
+                Some((lowest, highest)) if lowest < score && score < highest => {
+                    value = guess;
+                    highest
+                }
+                _ => {
+                    value = knots.label(knots.base.mark(score));
+                    knots.highest_score(knots.unrounded(value).1)
+                }
+            };
             index = pool.at_most(highest).max(index + 1);
             values.push(limits.clip(value));
             cumulative.push(pool.mass_before(index));
@@ -192,15 +229,11 @@ impl StepCdf for PoolRow<'_> {
             return blur;
         }
         let level_error = self.pool.sizes.level_error + 4.0 * f64::EPSILON;
-        let reach = match knots.base.is_whole {
-            true => {
-                let value = knots.unrounded(breakpoint).1;
-                knots.rounded_reach(breakpoint, blur + knots.slope_at(value) * level_error)
-            }
-            false => blur + knots.slope_at(breakpoint) * level_error,
-        };
+        if knots.base.is_whole {
+            return self.rounded_tolerance(breakpoint, blur, level_error);
+        }
         // An end must not cross 0 by rounding alone.
-        reach.min(breakpoint.abs())
+        (blur + knots.slope_at(breakpoint) * level_error).min(breakpoint.abs())
     }
 
     fn pool(&self) -> f64 {
