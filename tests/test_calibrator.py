@@ -264,6 +264,17 @@ def test_a_nearly_whole_label_among_counts_is_covered(label, dtype, base):
     assert low <= label <= high
 
 
+@pytest.mark.parametrize("label", [0.1 + 0.2 - 0.3, 0.3 - 0.2 - 0.1, 1e-300, 1e-8, -1e-8])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("base", [[0, 0, 0], [0, 0, 7], [-1, 0, 1]])
+@pytest.mark.parametrize("estimator", [Precomputed(), Echo()])
+def test_a_label_next_to_zero_is_covered(label, dtype, base, estimator):
+    X, y = np.tile(base, (150, 1)).astype(dtype), np.r_[np.arange(100) / 3, [label] * 50]
+    model = quantile_model(estimator).partial_fit(X, y).partial_fit(np.tile(X, (20, 1)), [label] * 3000)
+    low, high = pickle.loads(pickle.dumps(model)).predict_interval(X[:1])[0]
+    assert low <= label <= high
+
+
 def test_a_row_with_next_to_no_spread_spoils_no_other_row():
     rng = np.random.default_rng(0)
     X, y = np.tile(stats.norm.ppf(LEVELS), (500, 1)), rng.normal(size=500)
