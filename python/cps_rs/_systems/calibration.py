@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core, _saving
 from .._input import arrays, checks, groups, seeds, tables
+from .._input.columns import positions_of
 from .._input.readers import Reader
 from .._learners import labels as label_facts
 from .._learners import ratio
@@ -53,7 +54,7 @@ class ColumnBins(NamedTuple):
     columns: Any
 
     def of(self, X: Table, objects: Floats) -> ArrayLike:
-        return groups.Groups.of_columns(X, self.columns, len(objects), "bins").numbers()
+        return groups.Groups.of_columns(X, self.columns, len(objects), "bins").plain().numbers()
 
 
 @_saving.part("calibrator_encoder")
@@ -131,6 +132,16 @@ class CalibratorRecipe(Recipe):
         self.bins, self.likelihood_ratio = bins, likelihood_ratio
         self.size, self.seed = splitting.checked_size(size), seeds.checked(seed)
 
+    def check_any_role(self, batch: Table, has_target: bool) -> None:
+        if has_target and self.likelihood_ratio is not None:
+            raise ValueError("likelihood_ratio and X_target are both given; use one of them")
+        if not arrays.length(batch):
+            return
+        if isinstance(self.bins, str | list):
+            positions_of(batch, self.bins, "bins")
+        if self.likelihood_ratio is not None:
+            ratio.GivenRatio(self.likelihood_ratio).of(batch)
+
     def calibrate(
         self, model: BaseModel, tuning: Tuning, middles: Floats | None, rng: np.random.Generator
     ) -> tuple[_core.FittedSystem, Encoder]:
@@ -163,9 +174,8 @@ class CalibratorRecipe(Recipe):
         self, tuning: Tuning, rng: np.random.Generator
     ) -> ratio.GivenRatio | ratio.EstimatedRatio | None:
         if tuning.target is None:
-            return self.likelihood_ratio and ratio.GivenRatio(self.likelihood_ratio)
-        if self.likelihood_ratio is not None:
-            raise ValueError("likelihood_ratio and X_target are both given; use one of them")
+            given = self.likelihood_ratio
+            return None if given is None else ratio.GivenRatio(given)
         return ratio.estimate(
             tuning.batch, units_of(tuning.groups, len(tuning.labels)), tuning.target, rng
         )
