@@ -270,7 +270,9 @@ def test_a_nearly_whole_label_among_counts_is_covered(label, dtype, base):
 @pytest.mark.parametrize("estimator", [Precomputed(), Echo()])
 def test_a_label_next_to_zero_is_covered(label, dtype, base, estimator):
     X, y = np.tile(base, (150, 1)).astype(dtype), np.r_[np.arange(100) / 3, [label] * 50]
-    model = quantile_model(estimator).partial_fit(X, y).partial_fit(np.tile(X, (20, 1)), [label] * 3000)
+    model = (
+        quantile_model(estimator).partial_fit(X, y).partial_fit(np.tile(X, (20, 1)), [label] * 3000)
+    )
     low, high = pickle.loads(pickle.dumps(model)).predict_interval(X[:1])[0]
     assert low <= label <= high
 

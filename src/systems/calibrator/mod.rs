@@ -162,6 +162,7 @@ impl Calibrator {
             exponents: [exponent as f64, f64::from(exponent > 0)],
             rounding: knots.rounding,
             level_error: level_error.min(MOST_LEVEL_ERROR),
+            has_near_zero: f64::from(label != 0.0 && label.abs() <= 2.0 * knots.blur(label)),
         });
         Ok(())
     }

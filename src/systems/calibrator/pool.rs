@@ -47,6 +47,8 @@ pub struct Sizes {
     pub rounding: f64,
     /// The largest error in a level. Among counts it is 0 unless a label is not whole.
     pub level_error: f64,
+    /// 1 if some label is not 0, but scores as if it were.
+    pub has_near_zero: f64,
 }
 
 impl Sizes {
@@ -57,6 +59,7 @@ impl Sizes {
         self.exponents[1] += other.exponents[1];
         self.rounding = self.rounding.max(other.rounding);
         self.level_error = self.level_error.max(other.level_error);
+        self.has_near_zero = self.has_near_zero.max(other.has_near_zero);
     }
 }
 

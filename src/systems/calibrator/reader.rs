@@ -232,8 +232,12 @@ impl StepCdf for PoolRow<'_> {
         if knots.base.is_whole {
             return self.rounded_tolerance(breakpoint, blur, level_error);
         }
-        // An end must not cross 0 by rounding alone.
-        (blur + knots.slope_at(breakpoint) * level_error).min(breakpoint.abs())
+        let reach = blur + knots.slope_at(breakpoint) * level_error;
+        // An end must not cross 0 by rounding alone, unless labels do lie that close to 0.
+        match self.pool.sizes.has_near_zero > 0.0 {
+            true => reach,
+            false => reach.min(breakpoint.abs()),
+        }
     }
 
     fn pool(&self) -> f64 {
