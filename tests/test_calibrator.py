@@ -196,17 +196,24 @@ def counts(rows, seed):
     return np.floor(rates[:, None] * [0.5, 0.7, 0.9]), rng.poisson(rates).astype(float)
 
 
-def test_tau_at_an_atom_gives_the_law_of_a_fresh_uniform_and_an_independent_tau():
+@pytest.mark.parametrize("own_weight", [None, 0.4, 1.0, 2.5, 50.0])
+def test_tau_at_an_atom_gives_the_law_of_a_fresh_uniform_and_an_independent_tau(own_weight):
+    def ratio(X):
+        return np.where(X[:, 0] == 9, own_weight or 1, 1 + X[:, 2] * bool(own_weight))
+
     X, y = counts(12, seed=0)
-    dist = quantile_model(Precomputed()).fit(X, y).predict_distribution([[1.0, 1.0, 1.0]])
-    base, fitted = LiteralBase([1, 1, 1], []), quantile_model(Precomputed()).fit(X, y)._fitted
-    uniforms = fitted.encoder.encode_ranked(X, fitted.system, 0)[:, UNIFORM]
-    ranked = sorted(LiteralBase(x, []).score(*own) for x, *own in zip(X, y, uniforms, strict=True))
+    model = quantile_model(Precomputed(), likelihood_ratio=own_weight and ratio).fit(X, y)
+    uniforms = model._fitted.encoder.encode_ranked(X, model._fitted.system, 0)[:, UNIFORM]
+    scores = [LiteralBase(x, []).score(*own) for x, *own in zip(X, y, uniforms, strict=True)]
+    scores, weights, own = np.array(scores, float), ratio(X), own_weight or 1
+    # This base is one atom, so its score there is its uniform number.
     grid = (np.arange(400) + 0.5) / 400
-    ranks = np.array([bisect_left(ranked, base.score(1, uniform)) for uniform in grid])
-    assert np.ptp(ranks) > 2
-    law = (ranks[:, None] + grid).ravel() / 13
-    assert stats.ks_2samp(dist[[0] * 400].cdf(1.0, tau=grid), law).statistic < 0.01
+    below = (scores < grid[:, None]) @ weights
+    assert len(np.unique(below)) > 3
+    law = (below[:, None] + own * grid).ravel() / (weights.sum() + own)
+    values = model.predict_distribution(np.full((400, 3), 9.0)).cdf(9.0, tau=grid)
+    assert np.all(np.diff(values) > 0)
+    assert stats.ks_2samp(values, law).statistic < 0.01
 
 
 @pytest.mark.parametrize("estimator", [Precomputed(), Echo()])

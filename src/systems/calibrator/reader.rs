@@ -115,6 +115,36 @@ impl PoolRow<'_> {
         }
     }
 
+    /// With weights, the bands of neighbouring gaps overlap. So Q is a quantile of their mixture,
+    /// each counting as its gap's length. Returns how far up the band of `level` that lies.
+    fn share_among_bands(
+        &self,
+        level: usize,
+        (lowest, highest): (usize, usize),
+        place: f64,
+        gap_start: impl Fn(usize) -> f64,
+    ) -> f64 {
+        let own = self.pool.weight_before(level);
+        let offset = |other: usize| (self.pool.weight_before(other) - own) / self.object[WEIGHT];
+        let overlaps = |other: &usize| offset(*other).abs() < 1.0;
+        let first = (lowest..level).rev().take_while(overlaps).last();
+        let first = first.unwrap_or(level);
+        let bands: Vec<(f64, f64)> = ((first..=highest).take_while(overlaps))
+            .map(|other| (offset(other), gap_start(other + 1) - gap_start(other)))
+            .collect();
+        let wanted = place - gap_start(first);
+        let length_below = |share: f64| -> f64 {
+            let part = |&(offset, length): &(f64, f64)| length * (share - offset).clamp(0.0, 1.0);
+            bands.iter().map(part).sum()
+        };
+        let (mut share, mut step) = (0.0, 0.5);
+        while step > f64::EPSILON {
+            share += step * f64::from(length_below(share + step) <= wanted);
+            step /= 2.0;
+        }
+        share
+    }
+
     /// Whole numbers are few, so each is visited once with all its scores.
     fn functional_of_whole_numbers(&mut self, functional: Functional, limits: Limits) -> f64 {
         let [values, cumulative] = self.scratch;
@@ -191,20 +221,19 @@ impl StepCdf for PoolRow<'_> {
         let level = self.pool.at_most(score).clamp(lowest, highest);
         let on_line = |index: usize| base.on_line(self.pool.nth(index));
         let (start, end) = (base.on_line(range.0), base.on_line(range.1));
-        let low = if level > lowest {
-            on_line(level - 1).max(start)
-        } else {
-            start
+        let end = end.max(start);
+        let gap_start = |level: usize| match level {
+            _ if level <= lowest => start,
+            _ if level > highest => end,
+            _ => on_line(level - 1).clamp(start, end),
         };
-        let high = if level < highest {
-            on_line(level).min(end)
-        } else {
-            end
-        };
-        let share = if low < high {
-            (base.on_line(score) - low) / (high - low)
-        } else {
-            tau
+        let (low, high, place) = (gap_start(level), gap_start(level + 1), base.on_line(score));
+        let share = match self.pool.weights {
+            Some(_) if self.object[WEIGHT] > 0.0 && start < end => {
+                self.share_among_bands(level, (lowest, highest), place, gap_start)
+            }
+            _ if low < high => (place - low) / (high - low),
+            _ => tau,
         };
         Some(self.steps().height(level, share.clamp(0.0, 1.0)))
     }
