@@ -196,17 +196,24 @@ def counts(rows, seed):
     return np.floor(rates[:, None] * [0.5, 0.7, 0.9]), rng.poisson(rates).astype(float)
 
 
-def test_tau_at_an_atom_gives_the_law_of_a_fresh_uniform_and_an_independent_tau():
+@pytest.mark.parametrize("own_weight", [None, 0.4, 1.0, 2.5, 50.0])
+def test_tau_at_an_atom_gives_the_law_of_a_fresh_uniform_and_an_independent_tau(own_weight):
+    def ratio(X):
+        return np.where(X[:, 0] == 9, own_weight or 1, 1 + X[:, 2] * bool(own_weight))
+
     X, y = counts(12, seed=0)
-    dist = quantile_model(Precomputed()).fit(X, y).predict_distribution([[1.0, 1.0, 1.0]])
-    base, fitted = LiteralBase([1, 1, 1], []), quantile_model(Precomputed()).fit(X, y)._fitted
-    uniforms = fitted.encoder.encode_ranked(X, fitted.system, 0)[:, UNIFORM]
-    ranked = sorted(LiteralBase(x, []).score(*own) for x, *own in zip(X, y, uniforms, strict=True))
+    model = quantile_model(Precomputed(), likelihood_ratio=own_weight and ratio).fit(X, y)
+    uniforms = model._fitted.encoder.encode_ranked(X, model._fitted.system, 0)[:, UNIFORM]
+    scores = [LiteralBase(x, []).score(*own) for x, *own in zip(X, y, uniforms, strict=True)]
+    scores, weights, own = np.array(scores, float), ratio(X), own_weight or 1
+    # This base is one atom, so its score there is its uniform number.
     grid = (np.arange(400) + 0.5) / 400
-    ranks = np.array([bisect_left(ranked, base.score(1, uniform)) for uniform in grid])
-    assert np.ptp(ranks) > 2
-    law = (ranks[:, None] + grid).ravel() / 13
-    assert stats.ks_2samp(dist[[0] * 400].cdf(1.0, tau=grid), law).statistic < 0.01
+    below = (scores < grid[:, None]) @ weights
+    assert len(np.unique(below)) > 3
+    law = (below[:, None] + own * grid).ravel() / (weights.sum() + own)
+    values = model.predict_distribution(np.full((400, 3), 9.0)).cdf(9.0, tau=grid)
+    assert np.all(np.diff(values) > 0)
+    assert stats.ks_2samp(values, law).statistic < 0.01
 
 
 @pytest.mark.parametrize("estimator", [Precomputed(), Echo()])
@@ -243,6 +250,38 @@ def test_whole_labels_get_whole_ends_that_are_not_negative():
     points = quantile_model(Echo()).fit(X - 0.3, y).predict_distribution(X - 0.3).breakpoints()
     assert points.min() == 0
     np.testing.assert_array_equal(points, np.round(points))
+
+
+def test_counts_may_be_followed_by_labels_that_are_not_whole():
+    X, y = counts(300, seed=2)
+    y[100::7] += 0.25
+    dist = quantile_model(Echo()).partial_fit(X, y).predict_distribution(X)
+    points = dist.breakpoints()
+    assert np.any(points % 1)
+    np.testing.assert_allclose(dist.mean(), points.mean(axis=1))
+    np.testing.assert_allclose(dist.std(), points.std(axis=1))
+
+
+@pytest.mark.parametrize("label", [4e-20, -4e-20, 1e-9, 0.1 * 3 * 10 + 1e-15, 3 - 1e-12, 70.3])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("base", [[0, 0, 0], [1, 2.5, 7]])
+def test_a_nearly_whole_label_among_counts_is_covered(label, dtype, base):
+    X, y = np.tile(base, (150, 1)).astype(dtype), np.r_[np.arange(100) % 5, [label] * 50]
+    low, high = quantile_model(Echo()).partial_fit(X, y).predict_interval(X[:1])[0]
+    assert low <= label <= high
+
+
+@pytest.mark.parametrize("label", [0.1 + 0.2 - 0.3, 0.3 - 0.2 - 0.1, 1e-300, 1e-8, -1e-8])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("base", [[0, 0, 0], [0, 0, 7], [-1, 0, 1]])
+@pytest.mark.parametrize("estimator", [Precomputed(), Echo()])
+def test_a_label_next_to_zero_is_covered(label, dtype, base, estimator):
+    X, y = np.tile(base, (150, 1)).astype(dtype), np.r_[np.arange(100) / 3, [label] * 50]
+    model = (
+        quantile_model(estimator).partial_fit(X, y).partial_fit(np.tile(X, (20, 1)), [label] * 3000)
+    )
+    low, high = pickle.loads(pickle.dumps(model)).predict_interval(X[:1])[0]
+    assert low <= label <= high
 
 
 def test_a_row_with_next_to_no_spread_spoils_no_other_row():

@@ -151,6 +151,8 @@ impl Calibrator {
         };
         let level_error = if slope > 0.0 {
             knots.blur(label) / slope + f64::EPSILON
+        } else if self.base.is_whole && label.fract() != 0.0 {
+            f64::EPSILON
         } else {
             0.0
         };
@@ -160,6 +162,7 @@ impl Calibrator {
             exponents: [exponent as f64, f64::from(exponent > 0)],
             rounding: knots.rounding,
             level_error: level_error.min(MOST_LEVEL_ERROR),
+            has_near_zero: f64::from(label != 0.0 && label.abs() <= 2.0 * knots.blur(label)),
         });
         Ok(())
     }

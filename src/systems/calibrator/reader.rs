@@ -10,6 +10,9 @@ use crate::distribution::{
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 
+/// Rounding may take an end this far past 0, if a label among counts lies next to 0.
+const NEARLY_WHOLE: f64 = 1e-3;
+
 pub struct PoolReader<'a> {
     pub system: &'a Calibrator,
     pub scratch: [Vec<f64>; 2],
@@ -91,6 +94,57 @@ impl PoolRow<'_> {
         (widened(low, -1.0), widened(high, 1.0))
     }
 
+    /// A whole number is exact, unless it may stand for a label that is only nearly whole.
+    #[inline]
+    fn rounded_tolerance(&self, breakpoint: f64, blur: f64, level_error: f64) -> f64 {
+        let (knots, (low, high)) = (self.knots, self.knots.unrounded(breakpoint));
+        let reach = |edge: f64| blur.max(self.blur(edge)) + knots.slope_at(edge) * level_error;
+        let has_score_at = |edge: f64| {
+            let scores = knots.scores((edge - reach(edge), edge + reach(edge)));
+            let (below, at_most) = self.pool.bracket(scores);
+            below < at_most
+        };
+        let has_fractions = self.pool.sizes.level_error > 0.0;
+        if low == high || (has_fractions && (has_score_at(low) || has_score_at(high))) {
+            let reach = Knots::rounded_reach(reach(low).max(reach(high)));
+            return reach.min(breakpoint.abs().max(NEARLY_WHOLE));
+        }
+        match reach(high) {
+            reach if reach > 0.25 => (reach + 1.0).min(breakpoint.abs()),
+            _ => 0.0,
+        }
+    }
+
+    /// With weights, the bands of neighbouring gaps overlap. So Q is a quantile of their mixture,
+    /// each counting as its gap's length. Returns how far up the band of `level` that lies.
+    fn share_among_bands(
+        &self,
+        level: usize,
+        (lowest, highest): (usize, usize),
+        place: f64,
+        gap_start: impl Fn(usize) -> f64,
+    ) -> f64 {
+        let own = self.pool.weight_before(level);
+        let offset = |other: usize| (self.pool.weight_before(other) - own) / self.object[WEIGHT];
+        let overlaps = |other: &usize| offset(*other).abs() < 1.0;
+        let first = (lowest..level).rev().take_while(overlaps).last();
+        let first = first.unwrap_or(level);
+        let bands: Vec<(f64, f64)> = ((first..=highest).take_while(overlaps))
+            .map(|other| (offset(other), gap_start(other + 1) - gap_start(other)))
+            .collect();
+        let wanted = place - gap_start(first);
+        let length_below = |share: f64| -> f64 {
+            let part = |&(offset, length): &(f64, f64)| length * (share - offset).clamp(0.0, 1.0);
+            bands.iter().map(part).sum()
+        };
+        let (mut share, mut step) = (0.0, 0.5);
+        while step > f64::EPSILON {
+            share += step * f64::from(length_below(share + step) <= wanted);
+            step /= 2.0;
+        }
+        share
+    }
+
     /// Whole numbers are few, so each is visited once with all its scores.
     fn functional_of_whole_numbers(&mut self, functional: Functional, limits: Limits) -> f64 {
         let [values, cumulative] = self.scratch;
@@ -98,9 +152,22 @@ impl PoolRow<'_> {
         cumulative.clear();
         cumulative.push(0.0);
         let (pool, knots, mut index) = (self.pool, self.knots, 0);
+        let mut value = f64::NAN;
         while index < pool.len() {
-            let value = knots.label(knots.base.mark(pool.nth(index)));
-            let highest = knots.highest_score(knots.unrounded(value).1);
+            // Guessing the next number lets the processor start a search before the last one ends.
+            let (score, guess) = (pool.nth(index), value + 1.0);
+            let is_next = guess == guess as i32 as f64;
+            let range = is_next.then(|| knots.scores(knots.unrounded(guess)));
+            let highest = match range {
+                Some((lowest, highest)) if lowest < score && score < highest => {
+                    value = guess;
+                    highest
+                }
+                _ => {
+                    value = knots.label(knots.base.mark(score));
+                    knots.highest_score(knots.unrounded(value).1)
+                }
+            };
             index = pool.at_most(highest).max(index + 1);
             values.push(limits.clip(value));
             cumulative.push(pool.mass_before(index));
@@ -154,20 +221,19 @@ impl StepCdf for PoolRow<'_> {
         let level = self.pool.at_most(score).clamp(lowest, highest);
         let on_line = |index: usize| base.on_line(self.pool.nth(index));
         let (start, end) = (base.on_line(range.0), base.on_line(range.1));
-        let low = if level > lowest {
-            on_line(level - 1).max(start)
-        } else {
-            start
+        let end = end.max(start);
+        let gap_start = |level: usize| match level {
+            _ if level <= lowest => start,
+            _ if level > highest => end,
+            _ => on_line(level - 1).clamp(start, end),
         };
-        let high = if level < highest {
-            on_line(level).min(end)
-        } else {
-            end
-        };
-        let share = if low < high {
-            (base.on_line(score) - low) / (high - low)
-        } else {
-            tau
+        let (low, high, place) = (gap_start(level), gap_start(level + 1), base.on_line(score));
+        let share = match self.pool.weights {
+            Some(_) if self.object[WEIGHT] > 0.0 && start < end => {
+                self.share_among_bands(level, (lowest, highest), place, gap_start)
+            }
+            _ if low < high => (place - low) / (high - low),
+            _ => tau,
         };
         Some(self.steps().height(level, share.clamp(0.0, 1.0)))
     }
@@ -192,15 +258,15 @@ impl StepCdf for PoolRow<'_> {
             return blur;
         }
         let level_error = self.pool.sizes.level_error + 4.0 * f64::EPSILON;
-        let reach = match knots.base.is_whole {
-            true => {
-                let value = knots.unrounded(breakpoint).1;
-                knots.rounded_reach(breakpoint, blur + knots.slope_at(value) * level_error)
-            }
-            false => blur + knots.slope_at(breakpoint) * level_error,
-        };
-        // An end must not cross 0 by rounding alone.
-        reach.min(breakpoint.abs())
+        if knots.base.is_whole {
+            return self.rounded_tolerance(breakpoint, blur, level_error);
+        }
+        let reach = blur + knots.slope_at(breakpoint) * level_error;
+        // An end must not cross 0 by rounding alone, unless labels do lie that close to 0.
+        match self.pool.sizes.has_near_zero > 0.0 {
+            true => reach,
+            false => reach.min(breakpoint.abs()),
+        }
     }
 
     fn pool(&self) -> f64 {
