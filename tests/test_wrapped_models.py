@@ -6,13 +6,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from cps_rs import SplitCPS
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import ExtraTreesRegressor, StackingRegressor, VotingRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import BayesianRidge, Ridge
-from sklearn.model_selection import GridSearchCV, KFold, RandomizedSearchCV, ShuffleSplit
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    RandomizedSearchCV,
+    ShuffleSplit,
+)
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import ExtraTreeRegressor
@@ -192,3 +199,13 @@ def test_native_boosters_can_be_prefit():
         for level in LEVELS
     ]
     check_predictions(SplitCPS(boosters, prefit=True, **QUANTILES).fit(*data(300)))
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_a_grouped_search_at_the_end_of_a_pipeline_gets_the_groups(is_routed):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    search = GridSearchCV(Ridge(), {"alpha": [0.01, 1000]}, cv=GroupKFold(3))
+    model = SplitCPS(make_pipeline(StandardScaler(), search), scale=None)
+    with config_context(enable_metadata_routing=is_routed):
+        model.fit(X, X[:, 0], groups=np.arange(200) // 4)
+    assert model.estimator_[-1].best_params_ == {"alpha": 0.01}

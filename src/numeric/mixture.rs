@@ -119,9 +119,10 @@ pub fn spread_ties(quantiles: &mut [f64], atoms: &[f64]) {
         } else {
             (first.midpoint(last), first.midpoint(last))
         };
-        for at in free..entry.ceil() as usize {
+        let end = entry.ceil() as usize;
+        for (at, quantile) in quantiles[..end].iter_mut().enumerate().skip(free) {
             let share = (at as f64 - anchor.0) / (entry - anchor.0);
-            quantiles[at] = (anchor.1 + share * (value - anchor.1)).min(value);
+            *quantile = (anchor.1 + share * (value - anchor.1)).min(value);
         }
         (anchor, free, start) = ((exit, value), exit as usize + 1, start + length);
     }

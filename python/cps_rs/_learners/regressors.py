@@ -8,8 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from .._input import arrays
@@ -67,8 +69,12 @@ def fitted(
     rng: np.random.Generator,
 ) -> Any:
     model = seeded(template, rng)
-    if groups is not None and _splits_by_group(model):
-        keywords = {**keywords, "groups": groups}
+    last, prefix = model, ""
+    while isinstance(last, Pipeline):
+        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+    if groups is not None and _splits_by_group(last):
+        is_routed = get_config()["enable_metadata_routing"]
+        keywords = {**keywords, "groups" if is_routed else f"{prefix}groups": groups}
     model.fit(X, labels, **keywords)
     return model
 

@@ -35,7 +35,9 @@ class _Recipe(CalibratorRecipe):
     def tuning_size(self, n_rows: int, has_target: bool) -> int:
         # Bins and weights each leave a test row fewer rows to be ranked among.
         is_plain = self.bins is None and self.likelihood_ratio is None and not has_target
-        ranked = min(n_rows / 3, 3.3 * math.sqrt(n_rows)) if is_plain else n_rows / 4
+        # Below 99 ranked rows, each further one also makes more of the tails finite.
+        few = min(n_rows / 3, 3.3 * math.sqrt(n_rows), 99)
+        ranked = max(few, min(n_rows / 3, 2.5 * math.sqrt(n_rows))) if is_plain else n_rows / 4
         return splitting.tuning_size(n_rows, self.size, ranked, self.bin_count)
 
     def check(self, batches: Sequence[Table], labels: Floats) -> None:
@@ -77,8 +79,8 @@ class AutoCPS(CalibratedSystem):
     bounds : (low, high), optional
         The range that labels cannot leave. Either end may be None.
     calibration_size : "auto", float or int, default "auto"
-        The share or number of rows that calibrate. "auto" takes 3.3 √n, and at most a third,
-        unless a finite 90% interval needs more. With bins or a likelihood ratio it takes a quarter.
+        The share or number of rows that calibrate. "auto" takes about 2.5 √n, and more of a small
+        table. With bins or a likelihood ratio it takes a quarter.
     likelihood_ratio : function, optional
         For covariate shift: how much more likely each row of X is in use than in training.
     random_state : int, Generator or None, default 0

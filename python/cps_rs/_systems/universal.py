@@ -111,7 +111,8 @@ class _GivenCode(Reader, Encoder):
         )
         if numbers.shape not in ((count,), (count, 1)):
             raise ValueError(
-                f"code(X) has shape {numbers.shape}; return one number for each of {count} objects"
+                f"code(X) has shape {numbers.shape}; "
+                f"return one number for each of the {count} objects"
             )
         return numbers.reshape(count)
 
