@@ -61,6 +61,34 @@ def evaluation():
     return cps_rs.evaluate(cps_rs.LSPM().fit(*numbers(60)).predict_distribution(X), y, by=X[:, 1])
 
 
+def shifted():
+    model = cps_rs.AutoCPS(["forest"], bins="kind", bounds=(0, None))
+    return model.fit(*frame(150), X_target=frame(60, seed=3)[0])
+
+
+def dated(rows, seed=0):
+    X, y = frame(rows, seed)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(rows) * 11 % 900, "D")
+    return X.assign(day=days.strftime("%d/%m/%Y"), shop=[f"s{at // 2}" for at in y * 9]), y.round()
+
+
+def forecasts(rows, seed=0):
+    X, y = numeric_frame(rows, seed)
+    return X.assign(store=np.arange(rows) % 2), y
+
+
+def adaptive():
+    return cps_rs.AdaptiveCPS(series="store", delay=2).fit(*forecasts(300))
+
+
+def comparison():
+    X, y = numbers(80, seed=1)
+    models = {"line": cps_rs.LSPM(), "flat": cps_rs.DempsterHill()}
+    return cps_rs.compare(
+        {name: own.fit(*numbers(60)).predict_distribution(X) for name, own in models.items()}, y
+    )
+
+
 #: Each model with the source of its rows.
 MODELS = {
     "callable_kernel": (lambda: cps_rs.KernelLSPM(laplacian).fit(*numbers(60)), numbers),
@@ -73,6 +101,13 @@ MODELS = {
     "kernel_warm_up": (lambda: cps_rs.KernelLSPM().partial_fit(*numeric_frame(70)), numeric_frame),
     "universal_frame": (lambda: cps_rs.UniversalCPS().fit(*frame(400)), frame),
     "split_frame": (lambda: cps_rs.SplitCPS(bins=2).fit(*frame(200)), frame),
+    "split_scale": (lambda: cps_rs.SplitCPS(Ridge()).fit(*numbers(400)), numbers),
+    "auto_dated": (
+        lambda: cps_rs.AutoCPS(["forest", "kernel", "linear", Ridge()]).fit(*dated(120)),
+        dated,
+    ),
+    "auto_small": (lambda: cps_rs.AutoCPS(["kernel"]).fit(*frame(60)), frame),
+    "auto_shifted": (shifted, frame),
 }
 OTHERS = {
     "clipped": lambda: (
@@ -80,6 +115,11 @@ OTHERS = {
     ),
     "transformed": lambda: logged(cps_rs.LSPM()),
     "transformed_split": lambda: logged(cps_rs.SplitCPS(Ridge(), scale=None)).clip(upper=3.0),
+    "scaled": lambda: 2 * logged(cps_rs.LSPM()) - 3,
+    "issued": lambda: adaptive().predict_distribution(forecasts(8, seed=1)[0]),
+    "grouped": lambda: cps_rs.SplitCPS().fit(*frame(200), groups=np.arange(200) // 4),
+    "comparison": comparison,
+    "adaptive": adaptive,
     "monitor": monitor,
     "stream": stream,
     "evaluation": evaluation,
@@ -93,6 +133,16 @@ def story(name, thing):
         before = thing.predict_distribution(X).quantile(CENTRAL)
         after = thing.partial_fit(X, y).predict_distribution(X).quantile(CENTRAL)
         return np.hstack([before.ravel(), after.ravel(), thing.predict(X), thing.n_samples_seen_])
+    if name == "adaptive":
+        X, y = forecasts(8, seed=1)
+        after = thing.update(thing.predict_distribution(X), y)
+        return np.append(after.predict_interval(X), after.n_samples_seen_)
+    if name == "grouped":
+        X, y = frame(8, seed=1)
+        after = thing.partial_fit(X, y, groups=100 + np.arange(8) // 2)
+        return np.append(after.predict_interval(X), after.effective_rows_)
+    if name == "comparison":
+        return thing.to_frame().select_dtypes("number").to_numpy(dtype=float).ravel()
     if name == "monitor":
         thing.update([0.99, 0.2, 0.97])
         return np.hstack([thing.history, thing.alarm_step, thing.p_value, thing.false_alarm])
@@ -106,11 +156,18 @@ def story(name, thing):
     return np.hstack([thing.quantile(CENTRAL).ravel(), thing.mean(), thing.crps(1.0)])
 
 
-if __name__ == "__main__":
-    folder = Path(__file__).parent / "saved" / sys.argv[1] / "other"
+def write_fixtures(version):
+    folder = Path(__file__).parent / "saved" / version / "other"
     folder.mkdir(parents=True, exist_ok=True)
     for name, make in {**{name: pair[0] for name, pair in MODELS.items()}, **OTHERS}.items():
         if not (path := folder / f"{name}.pickle").exists():
             thing = make()
             path.write_bytes(pickle.dumps(thing, protocol=4))
             np.savetxt(path.with_suffix(".txt"), story(name, thing), fmt="%.12g")
+
+
+if __name__ == "__main__":
+    # A pickle names this file's functions by their module, which must not be __main__.
+    import saved_objects
+
+    saved_objects.write_fixtures(sys.argv[1])

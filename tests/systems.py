@@ -10,7 +10,8 @@ from sklearn.utils import check_array
 
 def crossing_quantiles(X):
     """A wrong base, whose quantiles cross, and coincide where the last column is 0."""
-    X = check_array(X.toarray() if hasattr(X, "toarray") else X, dtype=float)
+    X = X.toarray() if hasattr(X, "toarray") else X
+    X = np.nan_to_num(check_array(X, dtype=float, ensure_all_finite="allow-nan"))
     return np.round(X[:, :1]) + X[:, -1:] * [-0.5, 0.0, 0.25]
 
 

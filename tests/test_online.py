@@ -15,6 +15,8 @@ from systems import answers, data, every_system, fitted, make
 @every_system
 def test_a_stream_equals_predicting_and_learning_by_hand(name):
     X, y = data(330)
+    if name.startswith("auto"):
+        y += np.random.default_rng(1).random(len(y))  # The next test has its ties.
     taus = np.random.default_rng(0).random(len(y))
     result = make(name).predict_online(X, y, confidence=0.8, crps=True, tau=taus)
     assert (result.pit[0], *result.interval[0]) == (taus[0], -np.inf, np.inf)
@@ -26,6 +28,19 @@ def test_a_stream_equals_predicting_and_learning_by_hand(name):
         assert result.crps[step] == pytest.approx(dist.crps(y[step])[0])
         model.partial_fit(X[[step]], y[[step]])
     assert dist.informative[0]
+
+
+def test_a_stream_places_a_count_in_its_atom_by_the_number_that_the_row_keeps():
+    X, y = data(330)
+    ends = [make("auto_forest").predict_online(X, y, tau=tau).pit for tau in (0.0, 1.0)]
+    model = make("auto_forest").partial_fit(X[:100], y[:100])
+    for step in range(100, len(y)):
+        dist = model.predict_distribution(X[[step]])
+        assert (
+            dist.cdf(y[step], 0.0)[0] <= ends[0][step] < ends[1][step] <= dist.cdf(y[step], 1.0)[0]
+        )
+        assert ends[1][step] - ends[0][step] == pytest.approx(1 / (model.effective_rows_ + 1))
+        model.partial_fit(X[[step]], y[[step]])
 
 
 @every_system

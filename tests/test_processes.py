@@ -109,7 +109,7 @@ def test_ctrl_c_stops_long_calls_and_leaves_a_consistent_model():
     X += np.random.default_rng(0).random(X.shape)
     model = LSPM().fit(X[:100_000], y[:100_000])
     dist = model.predict_distribution(X)
-    for call in (dist.mean, lambda: dist.crps(y), lambda: dist.expect(np.abs)):
+    for call in (lambda: dist.tail_mean(0.3), lambda: dist.expect(np.abs)):
         interrupt(call)
 
     wide = np.random.default_rng(0).random((20_000, 1500))

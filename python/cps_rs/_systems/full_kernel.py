@@ -34,9 +34,9 @@ def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelM
     if label_facts.has_atom(labels) or label_facts.are_counts(labels, _SMALL_COUNTS):
         return None
     # The less noise there is, the faster the error falls with the number of rows.
-    rate = float(np.clip(0.1 - 0.22 * np.log(kernels[0].deviation), 0.1, 1.1))
+    rate = float(np.clip(0.03 - 0.04 * np.log(kernels[0].deviation), 0.03, 0.5))
     # The mixture chose its weights on the rows that judged it.
-    allowance = (total / len(labels)) ** rate * (1 + 6 / len(labels))
+    allowance = (total / len(labels)) ** rate * (1 + 5 / len(labels))
     return kernels[0] if learned.kernel_ratio < allowance else None
 
 

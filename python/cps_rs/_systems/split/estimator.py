@@ -123,4 +123,6 @@ class SplitCPS(CalibratedSystem):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags = get_tags(self.estimator).input_tags
+        # A model that is not fitted here need not suit the rows.
+        tags.regressor_tags.poor_score = self.prefit is True or callable(self.estimator)
         return tags
