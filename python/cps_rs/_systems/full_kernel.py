@@ -22,6 +22,8 @@ from .._types import Floats, Table
 from .parts import Encoder
 
 _MOST_ROWS = 2000
+#: On fewer tuning rows, the mixture's own score says nothing.
+_LEAST_JUDGING_ROWS = 25
 #: Counts within this range need whole numbers, which the mixture alone gives.
 _SMALL_COUNTS = 30
 
@@ -33,6 +35,8 @@ def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelM
         return None
     if label_facts.has_atom(labels) or label_facts.are_counts(labels, _SMALL_COUNTS):
         return None
+    if len(labels) < _LEAST_JUDGING_ROWS:
+        return kernels[0]
     # The less noise there is, the faster the error falls with the number of rows.
     rate = float(np.clip(0.03 - 0.04 * np.log(kernels[0].deviation), 0.03, 0.5))
     # The mixture chose its weights on the rows that judged it.
