@@ -18,7 +18,7 @@ _MOST_LEAVES = 6_000
 #: How much a split's change of spread and of quantiles counts beside its change of mean.
 _SHAPE = 1.5
 #: Boosting at an effort of 1.
-_RATE, _ROUNDS, _BOOSTED_SHARE = 0.08, 480, 0.6
+_RATE, _ROUNDS, _BOOSTED_SHARE = 0.08, 480, 0.85
 
 
 class Grown(NamedTuple):
