@@ -24,12 +24,12 @@ impl Bag {
     }
 
     /// Adds values, none of them NaN.
-    pub fn extend(&mut self, values: &[f64]) {
-        if let &[value] = values {
+    pub fn extend(&mut self, values: impl Into<Vec<f64>>) {
+        let mut added = values.into();
+        if let [value] = added[..] {
             let recent = Arc::make_mut(&mut self.recent);
             recent.insert(recent.partition_point(|&other| other < value), value);
         } else {
-            let mut added = values.to_vec();
             sort(&mut added);
             self.recent = merged(&self.recent, &Arc::new(added));
         }
@@ -121,7 +121,7 @@ mod tests {
             let count = if step % 7 == 0 { rng.usize(..30) } else { 1 };
             let values: Vec<f64> = (0..count).map(|_| f64::from(rng.i8(-20..20))).collect();
             let held = bag.clone();
-            bag.extend(&values);
+            bag.extend(&values[..]);
             assert_eq!(*held.sorted(), plain);
             plain.extend(values);
             plain.sort_by(f64::total_cmp);

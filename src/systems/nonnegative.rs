@@ -53,7 +53,7 @@ impl System for Nonnegative {
         let mut inner = self.inner.boxed_clone();
         inner.learn(Rows::new(&kept, others.len(), objects.width()), &others)?;
         self.inner = inner.into();
-        self.negatives.extend(&negatives);
+        self.negatives.extend(negatives);
         Ok(())
     }
 

@@ -48,9 +48,10 @@ def tuning_size(n_rows: int, size: float | None, automatic: float, bins: int = 1
 
 def draw(n_rows: int, size: int, seed: Seed) -> tuple[Indices, Indices]:
     """The sorted positions of the tuning rows, and of the others."""
+    if not size:
+        return np.arange(0), np.arange(n_rows)
     is_tuning = np.zeros(n_rows, dtype=bool)
-    if size:
-        is_tuning[seeds.generator(seed, "random_state").choice(n_rows, size, replace=False)] = True
+    is_tuning[seeds.generator(seed, "random_state").choice(n_rows, size, replace=False)] = True
     return np.flatnonzero(is_tuning), np.flatnonzero(~is_tuning)
 
 

@@ -20,6 +20,7 @@ use super::state::State;
 use crate::distribution::{Plan, Predictor, Reader, Summary};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
+use crate::numeric::sort;
 use crate::runtime::{interrupt, memory};
 use base::{Knots, Score, Zone};
 use pool::{Additions, Pool, Sizes};
@@ -186,13 +187,17 @@ impl System for Calibrator {
         )?;
         let mut added = BTreeMap::<u64, Additions>::new();
         if !self.has_objects {
-            let zones = &mut added.entry(0).or_default().zones;
-            let own = |holds: fn(&f64) -> bool| labels.iter().copied().filter(holds).collect();
-            *zones = [
-                own(|&label| label < 0.0),
-                own(|&label| label == 0.0),
-                own(|&label| label > 0.0),
-            ];
+            // Sorting first spares a branch on each label's sign.
+            let mut sorted = memory::with_capacity(labels.len());
+            sorted.extend_from_slice(labels);
+            sort(&mut sorted);
+            let mut cut = |holds: fn(&f64) -> bool| match sorted.partition_point(holds) {
+                0 => std::mem::take(&mut sorted),
+                place => sorted.split_off(place),
+            };
+            let (above, zeros) = (cut(|&label| label <= 0.0), cut(|&label| label < 0.0));
+            sorted.shrink_to_fit();
+            added.entry(0).or_default().zones = [sorted, zeros, above];
         }
         let mut start = if self.has_objects { 0 } else { labels.len() };
         while start < labels.len() {

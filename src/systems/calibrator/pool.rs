@@ -97,7 +97,7 @@ impl Weights {
 impl Pool {
     pub fn extend(&mut self, added: Additions) {
         let mut end = 0;
-        for (at, scores) in added.zones.iter().enumerate() {
+        for (at, scores) in added.zones.into_iter().enumerate() {
             if !scores.is_empty() {
                 self.zones[at].extend(scores);
             }

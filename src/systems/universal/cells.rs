@@ -65,7 +65,7 @@ impl Cells {
                     leaving.extend(cell.labels.sorted().iter());
                 }
             }
-            cell.labels.extend(&labels);
+            cell.labels.extend(&labels[..]);
             if let Some(scores) = &self.scores {
                 list_extremes(&cell.labels, scores, &mut changes.gained);
             }

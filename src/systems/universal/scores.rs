@@ -91,7 +91,7 @@ impl Scores {
         }
         for (bag, numerators) in [(&mut self.entered, entering), (&mut self.left, leaving)] {
             if !numerators.is_empty() {
-                bag.extend(&numerators);
+                bag.extend(&numerators[..]);
             }
         }
     }
