@@ -7,8 +7,11 @@ scores on the same splits.
 import argparse
 import os
 import pickle
+import resource
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -158,12 +161,21 @@ def speed(folder: str) -> None:
         compare(work, *map(geometric_mean, np.transpose(pairs)), target)
 
 
+def large_fit(make: Callable[[], Any], rows: int) -> list[str]:
+    def peak() -> float:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+    model, (X, y) = make(), linear_data(rows, 20)
+    taken = once(model.fit, X, y + np.sin(3 * X[:, 0]) * X[:, 1])
+    cells = [model, f"{rows:,}", duration(taken), f"{peak():.1f} GB"]
+    return [*map(str, cells), f"{len(pickle.dumps(model)) / 1e6:.0f} MB"]
+
+
 def size(_: str) -> None:
-    table("20 columns", "model", "rows", "`fit`", "saved")
-    for make in (AutoCPS, forest):
-        model = make()
-        taken = once(model.fit, *linear_data(10**5, 20))
-        row(model, "100,000", duration(taken), f"{len(pickle.dumps(model)) / 1e6:.0f} MB")
+    table("20 columns", "model", "rows", "`fit`", "peak memory of the process", "saved")
+    for make, rows in product([AutoCPS, forest], [10**5, 10**6]):
+        with ProcessPoolExecutor(1) as apart:
+            row(*apart.submit(large_fit, make, rows).result())
 
 
 if __name__ == "__main__":

@@ -20,7 +20,6 @@ from sklearn.linear_model import LinearRegression
 
 MODELS: dict[str, Callable[[], Any]] = {
     "AutoCPS": AutoCPS,
-    "AutoCPS, forest": lambda: AutoCPS(["forest"]),
     "SplitCPS": SplitCPS,
     "LSPM": LSPM,
     "KernelLSPM, exact": lambda: KernelLSPM("rbf", 0.1, 0.1, n_components=None),
@@ -30,7 +29,7 @@ MODELS: dict[str, Callable[[], Any]] = {
 }
 SIZES = {
     "KernelLSPM, exact": (3000, 30_000),
-    **dict.fromkeys(["AutoCPS", "AutoCPS, forest", "SplitCPS"], (10**5, 10**6)),
+    **dict.fromkeys(["AutoCPS", "SplitCPS"], (10**5, 10**6)),
 }
 
 

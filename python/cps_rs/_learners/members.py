@@ -175,7 +175,10 @@ class Members:
         self.regressors = [model for model in listed if not isinstance(model, str)]
         self.count = len(self.names) + len(self.regressors)
         self.is_quick = self.names == {"forest"} and not self.regressors
-        self.tree_count = 48 if self.is_quick else 120
+
+    def tree_count(self, rows: int) -> int:
+        """Fewer trees for many rows bound the model's size."""
+        return 48 if self.is_quick else int(np.clip(4e6 / rows, 64, 120))
 
     def fit(
         self,
@@ -191,7 +194,7 @@ class Members:
             encoder, own, labels[stacked], own.sample(_MOST_JUDGED_ROWS), Warp.straight(labels)
         )
         if "forest" in self.names:
-            grown = trees.grow_forest(training, labels, self.tree_count, 1)
+            grown = trees.grow_forest(training, labels, self.tree_count(len(labels)), 1)
             means = grown.out_of_bag(stacked, trees.NO_LEVELS)[:, 0]
             quantiles = grown.out_of_bag(stacked[rows.judged], LEVELS)[:, 1:]
             rows = rows._replace(warp=Warp.learn(rows.labels, means))

@@ -157,7 +157,7 @@ def learn(
         shares = weights.stack((left_out - targets[:, None]) * optimism, own.unit_count)
         means = _means(own.features, fits, shares)
         widened = own.beside(means.widened[:, own.features.shape[1] :])
-        count = members.tree_count
+        count = members.tree_count(len(labels))
         label_forest = trees.grow_forest(widened, own_labels, count, 3, _TRIED_SHARE)
         # Errors have less structure than labels, so their leaves are larger.
         least_leaf = int(np.clip(0.67 * math.sqrt(len(own)), 8, 40))
