@@ -28,7 +28,7 @@ MODELS: dict[str, Callable[[], Any]] = {
     "DempsterHill": DempsterHill,
 }
 SIZES = {
-    "KernelLSPM, exact": (3000, 30_000),
+    "KernelLSPM, exact": (3000, 10_000),
     **dict.fromkeys(["AutoCPS", "SplitCPS"], (10**5, 10**6)),
 }
 
