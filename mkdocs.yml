@@ -2,8 +2,6 @@ site_name: cps_rs
 theme:
   name: readthedocs
 
-exclude_docs: _*.md
-
 nav:
   - Start: index.md
   - Tutorial: tutorial.md
@@ -35,6 +33,7 @@ nav:
       - Glossary: glossary.md
       - Input and limits: limits.md
       - Performance: performance.md
+      - Every call: benchmarks.md
       - API reference: api.md
       - Architecture: architecture.md
 

@@ -35,6 +35,7 @@ __all__ = [
     "restore",
     "scramble",
     "simd_back_ends",
+    "spread_ties",
     "universal",
     "universal_cells",
     "universal_codes",
