@@ -153,11 +153,12 @@ def _values(series: Any, in_utc: bool) -> NDArray[Any]:
     if is_pandas_series(native) and getattr(native.dtype, "tz", None) is not None:
         # Older versions of narwhals do not know every zone's name.
         return np.asarray(native.dt.tz_convert(None) if in_utc else native.dt.tz_localize(None))
+    arrow_type = getattr(native.dtype, "pyarrow_dtype", None) if is_pandas_series(native) else None
+    if not in_utc and (getattr(dtype, "time_zone", None) or getattr(arrow_type, "tz", None)):
+        # Arrow drops a zone by going to UTC, so the clocks are read one by one.
+        times = (None if is_missing(at) else at.replace(tzinfo=None) for at in series.to_list())
+        return np.array(list(times), "datetime64[us]")
     if getattr(dtype, "time_zone", None):
-        if not in_utc:
-            # Arrow drops a zone by going to UTC, so the clocks are read one by one.
-            times = (None if is_missing(at) else at.replace(tzinfo=None) for at in series.to_list())
-            return np.array(list(times), "datetime64[us]")
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     is_plain = type(dtype) in _PLAIN or (dtype == nw.Categorical and is_pandas_series(native))
     return np.asarray(series.to_numpy()) if is_plain else _objects(series.to_list())
