@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from cps_rs import _core
@@ -16,6 +17,9 @@ settings.register_profile(
     "thorough", settings.get_profile("quick"), derandomize=False, max_examples=1000
 )
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+# A shell starts a background job with Ctrl-C ignored, and several tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=_core.simd_back_ends())
