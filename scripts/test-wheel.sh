@@ -15,6 +15,6 @@ if [[ ${2:-} == oldest ]]; then
     environment/bin/python -m pip install --quiet --group oldest --group test "$checkout"/dist/*.whl
     OMP_NUM_THREADS=1 environment/bin/pytest --quiet --numprocesses auto
 else
-    environment/bin/python -m pip install --quiet "$checkout"/dist/*.whl
+    environment/bin/python -m pip install --quiet --group demo "$checkout"/dist/*.whl
 fi
 environment/bin/python examples/demo.py
