@@ -27,6 +27,8 @@ _FAR_OUT_SHARE = 0.01
 _LARGE_ATOM = 0.2
 #: If most labels are equal, fewer others than this cannot show what x does.
 _FEWEST_VARIED_ROWS = 10
+#: The least noise variance, as a share of the squared error, if all labels were at the atom.
+_NOISE_FLOOR = 0.6
 #: The shares of the bend, of the noise slopes and of the signal's variance that are tried.
 #: The whole bend is safe only with a weak signal.
 _SHARES = [
@@ -41,6 +43,8 @@ _DOUBT = 1.0
 class _Forecasts(NamedTuple):
     crps: Floats
     is_plausible: bool
+    #: Of the warped labels.
+    squared_error: float
 
 
 def restrained(
@@ -61,10 +65,13 @@ def restrained(
         return found
 
     def assured_gain(parameters: Parameters) -> float:
-        crps, is_plausible = forecasts(parameters)
+        crps, is_plausible, _ = forecasts(parameters)
         gains = baseline - crps
         return gains.mean() - _DOUBT * gains.std() / len(gains) ** 0.5 if is_plausible else -np.inf
 
+    # Rows at the atom pass for noiseless, and one like them that left it would get a huge score.
+    floor = _NOISE_FLOOR * posterior.atom_share * own.squared_error
+    found = found._replace(log_noise=np.log(np.exp(found.log_noise) + floor))
     milder = [_shrunk(found, *shares) for shares in _SHARES]
     gains = [assured_gain(parameters) for parameters in milder]
     return milder[np.argmax(gains)] if max(gains) > 0 else plainest
@@ -104,6 +111,7 @@ def _leave_one_out(unfolded: Unfolded, blocks: list[Indices]) -> _Forecasts:
     return _Forecasts(
         crps=2 * (((errors > 0) - levels) * errors).mean(axis=1),
         is_plausible=bool(is_unbiased and overshoot <= _MOST_OVERSHOOT * np.ptp(labels)),
+        squared_error=float(np.mean((scales * residuals) ** 2)),
     )
 
 
