@@ -16,15 +16,15 @@ def table(rows, seed=0):
     return X, 2 * X[:, 0] + 3 * np.isnan(X[:, 1]) + 4 * (X[:, 2] % 2) + rng.normal(size=rows) / 3
 
 
-def binned(X):
-    return _core.Binned(X, [column == 2 for column in range(X.shape[1])])
+def binned(X, rising=()):
+    return _core.Binned(X, [column == 2 for column in range(X.shape[1])], rising=list(rising))
 
 
-def grow(X, y, units=None, share=1.0, trees=7):
+def grow(X, y, units=None, share=1.0, trees=7, rising=()):
     units = np.arange(len(y)) if units is None else units
     settings = {"trees": trees, "tries": 1.0, "least_leaf": 2, "shape": 1.5}
     return _core.Forest(
-        binned(X), y, units=units.astype(np.uint32), sampling=(3, share), **settings
+        binned(X, rising), y, units=units.astype(np.uint32), sampling=(3, share), **settings
     )
 
 
@@ -60,12 +60,32 @@ def test_a_forest_pools_the_training_labels_that_share_a_leaf():
         np.testing.assert_allclose(found, [weights @ y, *quantiles], rtol=1e-5)
 
 
-def test_boosting_adds_one_leaf_of_each_tree():
-    (model, _), (new, _) = boost(*table(200)), table(4, seed=1)
-    state, out = model.state(), np.empty(4)
+@pytest.mark.usefixtures("simd_back_end")
+@pytest.mark.parametrize("rows", [4, 60, 270])
+def test_boosting_adds_one_leaf_of_each_tree(rows):
+    (model, _), (new, _) = boost(*table(200)), table(rows, seed=1)
+    state, out = model.state(), np.empty(rows)
     model.predict(new, out)
     expected = [state["offset"] + state["values"][list(leaves(state, row))].sum() for row in new]
     np.testing.assert_allclose(out, expected, rtol=1e-12)
+
+
+@pytest.mark.usefixtures("simd_back_end")
+@pytest.mark.parametrize("training_rows", [5, 290, 330, 900])
+def test_a_row_gets_the_same_answer_alone_and_in_a_batch(training_rows):
+    forest, (new, _) = grow(*table(training_rows)), table(300, seed=1)
+    together, alone = np.empty((2, 300, 1 + len(LEVELS)))
+    forest.predict(new, levels=LEVELS, out=together)
+    for at in range(300):
+        forest.predict(new[at : at + 1], levels=LEVELS, out=alone[at : at + 1])
+    np.testing.assert_array_equal(together, alone)
+
+
+@pytest.mark.parametrize(("slope", "is_learned"), [(1.0, True), (-1.0, False)])
+def test_a_rising_column_is_cut_only_where_the_target_rises(slope, is_learned):
+    X, out = np.random.default_rng(0).normal(size=(200, 1)), np.empty((200, 1))
+    grow(X, slope * X[:, 0], rising=[0]).predict(X, levels=np.empty(0), out=out)
+    assert out.std() == pytest.approx(is_learned * X.std(), abs=0.05)
 
 
 def test_missing_values_and_categories_are_learned_and_left_out_errors_are_honest():

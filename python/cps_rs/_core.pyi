@@ -118,7 +118,7 @@ class FittedSystem:
 
 @final
 class Binned:
-    def __new__(cls, values: Floats, is_category: list[bool]) -> Binned: ...
+    def __new__(cls, values: Floats, is_category: list[bool], *, rising: list[int]) -> Binned: ...
 
 @final
 class Forest:

@@ -2,12 +2,19 @@
 //!
 //! A quantile stands for an atom with the mass of the levels nearest to it.
 
+use std::hint::select_unpredictable;
+
+/// A value, its component and its level.
+type Atom = (f64, u32, u32);
+
 pub struct Mixer<'a> {
     levels: &'a [f64],
     masses: Vec<f64>,
-    /// Each atom's value, its component and its level.
-    atoms: Vec<(f64, u32, u32)>,
-    merged: Vec<(f64, u32, u32)>,
+    atoms: Vec<Atom>,
+    added: Vec<Atom>,
+    merged: Vec<Atom>,
+    /// The mass up to and including each atom.
+    passed: Vec<f64>,
 }
 
 impl<'a> Mixer<'a> {
@@ -23,7 +30,9 @@ impl<'a> Mixer<'a> {
                 .map(|at| edge(at + 1) - edge(at))
                 .collect(),
             atoms: Vec::new(),
+            added: Vec::new(),
             merged: Vec::new(),
+            passed: Vec::new(),
         }
     }
 
@@ -31,21 +40,13 @@ impl<'a> Mixer<'a> {
     fn merge<'b>(&mut self, components: impl Iterator<Item = &'b [f64]>) {
         self.atoms.clear();
         for (component, quantiles) in (0..).zip(components) {
-            let (mut earlier, mut level) = (0, 0);
-            self.merged.clear();
-            while earlier < self.atoms.len() && level < quantiles.len() {
-                let (old, new) = (
-                    self.atoms[earlier],
-                    (quantiles[level], component, level as u32),
-                );
-                let is_new = new.0 < old.0;
-                self.merged
-                    .push(std::hint::select_unpredictable(is_new, new, old));
-                (earlier, level) = (earlier + usize::from(!is_new), level + usize::from(is_new));
-            }
-            self.merged.extend_from_slice(&self.atoms[earlier..]);
-            (self.merged)
-                .extend((level..quantiles.len()).map(|at| (quantiles[at], component, at as u32)));
+            self.added.clear();
+            (self.added).extend(
+                (0..)
+                    .zip(quantiles)
+                    .map(|(level, &value)| (value, component, level)),
+            );
+            merge_pair(&self.atoms, &self.added, &mut self.merged);
             std::mem::swap(&mut self.atoms, &mut self.merged);
         }
     }
@@ -58,15 +59,17 @@ impl<'a> Mixer<'a> {
         out: &mut [f64],
     ) {
         self.merge(components);
-        let (mut passed, mut next) = (0.0, 0);
-        for &(value, component, level) in &self.atoms {
-            passed += weights[component as usize] * self.masses[level as usize];
-            while self.levels.get(next).is_some_and(|&level| level <= passed) {
-                out[next] = value;
-                next += 1;
-            }
+        let mut total = 0.0;
+        self.passed.clear();
+        self.passed
+            .extend(self.atoms.iter().map(|&(_, component, level)| {
+                total += weights[component as usize] * self.masses[level as usize];
+                total
+            }));
+        for (out, level) in out.iter_mut().zip(self.levels) {
+            let place = self.passed.partition_point(|passed| passed < level);
+            *out = self.atoms[place.min(self.atoms.len() - 1)].0;
         }
-        out[next..].fill(self.atoms[self.atoms.len() - 1].0);
     }
 
     /// Adds ∫(Fⱼ − H)(Fₖ − H) to entry (j, k), where H steps at the label. A mixture's CRPS is the
@@ -96,6 +99,29 @@ impl<'a> Mixer<'a> {
             }
         }
     }
+}
+
+/// A stable merge. Each step waits for the one before, so it works from both ends at once.
+fn merge_pair(old: &[Atom], new: &[Atom], out: &mut Vec<Atom>) {
+    out.resize(old.len() + new.len(), Atom::default());
+    let ((mut a, mut b), (mut a_end, mut b_end)) = ((0, 0), (old.len(), new.len()));
+    while a < a_end && b < b_end {
+        let is_new = new[b].0 < old[a].0;
+        out[a + b] = *select_unpredictable(is_new, &new[b], &old[a]);
+        let is_old = new[b_end - 1].0 < old[a_end - 1].0;
+        out[a_end + b_end - 1] = *select_unpredictable(is_old, &old[a_end - 1], &new[b_end - 1]);
+        (a, b) = (a + usize::from(!is_new), b + usize::from(is_new));
+        (a_end, b_end) = (a_end - usize::from(is_old), b_end - usize::from(!is_old));
+    }
+    let rest = old
+        .iter()
+        .take(a_end)
+        .skip(a)
+        .chain(new.iter().take(b_end).skip(b));
+    out[a + b..]
+        .iter_mut()
+        .zip(rest)
+        .for_each(|(out, atom)| *out = *atom);
 }
 
 /// Replaces each run of equal quantiles by a slope through its middle, unless its value is among

@@ -21,15 +21,21 @@ pub struct Binned(trees::Binned);
 #[pymethods]
 impl Binned {
     #[new]
-    fn new(py: Python<'_>, values: Matrix<'_>, is_category: Vec<bool>) -> PyResult<Self> {
+    #[pyo3(signature = (values, is_category, *, rising))]
+    fn new(
+        py: Python<'_>,
+        values: Matrix<'_>,
+        is_category: Vec<bool>,
+        rising: Vec<u16>,
+    ) -> PyResult<Self> {
         let values = rows(&values)?;
         expect(
             is_category.len() == values.width(),
             "each column needs a kind",
         )?;
-        Ok(Self(
-            py.detach(|| trees::Binned::new(values, &is_category))?,
-        ))
+        Ok(Self(py.detach(|| {
+            trees::Binned::new(values, &is_category, &rising)
+        })?))
     }
 }
 

@@ -103,12 +103,15 @@ pub struct Binned {
     /// For each place in a row: its column, and all ones if that holds numbers.
     sources: Vec<u16>,
     is_number: Vec<Block>,
+    /// For each place in a row: whether a cut must have the higher targets on its right.
+    is_rising: Vec<[bool; BLOCK]>,
     by_row: Vec<Block>,
     by_column: Vec<Vec<u8>>,
 }
 
 impl Binned {
-    pub fn new(values: Rows<'_>, is_category: &[bool]) -> Result<Self> {
+    /// The `rising` columns are cut only where the target rises with them.
+    pub fn new(values: Rows<'_>, is_category: &[bool], rising: &[u16]) -> Result<Self> {
         let (len, width) = (values.len(), values.width());
         if !(1..=usize::from(u16::MAX)).contains(&width) || !(1..1 << 31).contains(&len) {
             let message = "trees take 1 to 65,535 columns and fewer than 2³¹ rows; select some";
@@ -146,6 +149,7 @@ impl Binned {
             .as_chunks()
             .0
             .to_vec();
+        let is_rising = Vec::from_iter(sources.iter().map(|at| rising.contains(at)));
         let mut by_row = vec![[0; BLOCK]; len * padded / BLOCK];
         let outs = by_row.as_flattened_mut().chunks_mut(ROWS_PER_TASK * padded);
         parallel::for_each(
@@ -172,6 +176,7 @@ impl Binned {
             categories,
             sources,
             is_number,
+            is_rising: is_rising.as_chunks().0.to_vec(),
             by_row,
             by_column,
         })
@@ -191,6 +196,11 @@ impl Binned {
     #[inline(always)]
     pub fn is_number(&self, block: usize) -> &Block {
         &self.is_number[block]
+    }
+
+    #[inline(always)]
+    pub fn is_rising(&self, block: usize) -> &[bool; BLOCK] {
+        &self.is_rising[block]
     }
 
     #[inline(always)]

@@ -21,7 +21,6 @@ const CLEAR_GAIN: f64 = 0.999;
 const CLIP: f64 = 6.0;
 /// A leaf's value is shrunk as if it had this many more rows with no residual.
 const SHRINKAGE: f64 = 1.0;
-const ROWS_PER_TASK: usize = 512;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Boosting {
@@ -180,9 +179,8 @@ impl Boosted {
     }
 
     pub fn predict(&self, objects: Rows<'_>, out: &mut [f64]) -> Result<()> {
-        let tasks = objects
-            .chunks(ROWS_PER_TASK)
-            .zip(out.chunks_mut(ROWS_PER_TASK));
+        let share = self.trees.rows_per_task(objects.len());
+        let tasks = objects.chunks(share).zip(out.chunks_mut(share));
         parallel::for_each(
             tasks,
             || (),

@@ -257,7 +257,11 @@ impl Judge {
             true => self.sum_right::<true>(blocks, thresholds, shifts),
             false => self.sum_right::<false>(blocks, thresholds, shifts),
         };
-        let (gains, rights) = self.gains(&sums, &sizes);
+        let (mut gains, rights) = self.gains(&sums, &sizes);
+        for (lane, &must_rise) in data.is_rising(block).iter().enumerate() {
+            let falls = (sums[lane] as f32) < rights[lane] * self.means[0];
+            gains[lane] = if must_rise & falls { 0.0 } else { gains[lane] };
+        }
         // A gain's low bits make way for its lane, and its sign bit for whether the lane was drawn.
         let (limit, mut best) = ((255.0 * tries / f32::from(varying)) as u8, 0);
         for lane in 0..BLOCK {

@@ -14,7 +14,6 @@ use crate::runtime::parallel;
 const SUPPORT: usize = 1024;
 /// A leaf keeps at most this many targets, evenly spaced.
 const LEAF_TARGETS: usize = 32;
-const ROWS_PER_TASK: usize = 256;
 
 /// Which rows each tree sees. Rows of one unit are in or out together.
 #[derive(Clone, Copy, Debug)]
@@ -134,9 +133,8 @@ impl Forest {
         out: &mut [f64],
     ) -> Result<()> {
         let (trees, width) = (self.trees.roots.len(), 1 + levels.len());
-        let tasks = objects
-            .chunks(ROWS_PER_TASK)
-            .zip(out.chunks_mut(ROWS_PER_TASK * width));
+        let share = self.trees.rows_per_task(objects.len());
+        let tasks = objects.chunks(share).zip(out.chunks_mut(share * width));
         let scratch = || (Vec::new(), vec![0.0_f32; self.support.len()]);
         parallel::for_each(
             tasks.enumerate(),
@@ -145,7 +143,7 @@ impl Forest {
                 leaves.resize(objects.len() * trees, (0, 0));
                 let mut counts = vec![0; objects.len()];
                 // A row that every tree has seen makes do with the last.
-                let unit = |units: &[u32], row: usize| units[task * ROWS_PER_TASK + row];
+                let unit = |units: &[u32], row: usize| units[task * share + row];
                 let uses = |tree: usize, row: usize| {
                     out_of_bag.is_none_or(|(sampling, units)| {
                         let includes = |tree| sampling.includes(tree, unit(units, row));

@@ -9,6 +9,7 @@ mod cuts;
 mod forest;
 mod grower;
 mod nodes;
+mod stripes;
 
 pub use bins::{Binned, Bins};
 pub use boosting::{Boosted, Boosting};

@@ -1,10 +1,18 @@
 //! Trees as one flat array, and the walk from a root to a leaf.
 
+use std::ops::Range;
+
 use super::bins::{Bins, CATEGORIES};
+use super::stripes;
 use crate::numeric::rows::Rows;
+use crate::runtime::parallel;
 
 /// Walks that are made side by side, so that their loads overlap.
 const WALKS: usize = 8;
+/// The objects that go down a large tree while it is in the cache.
+const MOST_WALKED: usize = 2048;
+/// Fewer objects than this are sooner walked than taken as a stripe.
+const LEAST_STRIPED: usize = 40;
 
 /// Every kind of node takes the same steps, with no branch. A leaf is its own left child.
 #[derive(Clone, Copy, Debug, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
@@ -31,9 +39,14 @@ impl Node {
     }
 
     #[inline(always)]
+    pub fn is_above(self, bin: u8) -> bool {
+        bin.wrapping_add(self.shift) > self.threshold
+    }
+
+    #[inline(always)]
     pub fn goes_right(self, bin: u8) -> bool {
         let is_listed = self.categories >> (usize::from(bin) % CATEGORIES) & 1 == 1;
-        (bin.wrapping_add(self.shift) > self.threshold) | is_listed
+        self.is_above(bin) | is_listed
     }
 }
 
@@ -91,16 +104,36 @@ impl Trees {
         }));
     }
 
-    /// Whether every walk ends at a leaf.
+    /// The nodes of each tree.
+    fn extents(&self) -> impl Iterator<Item = Range<usize>> {
+        let starts = self.roots.iter().map(|&root| root as usize);
+        let ends = starts.clone().skip(1).chain([self.nodes.len()]);
+        starts.zip(ends).map(|(start, end)| start..end)
+    }
+
+    /// Whether every walk ends at a leaf of its own tree.
     pub fn is_sound(&self) -> bool {
-        let count = self.nodes.len();
-        let is_sound = |(at, node): (usize, &Node)| {
-            let leads_on = (at + 1..count - 1).contains(&(node.left as usize));
-            *node == Node::leaf(at) || (leads_on && usize::from(node.column) < self.bins.width())
+        let is_sound = |tree: Range<usize>| {
+            let is_sound = |at: usize| {
+                let node = self.nodes[at];
+                let leads_on = (at + 1..tree.end - 1).contains(&(node.left as usize));
+                node == Node::leaf(at) || (leads_on && usize::from(node.column) < self.bins.width())
+            };
+            !tree.is_empty() && tree.end <= self.nodes.len() && tree.clone().all(is_sound)
         };
-        self.bins.is_sound()
-            && self.roots.iter().all(|&root| (root as usize) < count)
-            && self.nodes.iter().enumerate().all(is_sound)
+        self.bins.is_sound() && self.extents().all(is_sound)
+    }
+
+    fn are_small(&self) -> bool {
+        self.extents().all(|tree| tree.len() <= stripes::MOST_NODES)
+    }
+
+    /// How many of `count` objects to give [`Trees::for_each_leaf`] at once.
+    pub fn rows_per_task(&self, count: usize) -> usize {
+        match count <= stripes::OBJECTS || self.are_small() {
+            true => stripes::OBJECTS,
+            false => count.div_ceil(parallel::threads()).min(MOST_WALKED),
+        }
     }
 
     /// Calls `visit` with each object's position and its leaves, in the order of the trees that
@@ -114,8 +147,21 @@ impl Trees {
     ) {
         let (mut bins, width) = (vec![0; objects.values().len()], objects.width());
         self.bins.fill(objects, &mut bins);
+        if (LEAST_STRIPED..=stripes::OBJECTS).contains(&objects.len()) && self.are_small() {
+            let columns = stripes::columns_of(&bins, width);
+            for (tree, extent) in self.extents().enumerate() {
+                let root = extent.start;
+                let leaves = stripes::leaves(&self.nodes[extent], root, &columns);
+                for (at, &leaf) in leaves.0[..objects.len()].iter().enumerate() {
+                    if uses(tree, at) {
+                        visit(at, root + usize::from(leaf));
+                    }
+                }
+            }
+            return;
+        }
         // All objects go down a few trees at a time, which then stay in the cache.
-        let together = WALKS.max(256 / objects.len());
+        let together = 1.max(256 / objects.len());
         let (mut walks, mut owners) = (Vec::new(), Vec::new());
         for (group, roots) in self.roots.chunks(together).enumerate() {
             let mut count = 0;

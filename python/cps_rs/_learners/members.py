@@ -25,8 +25,8 @@ _MOST_STACKED_ROWS = 100_000
 _MOST_JUDGED_ROWS = 3000
 _MOST_LINEAR_ROWS = 30_000
 #: The rows that tune a rough kernel, which are also its rank, and those that tune a careful one.
-_ROUGH_ROWS, _CAREFUL_ROWS = 500, 1536
-_RANK, _LEADING_RANK = 1000, 1800
+_ROUGH_ROWS, _CAREFUL_ROWS = 500, 3072
+_RANK, _LEADING_RANK = 1000, 2400
 #: The rough kernel's error over that of its best rival.
 _CLEAR_LEAD, _LEAD, _NEAR, _HOPEFUL = 0.8, 0.97, 1.1, 1.3
 #: In deviations of the warped labels.

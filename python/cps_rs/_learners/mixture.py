@@ -34,21 +34,22 @@ class Means(NamedTuple):
     """What the components may use of some rows. Means are of the warped label."""
 
     features: Floats
-    #: The features, each member's mean, the stacked mean and the members' disagreement.
+    #: The features, each member's mean, the kernel's scale, and the stacked mean.
     widened: Floats
     stacked: Floats
+    #: The columns of `widened` that are means.
+    mean_columns: list[int]
 
 
 def _means(features: Floats, outputs: Sequence[Output | Fit], shares: Floats) -> Means:
     means = np.column_stack([own.means for own in outputs])
     scales = [own.scales for own in outputs if own.scales is not None]
     stacked = (means * shares).sum(axis=1)
-    disagreement = (np.abs(means - stacked[:, None]) * (shares + 0.25)).sum(axis=1)
     # Repeating a column has the trees draw it more often.
     repeats = [stacked] * (1 + int(math.sqrt(features.shape[1]) / 2))
-    return Means(
-        features, np.column_stack([features, means, disagreement, *scales, *repeats]), stacked
-    )
+    widened = np.column_stack([features, means, *scales, *repeats])
+    added = range(features.shape[1], widened.shape[1])
+    return Means(features, widened, stacked, [*added[: len(outputs)], *added[-len(repeats) :]])
 
 
 @_saving.part("mixture")
@@ -156,7 +157,8 @@ def learn(
         optimism = np.array([fit.optimism for fit in fits])
         shares = weights.stack((left_out - targets[:, None]) * optimism, own.unit_count)
         means = _means(own.features, fits, shares)
-        widened = own.beside(means.widened[:, own.features.shape[1] :])
+        # Leaving a high label out lowers its row's mean, so a falling cut would read the label.
+        widened = own.beside(means.widened[:, own.features.shape[1] :], means.mean_columns)
         count = members.tree_count(len(labels))
         label_forest = trees.grow_forest(widened, own_labels, count, 3, _TRIED_SHARE)
         # Errors have less structure than labels, so their leaves are larger.

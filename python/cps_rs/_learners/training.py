@@ -1,6 +1,6 @@
 """The tuning rows as every learner takes them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,17 +12,28 @@ FOLDS = 5
 
 
 class Training:
-    """Rows of one *unit*, which is a group or else a single row, are never parted by a fold."""
+    """Rows of one *unit*, which is a group or else a single row, are never parted by a fold.
 
-    def __init__(self, features: Floats, is_code: Mask, units: Indices, rng: np.random.Generator):
+    Trees cut the `rising` columns only where the target rises with them.
+    """
+
+    def __init__(
+        self,
+        features: Floats,
+        is_code: Mask,
+        units: Indices,
+        rng: np.random.Generator,
+        rising: Sequence[int] = (),
+    ):
         self.features, self.is_code, self.units, self.rng = features, is_code, units, rng
+        self._rising = list(rising)
 
     def __len__(self) -> int:
         return len(self.features)
 
     @cached_property
     def binned(self) -> _core.Binned:
-        return _core.Binned(self.features, self.is_code.tolist())
+        return _core.Binned(self.features, self.is_code.tolist(), rising=self._rising)
 
     @cached_property
     def unit_count(self) -> int:
@@ -34,7 +45,7 @@ class Training:
     def subset(self, rows: Indices) -> "Training":
         if len(rows) == len(self):
             return self
-        return Training(self.features[rows], self.is_code, self.units[rows], self.rng)
+        return Training(self.features[rows], self.is_code, self.units[rows], self.rng, self._rising)
 
     def sample(self, most: int) -> Indices:
         """The sorted positions of at most this many rows, in whole units if those are small."""
@@ -44,10 +55,10 @@ class Training:
         is_coarse = self.unit_count * most < 50 * len(self)
         return np.sort((self.rng.permutation(len(self)) if is_coarse else order)[:most])
 
-    def beside(self, extra: Floats) -> "Training":
+    def beside(self, extra: Floats, rising: Sequence[int] = ()) -> "Training":
         """The same rows with more features."""
         is_code = np.append(self.is_code, np.zeros(extra.shape[1], dtype=bool))
-        return Training(np.hstack([self.features, extra]), is_code, self.units, self.rng)
+        return Training(np.hstack([self.features, extra]), is_code, self.units, self.rng, rising)
 
 
 def units_of(groups: Indices | None, count: int) -> Indices:

@@ -26,6 +26,8 @@ _MOST_ROWS = 2000
 _LEAST_JUDGING_ROWS = 25
 #: Counts within this range need whole numbers, which the mixture alone gives.
 _SMALL_COUNTS = 30
+#: In deviations of the warped labels.
+_LOW_DEVIATION = 0.1
 
 
 def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelMember | None:
@@ -37,6 +39,11 @@ def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelM
         return None
     if len(labels) < _LEAST_JUDGING_ROWS:
         return kernels[0]
+    # A kernel that nearly interpolates has errors far above its left-out ones. Ranking makes up for
+    # that by a factor, which would also inflate the spread of a row with an unknown value.
+    is_wide = 3 * len(kernels[0].model.space.weights) > len(labels)
+    if is_wide and kernels[0].deviation < _LOW_DEVIATION:
+        return None
     # The less noise there is, the faster the error falls with the number of rows.
     rate = float(np.clip(0.03 - 0.04 * np.log(kernels[0].deviation), 0.03, 0.5))
     # The mixture chose its weights on the rows that judged it.

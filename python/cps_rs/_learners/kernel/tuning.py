@@ -13,7 +13,6 @@ from .settings import RADIAL, KernelFunction, Settings
 
 #: The rows that the search starts with.
 _ROUGH_ROWS = 768
-_STEPS_PER_FAMILY = 5
 #: The gain in log posterior for which the first family is given up.
 _CLEAR_GAIN = 1.0
 #: No parameter strays further than this many standard deviations of its prior.
@@ -24,10 +23,11 @@ class Effort(NamedTuple):
     #: The likelihood is a product over blocks of at most this many rows, so its cost is linear.
     block_rows: int
     steps: int
+    family_steps: int
     last_steps: int
 
 
-QUICK, THOROUGH = Effort(256, 12, 16), Effort(512, 20, 25)
+QUICK, THOROUGH = Effort(256, 12, 5, 16), Effort(512, 20, 10, 25)
 
 
 class _Candidate(NamedTuple):
@@ -77,7 +77,7 @@ def _refine(
     effort: Effort,
 ) -> _Candidate:
     """Improves a candidate, and its family too unless `roughest` is None."""
-    total = effort.steps + 2 * _STEPS_PER_FAMILY * bool(roughest) + effort.last_steps
+    total = effort.steps + 2 * effort.family_steps * bool(roughest) + effort.last_steps
     with progress(total, "tuning", "step") as bar:
 
         def improve(candidate: _Candidate, steps: int) -> _Candidate:
@@ -87,12 +87,12 @@ def _refine(
 
         best = first = improve(rough, effort.steps)
         if roughest:
-            smoother = improve(first._replace(family="matern52"), _STEPS_PER_FAMILY)
+            smoother = improve(first._replace(family="matern52"), effort.family_steps)
             # Only the end of the range of smoothness that lies downhill is worth a try.
             further = smoother._replace(family="rbf")
             if smoother.loss > first.loss:
                 further = first._replace(family=roughest)
-            further = improve(further, _STEPS_PER_FAMILY)
+            further = improve(further, effort.family_steps)
             first = first._replace(loss=first.loss - _CLEAR_GAIN)
             best = min([first, smoother, further], key=lambda found: found.loss)
         return improve(best, effort.last_steps)
