@@ -34,6 +34,26 @@ pub trait Heights {
     /// The heights at τ = 0 and τ = 1 of a level in `0..=breakpoints`. Neither ever decreases, and
     /// the second never exceeds the first of the next level where labels can tie.
     fn band(&self, level: usize) -> (f64, f64);
+
+    /// See [`Steps::first_reaching`].
+    fn first_reaching(&self, target: Target, tau: f64) -> usize {
+        let guess = self.level_near(target.0 / self.total());
+        gallop(self.breakpoints() + 1, guess, |level| {
+            !target.is_reached_by(within(self.band(level), tau))
+        })
+    }
+
+    /// A guess at the level with this probability. Scores are nearly uniform.
+    #[inline]
+    fn level_near(&self, probability: f64) -> usize {
+        let last = self.breakpoints();
+        ((probability * last as f64) as usize).min(last)
+    }
+}
+
+#[inline]
+fn within((low, high): (f64, f64), tau: f64) -> f64 {
+    low + tau * (high - low)
 }
 
 /// A height to be reached. Probabilities are decimals that rounding has nudged, so a height within
@@ -87,27 +107,19 @@ impl Steps<'_> {
             Self::Even(even) => {
                 (level + even.always_below) as f64 + tau * (even.always_tied + 1) as f64
             }
-            Self::Uneven(heights) => {
-                let (low, high) = heights.band(level);
-                low + tau * (high - low)
-            }
+            Self::Uneven(heights) => within(heights.band(level), tau),
         }
     }
 
     /// The lowest level that reaches the target, or one past the last level if none does.
     #[inline]
     pub fn first_reaching(self, target: Target, tau: f64) -> usize {
-        let levels = self.breakpoints() + 1;
-        if let Self::Even(_) = self {
-            let missing = target.0 - self.height(0, tau);
-            let whole = (missing as usize).min(levels);
-            return (whole + usize::from((whole as f64) < missing)).min(levels);
+        if let Self::Uneven(heights) = self {
+            return heights.first_reaching(target, tau);
         }
-        // Scores are nearly uniform, so start where even steps would end, and gallop from there.
-        let even = target.0 / self.total() * (levels - 1) as f64;
-        gallop(levels, (even as usize).min(levels - 1), |level| {
-            !target.is_reached_by(self.height(level, tau))
-        })
+        let (levels, missing) = (self.breakpoints() + 1, target.0 - self.height(0, tau));
+        let whole = (missing as usize).min(levels);
+        (whole + usize::from((whole as f64) < missing)).min(levels)
     }
 
     /// The breakpoint that a uniform number in [0, 1) draws from the crisp distribution.

@@ -1,6 +1,7 @@
 """The ways in which estimators read X, and cut and join its rows."""
 
 import itertools
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ class Reader:
     def take(self, batch: Table, rows: Indices) -> Table:
         """Works in pieces, so that Ctrl-C need not wait."""
         shape = len(rows), *batch.shape[1:]
-        _core.require_memory(float(np.prod(shape)), "setting tuning rows aside", "use fewer rows")
+        _core.require_memory(math.prod(shape), "setting tuning rows aside", "use fewer rows")
         out, step = np.empty(shape, batch.dtype), 1 + 10**6 // max(1, batch[:1].size)
         for start in range(0, len(rows), step):
             batch.take(rows[start : start + step], 0, out[start : start + step], "clip")

@@ -13,8 +13,9 @@ GROUP, ROUNDING, WEIGHT, UNIFORM, SCALE, KNOTS = range(6)
 #: How much the same object's value may differ, relatively, from one batch to another.
 DOUBLE_ROUNDING = 4 * float(np.finfo(np.float64).eps)
 SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
-#: The levels at which a whole distribution is taken. They are closest in the tails.
-LEVELS = np.sin(np.arange(1, 64) / 64 * np.pi / 2) ** 2
+#: The levels at which a whole distribution is taken. They are closest in the tails. Rounding
+#: keeps the last bit of a sine, which differs between NumPy's releases, from deciding a tie.
+LEVELS = np.round(np.sin(np.arange(1, 64) / 64 * np.pi / 2) ** 2, 10)
 #: Beyond its outer quantiles, a base scales with its spread for this many spreads.
 REACH = 1.0
 

@@ -204,9 +204,10 @@ def _boosted(model: Any) -> Any:
     roots = np.cumsum([0, *map(len, trees)])[:-1]
     old = np.concatenate(trees)
     firsts, is_cut = np.repeat(roots, list(map(len, trees))), old["is_leaf"] == 0
-    # Each right child must follow its left.
+    # Each right child must follow its left, and each tree's nodes must lie together.
     children = np.column_stack([old["left"], old["right"]]) + firsts[:, None]
     order = np.concatenate([roots, children[is_cut].ravel()]).astype(np.intp)
+    order = order[np.argsort(firsts[order], kind="stable")]
     places = np.argsort(order)
     left = np.where(is_cut, places[children[:, 0]], places)
     columns = np.where(is_cut, old["feature_idx"], 0)
@@ -219,7 +220,7 @@ def _boosted(model: Any) -> Any:
         "boosted",
         edges=np.concatenate(edges),
         edge_starts=np.cumsum([0, *map(len, edges)]).astype(np.uint32),
-        roots=np.arange(len(roots), dtype=np.uint32),
+        roots=roots.astype(np.uint32),
         left=left[order].astype(np.uint32),
         categories=np.zeros(len(old), np.uint32),
         column=columns[order].astype(np.uint16),

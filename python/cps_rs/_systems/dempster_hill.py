@@ -19,7 +19,8 @@ class _ShapeReader(Reader):
         shape = X.shape if hasattr(X, "shape") else np.asarray(X, dtype=object).shape
         if not shape:
             raise ValueError(f"X is {X!r:.60}; pass a table with one row per object, or None")
-        return np.broadcast_to(False, shape[:2])
+        # One byte stands for every cell.
+        return np.ndarray(shape[:2], bool, b"\0", strides=(0, 0)[: len(shape)])
 
 
 _SHAPES = _ShapeReader()

@@ -186,7 +186,7 @@ def _with_groups(fitted: Fitted | None, groups: Groups | None) -> NDArray[np.uin
 
 def _is_all(ranked: Indices, rows: Table) -> bool:
     count = arrays.length(rows)
-    return len(ranked) == count and (count < 2 or bool(np.all(ranked[1:] > ranked[:-1])))
+    return len(ranked) == count and (count < 2 or not np.count_nonzero(ranked[1:] < ranked[:-1]))
 
 
 def _encode(encoder: Encoder, system: _core.FittedSystem, batch: Table, ranked: Indices) -> Floats:

@@ -52,6 +52,16 @@ impl Extremes {
         }
     }
 
+    /// The tails of these [`Tails::lengths`].
+    #[inline]
+    pub fn outermost(&self, lengths: [u32; 2]) -> Tails<'_> {
+        let [low, high] = &self.0;
+        Tails {
+            low: &low[..lengths[0] as usize],
+            high: &high[high.len() - lengths[1] as usize..],
+        }
+    }
+
     /// The tails of a row in a sparse cell, which scores 0 below `least` and 1 from `most` on.
     pub fn beyond_references(&self, (least, most): (f64, f64)) -> Tails<'_> {
         let [low, high] = &self.0;
@@ -69,6 +79,17 @@ pub struct Tails<'a> {
     high: &'a [f64],
 }
 
+impl Tails<'_> {
+    pub fn lengths(self) -> [u32; 2] {
+        [self.low.len() as u32, self.high.len() as u32]
+    }
+}
+
+/// A staircase that is ranked among all cells' scores.
+pub trait Ranked: StepCdf {
+    fn heights(&self) -> &impl Heights;
+}
+
 /// A staircase whose lowest and highest levels are divided by the tails.
 pub struct WithTails<'a, Body> {
     body: Body,
@@ -76,7 +97,7 @@ pub struct WithTails<'a, Body> {
     listed: Vec<f64>,
 }
 
-impl<'a, Body: StepCdf> WithTails<'a, Body> {
+impl<'a, Body: Ranked> WithTails<'a, Body> {
     pub fn new(body: Body, tails: Tails<'a>) -> Self {
         Self {
             body,
@@ -90,42 +111,41 @@ impl<'a, Body: StepCdf> WithTails<'a, Body> {
     }
 }
 
-impl<Body: StepCdf> Heights for WithTails<'_, Body> {
+impl<Body: Ranked> Heights for WithTails<'_, Body> {
     fn breakpoints(&self) -> usize {
-        self.tails.low.len() + self.body.steps().breakpoints() + self.tails.high.len()
+        self.tails.low.len() + self.body.heights().breakpoints() + self.tails.high.len()
     }
 
     fn total(&self) -> f64 {
-        self.body.steps().total()
+        self.body.heights().total()
     }
 
     fn band(&self, level: usize) -> (f64, f64) {
-        let (body, first) = (self.body.steps(), self.tails.low.len());
+        let (body, first) = (self.body.heights(), self.tails.low.len());
         let below = match level.checked_sub(first + body.breakpoints()) {
             Some(beyond) => {
                 let rest = self.tails.high.len() - beyond;
                 body.total() - 1.0 - rest as f64
             }
             None if level <= first => level as f64,
-            None => {
-                return (
-                    body.height(level - first, 0.0),
-                    body.height(level - first, 1.0),
-                );
-            }
+            None => return body.band(level - first),
         };
         (below, below + 1.0)
     }
+
+    fn level_near(&self, probability: f64) -> usize {
+        self.tails.low.len() + self.body.heights().level_near(probability)
+    }
 }
 
-impl<Body: StepCdf> StepCdf for WithTails<'_, Body> {
+impl<Body: Ranked> StepCdf for WithTails<'_, Body> {
     fn steps(&self) -> Steps<'_> {
         Steps::Uneven(self)
     }
 
     fn locate(&mut self, label: f64) -> (usize, usize) {
         let (lowest, highest) = self.body.locate(label);
-        let (first, last) = (self.tails.low.len(), self.body.steps().breakpoints());
+        let (first, last) = (self.tails.low.len(), self.body.heights().breakpoints());
         if lowest > 0 && highest < last {
             return (first + lowest, first + highest);
         }
@@ -146,7 +166,7 @@ impl<Body: StepCdf> StepCdf for WithTails<'_, Body> {
     }
 
     fn breakpoint(&mut self, index: usize) -> f64 {
-        let (Tails { low, high, .. }, own) = (self.tails, self.body.steps().breakpoints());
+        let (Tails { low, high, .. }, own) = (self.tails, self.body.heights().breakpoints());
         match index.checked_sub(low.len()) {
             None => low[index],
             Some(index) if index < own => self.body.breakpoint(index),

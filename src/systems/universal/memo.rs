@@ -26,6 +26,8 @@ pub struct Tables {
     counts: Vec<OnceLock<Box<[Remembered]>>>,
     /// By the cell's serial number, and last the one of all sparse cells.
     summaries: Vec<OnceLock<Box<Summary>>>,
+    /// The lengths of each cell's tails.
+    tails: Vec<OnceLock<[u32; 2]>>,
 }
 
 /// Two counts in one word, the second raised by 1 so that 0 can mean unknown.
@@ -51,6 +53,7 @@ impl Memo {
         Some(self.tables.get_or_init(|| Tables {
             counts: defaults(sizes),
             summaries: defaults(cells.occupied + 1),
+            tails: defaults(cells.occupied),
         }))
     }
 }
@@ -60,6 +63,11 @@ impl Tables {
     pub fn counts(&self, denominator: usize, is_sparse: bool) -> &[Remembered] {
         let place = if is_sparse { 0 } else { denominator };
         self.counts[place].get_or_init(|| defaults(denominator + 1).into())
+    }
+
+    #[inline]
+    pub fn tails(&self, serial: usize, find: impl FnOnce() -> [u32; 2]) -> [u32; 2] {
+        *self.tails[serial].get_or_init(find)
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Universal;
 use super::cells::Cell;
 use super::code::BLOCK;
-use super::extremes::WithTails;
+use super::extremes::{Extremes, Ranked, Tails, WithTails};
 use super::memo::{Remembered, Tables};
 use super::scores::{Counts, FEWEST_OTHERS, Scores, on_grid};
 use crate::distribution::{Even, Heights, Reader, StepCdf, Steps, Summary, Uninformative, Visit};
@@ -70,28 +70,43 @@ impl CellReader<'_> {
                 return visit(&mut WithTails::new(SparseRow { ladder, tables }, tails));
             }
         };
-        let range = (cell.labels.nth(0), cell.labels.nth(size - 1));
-        let (own, own_extremes) = if size == FEWEST_OTHERS {
-            let numerator = |at| scores.numerator(cell.labels.nth(at)) as u16;
-            let (least, most) = scores.reference_range();
-            let count = |label, is_extreme| {
-                let (below, at_most) = cell.labels.bracket(label, label);
-                (at_most - below) * usize::from(is_extreme)
-            };
-            let extremes = [
-                count(range.0, range.0 < least),
-                count(range.1, range.1 >= most),
-            ];
-            (Own::Filling(std::array::from_fn(numerator)), extremes)
-        } else {
-            (Own::Full, [1, 1])
+        let own = match size {
+            FEWEST_OTHERS => Own::Filling(std::array::from_fn(|at| {
+                scores.numerator(cell.labels.nth(at)) as u16
+            })),
+            _ => Own::Full,
         };
-        let tails = cells.extremes.beyond_cell(range, own_extremes);
+        let find = || tails_of(cell, scores, &cells.extremes);
+        let tails = match tables {
+            Some(tables) => cells
+                .extremes
+                .outermost(tables.tails(cell.serial, || find().lengths())),
+            None => find(),
+        };
         visit(&mut WithTails::new(
             row(cell, Some(ladder(scores, size, own))),
             tails,
         ))
     }
+}
+
+/// The tails of a cell that the test row leaves full.
+fn tails_of<'a>(cell: &Cell, scores: &Scores, extremes: &'a Extremes) -> Tails<'a> {
+    let size = cell.labels.len();
+    let range = (cell.labels.nth(0), cell.labels.nth(size - 1));
+    if size > FEWEST_OTHERS {
+        return extremes.beyond_cell(range, [1, 1]);
+    }
+    let (least, most) = scores.reference_range();
+    let count = |label, is_extreme| {
+        let (below, at_most) = cell.labels.bracket(label, label);
+        (at_most - below) * usize::from(is_extreme)
+    };
+    let own = [
+        count(range.0, range.0 < least),
+        count(range.1, range.1 >= most),
+    ];
+    extremes.beyond_cell(range, own)
 }
 
 /// What the test row does to the scores of the training rows in its own cell.
@@ -163,6 +178,15 @@ struct CellRow<'a> {
     sorted: Option<Arc<Vec<f64>>>,
 }
 
+impl Ranked for CellRow<'_> {
+    #[inline]
+    fn heights(&self) -> &impl Heights {
+        self.ladder
+            .as_ref()
+            .expect("a Mondrian system has no tails")
+    }
+}
+
 impl StepCdf for CellRow<'_> {
     fn steps(&self) -> Steps<'_> {
         match &self.ladder {
@@ -207,6 +231,12 @@ impl StepCdf for CellRow<'_> {
 struct SparseRow<'a> {
     ladder: Ladder<'a>,
     tables: Option<&'a Tables>,
+}
+
+impl Ranked for SparseRow<'_> {
+    fn heights(&self) -> &impl Heights {
+        &self.ladder
+    }
 }
 
 impl StepCdf for SparseRow<'_> {
