@@ -79,7 +79,9 @@ def report(outcomes: dict[str, list[Outcome]]) -> None:
     for name, own in outcomes.items():
         table(f"The worst tables of {name}", "table", "CRPS over Dempster–Hill's", "faults")
         faulty = [outcome for outcome in own if outcome.faults and not outcome.refusal]
-        for outcome in sorted(faulty, key=lambda outcome: -outcome.ratio)[:15]:
+        # The rarer faults come first, whatever their CRPS.
+        faulty.sort(key=lambda outcome: (outcome.faults == ["10% worse"], -outcome.ratio))
+        for outcome in faulty[:15]:
             row(outcome.table, f"{outcome.ratio:.2f}", ", ".join(outcome.faults))
         for outcome in [outcome for outcome in own if outcome.refusal][:5]:
             row(outcome.table, "", outcome.refusal)

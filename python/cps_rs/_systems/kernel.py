@@ -12,7 +12,7 @@ from .._learners.kernel.embedding import embed
 from .._learners.kernel.landmarks import choose_landmarks
 from .._learners.kernel.learning import learn
 from .._learners.kernel.settings import KernelFunction, Settings, gamma_power
-from .._learners.kernel.tuning import choose
+from .._learners.kernel.tuning import choose, effort_for
 from .._types import Bounds, Floats, Seed, public
 from .base import ConformalPredictiveSystem
 from .parts import Encoder, Recipe, Tuning
@@ -59,7 +59,7 @@ class _Recipe(Recipe):
             _core.require_kernel_memory(
                 n_rows, min(components, n_rows) if exact_rows == 0 else None
             )
-        choice = choose(settings, batch, labels, rng)
+        choice = choose(settings, batch, labels, rng, effort_for(len(labels)))
         chosen = {
             "kernel_": choice.family,
             "gamma_": choice.weights ** (1 / gamma_power(choice.family)),

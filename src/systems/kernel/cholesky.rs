@@ -10,19 +10,22 @@ use faer::linalg::triangular_solve::{
 };
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, MatRef, Par};
+use pulp::Simd;
 
 use super::function::columns;
 use crate::error::{Error, Result};
 use crate::numeric::dot;
-use crate::numeric::simd::vectorized;
+use crate::numeric::simd::{LANES, Vector, splat, vectorized};
 use crate::runtime::{interrupt, memory, parallel};
 
 /// Rows stored together, and the best number of rows to add at once.
 pub const PANEL: usize = 256;
 /// Until a panel is full its rows lie in strips, so that a clone which grows copies only one strip.
 const STRIP: usize = 32;
+/// Rows that are read side by side for one right-hand side. It is a whole number of vectors.
+const BAND: usize = LANES;
 /// Right-hand sides that one thread solves for at once.
-pub const SHARE: usize = 128;
+pub const SHARE: usize = 192;
 
 #[derive(Clone, Default)]
 pub struct Cholesky {
@@ -57,10 +60,25 @@ impl Cholesky {
     }
 
     /// Each row, up to and including the diagonal.
-    fn rows(&self) -> impl DoubleEndedIterator<Item = &[f64]> {
+    fn rows(&self) -> impl Iterator<Item = &[f64]> {
         self.blocks.iter().flat_map(|&(first, ref block)| {
             let rows = block.chunks(stride(first)).enumerate();
             rows.map(move |(at, row)| &row[..=first + at])
+        })
+    }
+
+    /// Each band of rows with the number of its first. A short one repeats its last row.
+    #[inline(always)]
+    fn bands(&self) -> impl DoubleEndedIterator<Item = (usize, [&[f64]; BAND])> {
+        self.blocks.iter().flat_map(|&(first, ref block)| {
+            let stride = stride(first);
+            block
+                .chunks(BAND * stride)
+                .enumerate()
+                .map(move |(at, band)| {
+                    let row = |row: usize| &band[(row * stride).min(band.len() - stride)..];
+                    (first + at * BAND, std::array::from_fn(row))
+                })
         })
     }
 
@@ -213,26 +231,60 @@ pub fn factorise(mut matrix: MatMut<f64>, noises: &[f64]) -> Result<()> {
 }
 
 vectorized! {
-    /// One right-hand side is solved for fastest by reading the factor once, row by row.
-    fn substitute_forwards[_simd](factor: &Cholesky, side: &mut [f64]) -> Result<()> {
-        for row in factor.rows() {
-            let at = row.len() - 1;
-            side[at] = (side[at] - dot(&row[..at], &side[..at])) / row[at];
+    /// One right-hand side is solved for fastest by reading the factor once, a band at a time.
+    fn substitute_forwards[simd](factor: &Cholesky, side: &mut [f64]) -> Result<()> {
+        for (first, rows) in factor.bands() {
+            let (solved, own) = side.split_at_mut(first);
+            let solved = S::as_simd_f64s(solved).0;
+            let lefts = vectors::<S>(rows, solved.len());
+            let mut sums = [splat(simd, 0.0); BAND];
+            for (at, &value) in solved.iter().enumerate() {
+                for (sum, left) in sums.iter_mut().zip(lefts) {
+                    *sum = Vector(simd, left[at]).mul_add(Vector(simd, value), *sum);
+                }
+            }
+            for at in 0..own.len().min(BAND) {
+                let row = &rows[at][first..];
+                own[at] = (own[at] - sums[at].sum() - dot(&row[..at], &own[..at])) / row[at];
+            }
         }
         interrupt::check()
     }
 }
 
 vectorized! {
-    fn substitute_backwards[_simd](factor: &Cholesky, side: &mut [f64]) -> Result<()> {
-        for row in factor.rows().rev() {
-            let at = row.len() - 1;
-            let solved = side[at] / row[at];
-            side[at] = solved;
-            side[..at].iter_mut().zip(row).for_each(|(value, entry)| *value -= solved * entry);
+    fn substitute_backwards[simd](factor: &Cholesky, side: &mut [f64]) -> Result<()> {
+        for (first, rows) in factor.bands().rev() {
+            let (unsolved, own) = side.split_at_mut(first);
+            let mut negated = [splat(simd, 0.0); BAND];
+            for at in (0..own.len().min(BAND)).rev() {
+                let row = &rows[at][first..];
+                let solved = own[at] / row[at];
+                (own[at], negated[at]) = (solved, splat(simd, -solved));
+                own[..at].iter_mut().zip(row).for_each(|(value, entry)| *value -= solved * entry);
+            }
+            let unsolved = S::as_mut_simd_f64s(unsolved).0;
+            let lefts = vectors::<S>(rows, unsolved.len());
+            for (at, value) in unsolved.iter_mut().enumerate() {
+                let mut sum = Vector(simd, *value);
+                for (factor, left) in negated.iter().zip(lefts) {
+                    sum = Vector(simd, left[at]).mul_add(*factor, sum);
+                }
+                *value = sum.1;
+            }
         }
         interrupt::check()
     }
+}
+
+/// The first `count` vectors of each row.
+#[inline(always)]
+fn vectors<S: Simd>(rows: [&[f64]; BAND], count: usize) -> [&[S::f64s]; BAND] {
+    let mut vectors = [&[][..]; BAND];
+    for (vectors, row) in vectors.iter_mut().zip(rows) {
+        *vectors = &S::as_simd_f64s(row).0[..count];
+    }
+    vectors
 }
 
 fn in_shares(sides: MatMut<f64>, work: impl Fn(MatMut<f64>) -> Result<()> + Sync) -> Result<()> {
@@ -275,6 +327,11 @@ mod tests {
         let mut solved = sides.clone();
         factor.solve(solved.as_mut()).unwrap();
         factor.solve_transposed(solved.as_mut()).unwrap();
-        assert!((&gram * &solved + 0.5 * &solved - sides).norm_max() < 1e-11);
+        assert!((&gram * &solved + 0.5 * &solved - &sides).norm_max() < 1e-11);
+
+        let mut alone = sides.subcols(0, 1).to_owned();
+        factor.solve(alone.as_mut()).unwrap();
+        factor.solve_transposed(alone.as_mut()).unwrap();
+        assert!((alone - solved.subcols(0, 1)).norm_max() < 1e-11);
     }
 }

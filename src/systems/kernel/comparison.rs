@@ -50,12 +50,12 @@ vectorized! {
         for (point, out) in right.row_iter().zip(columns(out)) {
             let point = Vec::from_iter(point.iter().copied());
             let ((point, point_rest), (weights, weights_rest)) = (S::as_simd_f64s(&point), S::as_simd_f64s(weights));
+            let (last_point, last_weights) = (simd.partial_load_f64s(point_rest), simd.partial_load_f64s(weights_rest));
             for (row, out) in left.row_iter().zip(out) {
                 let row = row.transpose().try_as_col_major().expect("rows are contiguous");
                 let (row, row_rest) = S::as_simd_f64s(row.as_slice());
-                let last = [row_rest, point_rest, weights_rest].map(#[inline(always)] |rest| simd.partial_load_f64s(rest));
-                let (one, other) = factors(is_radial, Vector(simd, last[0]), Vector(simd, last[1]));
-                let mut sum = one * other * Vector(simd, last[2]);
+                let (one, other) = factors(is_radial, Vector(simd, simd.partial_load_f64s(row_rest)), Vector(simd, last_point));
+                let mut sum = one * other * Vector(simd, last_weights);
                 for ((&one, &other), &weight) in row.iter().zip(point).zip(weights) {
                     let (one, other) = factors(is_radial, Vector(simd, one), Vector(simd, other));
                     sum = (one * other).mul_add(Vector(simd, weight), sum);

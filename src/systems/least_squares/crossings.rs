@@ -8,6 +8,11 @@ use crate::numeric::sort;
 
 /// A small Dᵢ magnifies errors, and that breakpoint's tolerance follows it this far.
 const MOST_MAGNIFICATION: f64 = 1e7;
+/// Up to this multiple of 1 + g, a squared magnification needs no tolerance of its own.
+const PLAIN_MAGNIFICATION: f64 = 4.0;
+
+/// Rows that are added together if none of them needs care.
+const CHUNK: usize = 64;
 
 /// Bounds on the rounding errors of a fit, in the labels' units divided by their noise scale.
 #[derive(Clone, Copy, Debug, Default)]
@@ -59,6 +64,16 @@ pub struct Probe {
 }
 
 impl Probe {
+    #[inline(always)]
+    fn breakpoint(&self, e: f64, stretch: f64) -> f64 {
+        self.prediction + self.noise_scale * (e * stretch)
+    }
+
+    #[inline(always)]
+    fn slope_noise(&self, w: f64, cross: f64) -> f64 {
+        self.rounding.leverages * self.residual.slope_noise(w, cross, self.g)
+    }
+
     /// How far from a breakpoint a label still ties with it, given how much this object magnifies
     /// the error in the fit.
     #[inline]
@@ -125,26 +140,29 @@ impl Crossings {
             cross,
             &mut self.stretches,
         );
-        for at in 0..e.len() {
-            self.push(e[at], w[at], cross[at], self.stretches[at]);
+        for start in (0..e.len()).step_by(CHUNK) {
+            let rows = start..e.len().min(start + CHUNK);
+            let terms = [e, w, cross, &self.stretches].map(|terms| &terms[rows.clone()]);
+            if push_if_plain(&self.probe, terms, &mut self.rising) {
+                self.is_sorted = false;
+                continue;
+            }
+            for at in rows {
+                self.push(e[at], w[at], cross[at], self.stretches[at]);
+            }
         }
     }
 
     /// Adds one training row, given its [`Residual::stretch`].
     #[inline]
     pub fn push(&mut self, e: f64, w: f64, cross: f64, stretch: f64) {
-        let Probe {
-            residual,
-            g,
-            rounding,
-            ..
-        } = self.probe;
+        let Probe { g, rounding, .. } = self.probe;
         if w == 0.0 && cross.abs() <= rounding.cross_noise(g) {
             return;
         }
         let e = rounding.snap(e, w);
-        let noise = rounding.leverages * residual.slope_noise(w, cross, g);
-        let breakpoint = self.probe.prediction + self.probe.noise_scale * (e * stretch);
+        let noise = self.probe.slope_noise(w, cross);
+        let breakpoint = self.probe.breakpoint(e, stretch);
         if stretch.abs() * noise < 1.0 + g && breakpoint.is_finite() {
             let side = if stretch > 0.0 {
                 &mut self.rising
@@ -154,7 +172,7 @@ impl Crossings {
             side.push(breakpoint);
             self.is_sorted = false;
             let magnification = stretch * stretch * w;
-            if magnification > 4.0 * (1.0 + g) {
+            if magnification > PLAIN_MAGNIFICATION * (1.0 + g) {
                 // The error in e is √w of the fit's, and that in D is relative to D.
                 let of_e = rounding.fit * magnification.sqrt().min(MOST_MAGNIFICATION);
                 let of_d = (stretch.abs() * noise / (1.0 + g)).min(1e-7) * (e * stretch).abs();
@@ -193,6 +211,25 @@ vectorized! {
             let cross = Vector(simd, simd.partial_load_f64s(cross));
             simd.partial_store_f64s(out, residual.stretch(w, cross, splat(simd, 1.0 + g)).1);
         }
+    }
+}
+
+vectorized! {
+    /// Adds the breakpoints of rows with these e, w, gᵢ and stretches, if they all rise and none is
+    /// near any of the cases of [`Crossings::push`].
+    fn push_if_plain[_simd](probe: &Probe, terms: [&[f64]; 4], rising: &mut Vec<f64>) -> bool {
+        let (probe, [e, w, cross, stretches]) = (*probe, terms);
+        let (error, inflation) = (probe.rounding.labels + probe.rounding.fit, 1.0 + probe.g);
+        let (mut breakpoints, mut are_plain) = ([0.0; CHUNK], true);
+        let rows = e.iter().zip(w).zip(cross).zip(stretches);
+        for (breakpoint, (((&e, &w), &cross), &stretch)) in breakpoints.iter_mut().zip(rows) {
+            *breakpoint = probe.breakpoint(e, stretch);
+            are_plain &= (w > 0.0) & (e.abs() > error * w.max(1.0)) & breakpoint.is_finite()
+                & (stretch > 0.0) & (stretch * probe.slope_noise(w, cross) < inflation)
+                & (stretch * stretch * w <= PLAIN_MAGNIFICATION * inflation);
+        }
+        rising.extend_from_slice(&breakpoints[..e.len() * usize::from(are_plain)]);
+        are_plain
     }
 }
 

@@ -36,8 +36,13 @@ class _Candidate(NamedTuple):
     position: Floats
 
 
+def effort_for(n_rows: int) -> Effort:
+    """Large blocks pay most where they are all the rows, or half, and there they cost little."""
+    return THOROUGH if QUICK.block_rows < n_rows <= 2 * THOROUGH.block_rows else QUICK
+
+
 def choose(
-    settings: Settings, X: Floats, labels: Floats, rng: np.random.Generator, effort: Effort = QUICK
+    settings: Settings, X: Floats, labels: Floats, rng: np.random.Generator, effort: Effort
 ) -> Choice:
     """Chooses whatever is "auto" from these rows."""
     family = RADIAL[0] if settings.kernel is None else settings.kernel
