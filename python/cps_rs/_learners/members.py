@@ -64,6 +64,19 @@ class ForestMember(NamedTuple):
         return Output(warp.forward(found[:, 0]), found[:, 1:] if has_weight else None)
 
 
+@_saving.part("constant_member")
+class ConstantMember(NamedTuple):
+    """A tree with no cut: what is left to say where the columns say nothing."""
+
+    quantiles: Floats
+
+    def outputs(
+        self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
+    ) -> Output:
+        count = len(features)
+        return Output(np.zeros(count), np.tile(self.quantiles, (count, 1)) if has_weight else None)
+
+
 @_saving.part("boosted_member")
 class BoostedMember(NamedTuple):
     model: _core.Boosted
@@ -201,7 +214,7 @@ class Members:
             effort = 0.5 if self.is_quick else 1.5
             boosted, left_out = trees.boost(training, rows.warp.forward(labels), effort)
             fits += [Fit("forest", ForestMember(grown.forest), rows.warp.forward(means), quantiles)]
-            fits += [Fit("forest", BoostedMember(boosted), left_out[stacked])]
+            fits += [Fit("forest", BoostedMember(boosted), left_out[stacked]), _fit_constant(rows)]
             tick()
         if "linear" in self.names:
             fits += [_fit_linear(rows)]
@@ -227,6 +240,12 @@ class Members:
             ]
             tick()
         return rows, fits
+
+
+def _fit_constant(rows: Rows) -> Fit:
+    count, quantiles = len(rows.labels), np.quantile(rows.labels, LEVELS, method="inverted_cdf")
+    judged = np.tile(quantiles, (len(rows.judged), 1))
+    return Fit("forest", ConstantMember(quantiles), np.zeros(count), judged, 1 + 2 / count)
 
 
 def _fit_linear(rows: Rows) -> Fit:

@@ -26,6 +26,8 @@ from .training import Training
 _BLOCK_ROWS = 4096
 #: The share of columns that the forests around the stack try at each node.
 _TRIED_SHARE = 0.6
+#: The deviation of the stack's errors over that of the labels.
+_WEAK_FIT = 0.8
 #: The outer quantiles already lie far out, so the tails beyond them are short.
 _REACH = 0.3
 
@@ -160,10 +162,12 @@ def learn(
         # Leaving a high label out lowers its row's mean, so a falling cut would read the label.
         widened = own.beside(means.widened[:, own.features.shape[1] :], means.mean_columns)
         count = members.tree_count(len(labels))
-        label_forest = trees.grow_forest(widened, own_labels, count, 3, _TRIED_SHARE)
+        errors = targets - means.stacked
+        # Where the means explain little, small leaves would be mostly noise.
+        least_leaf = 3 if errors.std() < _WEAK_FIT * targets.std() else 8
+        label_forest = trees.grow_forest(widened, own_labels, count, least_leaf, _TRIED_SHARE)
         # Errors have less structure than labels, so their leaves are larger.
         least_leaf = int(np.clip(0.67 * math.sqrt(len(own)), 8, 40))
-        errors = targets - means.stacked
         error_forest = trees.grow_forest(widened, errors, count, least_leaf, _TRIED_SHARE)
     pooled = np.quantile(errors, LEVELS)
     components = {at: fit.quantiles for at, fit in enumerate(fits) if fit.quantiles is not None}
