@@ -22,13 +22,13 @@ __all__ = [
     "coefficients",
     "crps_products",
     "dempster_hill",
+    "fenced",
     "fill_knots",
     "first_outside",
     "fit_kernel_ridge",
     "kernel_machine",
     "least_squares",
     "mix",
-    "nonnegative",
     "predict_kernel_ridge",
     "require_kernel_memory",
     "require_memory",
@@ -252,7 +252,7 @@ def predict_kernel_ridge(
     noises: Floats,
     out: Floats,
 ) -> None: ...
-def nonnegative(system: FittedSystem) -> FittedSystem: ...
+def fenced(system: FittedSystem, fences: tuple[float, float]) -> FittedSystem: ...
 def warm_up() -> FittedSystem: ...
 def dempster_hill() -> FittedSystem: ...
 def least_squares(width: int, residual: str, alpha: float, intercept: bool) -> FittedSystem: ...

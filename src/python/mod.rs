@@ -62,7 +62,7 @@ mod _core {
     #[pymodule_export]
     use super::ridge::{fit_kernel_ridge, predict_kernel_ridge};
     #[pymodule_export]
-    use super::systems::{nonnegative, restore, warm_up};
+    use super::systems::{fenced, restore, warm_up};
     #[pymodule_export]
     use super::trees::{Binned, Boosted, Forest};
     #[pymodule_export]

@@ -6,7 +6,7 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use super::fitted::FittedSystem;
-use crate::systems::nonnegative::Nonnegative;
+use crate::systems::fenced::Fenced;
 use crate::systems::state::State;
 use crate::systems::{self, warm_up::WarmUp};
 
@@ -15,10 +15,13 @@ pub fn warm_up() -> FittedSystem {
     FittedSystem::new(WarmUp::default())
 }
 
-/// The same system, with negative labels ranked below all others. It must have ranked no row yet.
+/// The same system, with labels outside the fences ranked by size. It must have ranked no row yet.
 #[pyfunction]
-pub fn nonnegative(system: &FittedSystem) -> FittedSystem {
-    FittedSystem::new(Nonnegative::new(system.0.boxed_clone(), &[]))
+pub fn fenced(system: &FittedSystem, fences: [f64; 2]) -> PyResult<FittedSystem> {
+    Ok(FittedSystem::new(Fenced::new(
+        system.0.boxed_clone(),
+        &fences,
+    )?))
 }
 
 /// The inverse of `FittedSystem.state`.

@@ -2,9 +2,9 @@
 
 pub mod adaptive;
 pub mod calibrator;
+pub mod fenced;
 pub mod kernel;
 pub mod least_squares;
-pub mod nonnegative;
 pub mod online;
 pub mod state;
 pub mod training_rows;
@@ -63,11 +63,10 @@ pub fn restore(state: &State) -> Result<Box<dyn System>> {
         warm_up::KIND => Box::new(warm_up::WarmUp::restore(state)?),
         kind => return Err(Error::Damaged(format!("no system is called {kind:?}"))),
     };
-    if !state.arrays.contains_key(nonnegative::NEGATIVES) {
-        return Ok(system);
+    match state.arrays.contains_key(fenced::FENCES) {
+        true => Ok(Box::new(fenced::Fenced::restore(system, state)?)),
+        false => Ok(system),
     }
-    let negatives = state.numbers(nonnegative::NEGATIVES)?;
-    Ok(Box::new(nonnegative::Nonnegative::new(system, negatives)))
 }
 
 /// The point prediction of systems that have no regression.

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from .. import _core
-from .._input import seeds
+from .._input import readers, seeds
 from .._input.readers import UntouchedReader
-from .._learners import mixture
+from .._learners import mixture, outliers
 from .._learners.encoder import TableEncoder
 from .._learners.members import Members
 from .._learners.training import Training, units_of
@@ -48,15 +49,18 @@ class _Recipe(CalibratorRecipe):
         return all(extra is None for extra in extras)
 
     def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
-        rng, labels = seeds.generator(self.seed, "random_state"), tuning.labels
+        rng, X, labels = seeds.generator(self.seed, "random_state"), tuning.batch, tuning.labels
         units = units_of(tuning.groups, len(labels))
-        encoder, features = TableEncoder.learn(tuning.batch, labels, units, rng)
+        is_wild = outliers.are_wild(X, labels, units, rng)
+        wild_rows = readers.take(X, np.flatnonzero(is_wild))
+        X, labels, units = outliers.without(is_wild, X, labels, units)
+        encoder, features = TableEncoder.learn(X, labels, units, rng)
         training = Training(features, encoder.is_code, units, rng)
-        learned = mixture.learn(self.members, tuning.batch, encoder, training, labels)
+        learned = mixture.learn(self.members, X, encoder, training, labels)
         if self._is_plain(tuning) and (
             kernel := full_kernel.worth_having(learned, labels, tuning.total)
         ):
-            return full_kernel.build(self.reader, encoder, kernel, features, labels, rng)
+            return full_kernel.build(self.reader, encoder, kernel, features, labels, wild_rows, rng)
         return self.calibrate(learned.mixture, tuning, None, rng)
 
 

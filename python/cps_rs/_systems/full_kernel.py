@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core, _saving
+from .._input import arrays
 from .._input.readers import Reader
 from .._learners import labels as label_facts
 from .._learners.encoder import FILL_INS, TableEncoder
@@ -28,6 +29,10 @@ _LEAST_JUDGING_ROWS = 25
 _SMALL_COUNTS = 30
 #: In deviations of the warped labels.
 _LOW_DEVIATION = 0.1
+#: The least range of the central 80% of those labels. A normal law's is 2.56.
+_LEAST_BODY = 0.7
+#: A label this many ranges beyond the warped tuning labels is ranked, but kept out of the fit.
+_FENCES = np.array([-1.5, 1.5])
 
 
 def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelMember | None:
@@ -36,6 +41,10 @@ def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelM
     if not kernels or total is None or total > _MOST_ROWS:
         return None
     if label_facts.has_atom(labels) or label_facts.are_counts(labels, _SMALL_COUNTS):
+        return None
+    # Least squares would spread a heavy tail's largest labels over the other rows.
+    warped = kernels[0].model.space.warp.forward(labels)
+    if np.ptp(np.quantile(warped, [0.1, 0.9])) < _LEAST_BODY:
         return None
     if len(labels) < _LEAST_JUDGING_ROWS:
         return kernels[0]
@@ -84,9 +93,18 @@ def build(
     member: KernelMember,
     features: Floats,
     labels: Floats,
+    wild_rows: Table,
     rng: np.random.Generator,
 ) -> tuple[_core.FittedSystem, Encoder]:
+    """The system must see every tuning row, so those with wild labels come with predicted ones."""
     space = member.model.space
+    least, most = space.warp.forward(np.array([labels.min(), labels.max()]))
+    low, high = space.warp.backward(np.array([least, most]) + (most - least) * _FENCES)
+    fences = max(low, 0.0) if label_facts.starts_at_zero(labels) else low, high
+    if arrays.length(wild_rows):
+        wild = table.features(wild_rows)
+        predicted = space.warp.backward(member.model.predict(wild)[:, 0]).clip(*fences)
+        features, labels = np.vstack([features, wild]), np.append(labels, predicted)
     objects = space.objects(features)
     landmarks = choose_landmarks(objects[:, :-1], space.weights, AUTOMATIC.components(None), rng)
     system = _core.kernel_machine(
@@ -99,6 +117,5 @@ def build(
         EXACT_ROWS,
         len(labels),
     )
-    system = system.learned(objects, labels)
-    encoder = _FullKernelEncoder(reader, table, member)
-    return _core.nonnegative(system) if label_facts.starts_at_zero(labels) else system, encoder
+    system = _core.fenced(system.learned(objects, labels), fences)
+    return system, _FullKernelEncoder(reader, table, member)

@@ -1,0 +1,83 @@
+"""Wild labels, such as a slipped decimal point or a code for "unknown".
+
+One of them would decide every mean and every score, so the learners leave it out. Calibration rows
+are never left out, so the distributions still give such labels their probability.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.stats import rankdata
+
+from .._input import readers
+from .._types import Floats, Indices, Mask, Table
+from . import trees
+from .encoder import TableEncoder
+from .training import Training
+
+#: A wild label is this many times as far from the median as the last label before a gap.
+_GAP = 4.0
+#: At most this share of the labels on one side of the median are wild.
+_MOST_SHARE = 0.1
+#: With fewer labels than this on a side, a gap is no surprise.
+_LEAST_SIDE = 8
+_TREES = 32
+_TREND_ROWS = 3000
+_LEAST_CORRELATION = 0.4
+
+
+def are_wild(X: Table, labels: Floats, units: Indices, rng: np.random.Generator) -> Mask:
+    """The labels that lie far beyond all others, unless the columns say which rows those are."""
+    is_wild = np.zeros(len(labels), dtype=bool)
+    for signed in (labels, -labels):
+        unexplained = (
+            far for far in _beyond_gaps(signed) if not _is_explained(X, signed, far, units, rng)
+        )
+        is_wild |= next(unexplained, False)
+    return is_wild
+
+
+def without(
+    is_wild: Mask, X: Table, labels: Floats, units: Indices
+) -> tuple[Table, Floats, Indices]:
+    rows = np.flatnonzero(~is_wild)
+    return readers.take(X, rows) if is_wild.any() else X, labels[rows], units[rows]
+
+
+def _beyond_gaps(labels: Floats) -> Iterator[Mask]:
+    """For each gap in the upper tail, from the innermost on, the labels above it."""
+    low, median, high = np.quantile(labels, [0.1, 0.5, 0.9])
+    side = np.sort(labels[labels > median])
+    if len(side) >= _LEAST_SIDE:
+        tail = side[-1 - math.ceil(_MOST_SHARE * len(side)) :]
+        is_gap = (tail[1:] - median) / _GAP > np.maximum(tail[:-1] - median, high - low)
+        yield from (labels >= first for first in tail[1:][is_gap])
+
+
+def _is_explained(
+    X: Table, labels: Floats, is_far: Mask, units: Indices, rng: np.random.Generator
+) -> bool:
+    """Whether these rows are at the far end of a trend, or a forest picks them out unseen."""
+    rows, marks = np.flatnonzero(is_far), is_far.astype(float)
+    encoder, features = TableEncoder.learn(X, marks, units, rng)
+    training = Training(features, encoder.is_code, units, rng)
+    if _end_a_trend(features, labels, is_far, np.union1d(training.sample(_TREND_ROWS), rows)):
+        return True
+    if len(np.unique(units[rows])) < 2:
+        return False
+    found = trees.grow_forest(training, marks, _TREES, 1).out_of_bag(rows, trees.NO_LEVELS).mean()
+    return bool(found > 3 * marks.mean() + 0.5 / len(rows))
+
+
+def _end_a_trend(features: Floats, labels: Floats, is_far: Mask, rows: Indices) -> bool:
+    """Whether most far rows lie beyond all the others, in a column that the labels follow."""
+    own, is_far = features[rows], is_far[rows]
+    is_above = np.mean(own[is_far] > np.fmax.reduce(own[~is_far]), axis=0) > 0.5
+    is_below = np.mean(own[is_far] < np.fmin.reduce(own[~is_far]), axis=0) > 0.5
+    for at in np.flatnonzero(is_above | is_below):
+        is_known = ~np.isnan(own[:, at])
+        ranks = rankdata(own[is_known, at]), rankdata(labels[rows][is_known])
+        if np.corrcoef(*ranks)[0, 1] * (1 if is_above[at] else -1) > _LEAST_CORRELATION:
+            return True
+    return False

@@ -1,0 +1,72 @@
+"""A few absurd training labels must not spoil what the other rows teach."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from cps_rs import AutoCPS
+from cps_rs.testing import check_r1a, check_r2
+from test_auto import every_learner, shop
+
+
+def pinball(model, X, y):
+    levels = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+    errors = y[:, None] - model.predict_distribution(X).quantile(levels)
+    return np.mean(errors * (levels - (errors < 0)))
+
+
+def smooth(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.uniform(-2, 2, size=(rows, 2)))
+    return X, np.sin(2 * X[0].to_numpy()) * X[1].to_numpy() + rng.normal(size=rows) / 30
+
+
+@every_learner
+@pytest.mark.parametrize("wild", [[1e4], [-1e8], [99999.0] * 6, [1e3, 1e30, -1e300]], ids=str)
+@pytest.mark.parametrize("table", [shop, smooth])
+def test_wild_tuning_labels_do_no_harm(make, wild, table):
+    (X, y), new = table(300), table(500, seed=1)
+    clean = make().fit(X, y)
+    y = y.copy()
+    y[clean.tuning_indices_[: len(wild)]] = wild
+    assert pinball(make().fit(X, y), *new) < 1.2 * pinball(clean, *new)
+
+
+@pytest.mark.parametrize("wild", [1e6, -1e6])
+def test_a_wild_ranked_label_stays_out_of_the_kernels_fit_but_keeps_its_rank(wild):
+    (X, y), new = smooth(300), smooth(500, seed=1)
+    clean = AutoCPS().fit(X, y)
+    y[np.delete(np.arange(300), clean.tuning_indices_)[0]] = wild
+    model = pickle.loads(pickle.dumps(AutoCPS().fit(X, y)))
+    assert model.weights_ == {"kernel": 1.0}
+    assert pinball(model, *new) < 1.1 * pinball(clean, *new)
+    assert model.effective_rows_ == clean.effective_rows_
+    assert (model.predict_distribution(X[:5]).breakpoints() == wild).sum(axis=1).tolist() == [1] * 5
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("check", [check_r1a, check_r2])
+def test_labels_beyond_the_kernels_fences_are_ranked_exactly(check, seed):
+    X, y = smooth(30, seed)
+    model = AutoCPS(["kernel"], calibration_size=10, random_state=seed)
+    tuning = model.fit(X[:-1], y[:-1]).tuning_indices_
+    y[np.delete(np.arange(30), tuning)[:5]] = [50.0, 50.0, 1e9, -40.0, -1e3]
+    assert model.fit(X[:-1], y[:-1]).weights_ == {"kernel": 1.0}
+    check(model, X, y)
+
+
+@every_learner
+def test_large_labels_that_the_columns_explain_are_learned(make):
+    X, y = shop(900)
+    is_rare = np.arange(900) % 50 == 0
+    X, y = X.assign(town=X.town.mask(is_rare, "Monaco")), y + 1000 * is_rare
+    np.testing.assert_allclose(make().fit(X, y).predict(X[is_rare]), y[is_rare], rtol=0.2)
+
+
+def test_a_huge_label_at_the_end_of_a_trend_is_learned():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(200, 1))
+    X[AutoCPS().fit(X, X[:, 0]).tuning_indices_[0]] = 500
+    y = 3 * X[:, 0] * np.exp(rng.normal(size=200) / 20)
+    assert AutoCPS().fit(X, y).predict([[400.0]])[0] > 5 * np.sort(y)[-2]
