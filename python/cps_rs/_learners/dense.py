@@ -7,6 +7,7 @@ import numpy as np
 from .. import _saving
 from .._types import Floats, Indices
 from .encoder import TableEncoder
+from .wild_values import sentinels_of, tame
 
 #: A standardised value counts as at most this far beyond the tuning rows' range.
 _REACH = 0.5
@@ -29,6 +30,8 @@ class Dense(NamedTuple):
     spreads: Floats
     lows: Floats
     highs: Floats
+    #: The value that stands for "unknown" in each column's source, or NaN.
+    sentinels: Floats
 
     @staticmethod
     def learn(
@@ -36,9 +39,14 @@ class Dense(NamedTuple):
     ) -> "Dense":
         """Keeps the `most` columns that follow the labels best."""
         ranks = np.argsort(np.argsort(labels)).astype(float) - (len(labels) - 1) / 2
-        offered = _columns(encoder, features, ranks, most, has_cubes)
+        # The user's own numbers come first, and only they can be wild.
+        numbers, sentinels = len(encoder.numeric), np.full(features.shape[1], np.nan)
+        sentinels[:numbers] = sentinels_of(features[:, :numbers])
+        has_gaps = encoder.has_gaps | ~np.isnan(sentinels)
+        offered = _columns(encoder._replace(has_gaps=has_gaps), features, ranks, most, has_cubes)
         sources, kinds = np.array(offered, dtype=np.intp).T
-        raw = _raw(features, sources, kinds)
+        raw = _raw(features, sources, kinds, sentinels[sources])
+        tame(raw[:, : np.searchsorted(sources, numbers)], labels)
         # Halving keeps differences of the largest numbers finite.
         low, span = (
             np.nan_to_num(np.fmin.reduce(raw) / 2),
@@ -60,12 +68,14 @@ class Dense(NamedTuple):
             (-_REACH - mean) / spread,
             (1 + _REACH - mean) / spread,
         )
-        return Dense(sources[kept], kinds[kept], *(own[kept] for own in scaling))
+        return Dense(
+            sources[kept], kinds[kept], *(own[kept] for own in (*scaling, sentinels[sources]))
+        )
 
     def of(self, features: Floats) -> Floats:
         with np.errstate(over="ignore"):
             standardised = (
-                _raw(features, self.sources, self.kinds) / 2 - self.centres
+                _raw(features, self.sources, self.kinds, self.sentinels) / 2 - self.centres
             ) / self.spreads
         standardised[np.isnan(standardised)] = 0.0
         return np.ascontiguousarray(np.minimum(np.maximum(standardised, self.lows), self.highs))
@@ -103,8 +113,9 @@ def _columns(
     return sorted(columns + [(at, _PLAIN) for at in np.flatnonzero(is_plain).tolist()])
 
 
-def _raw(features: Floats, sources: Indices, kinds: Indices) -> Floats:
+def _raw(features: Floats, sources: Indices, kinds: Indices, sentinels: Floats) -> Floats:
     own = features[:, sources]
+    own[own == sentinels] = np.nan
     if np.all(kinds == _PLAIN):
         return own
     marks = np.where(kinds == _MISSING, np.isnan(own), own == kinds).astype(float)

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from .. import _core
 from .._input import readers, seeds
 from .._input.readers import UntouchedReader
-from .._learners import mixture, outliers
+from .._learners import mixture, wild_labels
 from .._learners.encoder import TableEncoder
 from .._learners.members import Members
 from .._learners.training import Training, units_of
@@ -51,9 +51,9 @@ class _Recipe(CalibratorRecipe):
     def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
         rng, X, labels = seeds.generator(self.seed, "random_state"), tuning.batch, tuning.labels
         units = units_of(tuning.groups, len(labels))
-        is_wild = outliers.are_wild(X, labels, units, rng)
+        is_wild = wild_labels.are_wild(X, labels, units, rng)
         wild_rows = readers.take(X, np.flatnonzero(is_wild))
-        X, labels, units = outliers.without(is_wild, X, labels, units)
+        X, labels, units = wild_labels.without(is_wild, X, labels, units)
         encoder, features = TableEncoder.learn(X, labels, units, rng)
         training = Training(features, encoder.is_code, units, rng)
         learned = mixture.learn(self.members, X, encoder, training, labels)

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 
 from ... import _core
 from ..._input import arrays, checks, readers, seeds
-from ..._learners import outliers, point, regressors, training
+from ..._learners import point, regressors, training, wild_labels
 from ..._learners.bases import LEVELS, BaseModel
 from ..._types import Floats, Indices, Table
 from .. import splitting
@@ -155,8 +155,8 @@ class SplitRecipe(CalibratorRecipe):
         if "sample_weight" in tuning.keywords:
             rows = _drawn_by_weight(tuning.keywords["sample_weight"], len(labels), rng)
             X, labels, units = readers.take(X, rows), labels[rows], units[rows]
-        X, labels, units = outliers.without(
-            outliers.are_wild(X, labels, units, rng), X, labels, units
+        X, labels, units = wild_labels.without(
+            wild_labels.are_wild(X, labels, units, rng), X, labels, units
         )
         regressor, own_scale, points = point.learn(X, labels, units, self.is_automatic, rng)
         if self.is_automatic:

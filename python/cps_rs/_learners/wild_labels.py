@@ -32,7 +32,9 @@ def are_wild(X: Table, labels: Floats, units: Indices, rng: np.random.Generator)
     is_wild = np.zeros(len(labels), dtype=bool)
     for signed in (labels, -labels):
         unexplained = (
-            far for far in _beyond_gaps(signed) if not _is_explained(X, signed, far, units, rng)
+            far
+            for far in beyond_gaps(signed, _GAP)
+            if not _is_explained(X, signed, far, units, rng)
         )
         is_wild |= next(unexplained, False)
     return is_wild
@@ -45,13 +47,13 @@ def without(
     return readers.take(X, rows) if is_wild.any() else X, labels[rows], units[rows]
 
 
-def _beyond_gaps(labels: Floats) -> Iterator[Mask]:
+def beyond_gaps(labels: Floats, gap: float) -> Iterator[Mask]:
     """For each gap in the upper tail, from the innermost on, the labels above it."""
     low, median, high = np.quantile(labels, [0.1, 0.5, 0.9])
     side = np.sort(labels[labels > median])
     if len(side) >= _LEAST_SIDE:
         tail = side[-1 - math.ceil(_MOST_SHARE * len(side)) :]
-        is_gap = (tail[1:] - median) / _GAP > np.maximum(tail[:-1] - median, high - low)
+        is_gap = (tail[1:] - median) / gap > np.maximum(tail[:-1] - median, high - low)
         yield from (labels >= first for first in tail[1:][is_gap])
 
 

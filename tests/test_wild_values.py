@@ -1,4 +1,4 @@
-"""A few absurd training labels must not spoil what the other rows teach."""
+"""A few absurd training values must not spoil what the other rows teach."""
 
 import pickle
 
@@ -70,3 +70,15 @@ def test_a_huge_label_at_the_end_of_a_trend_is_learned():
     X[AutoCPS().fit(X, X[:, 0]).tuning_indices_[0]] = 500
     y = 3 * X[:, 0] * np.exp(rng.normal(size=200) / 20)
     assert AutoCPS().fit(X, y).predict([[400.0]])[0] > 5 * np.sort(y)[-2]
+
+
+@pytest.mark.parametrize("wild", [[1e9], [1e4, -1e300], [-999.0] * 15], ids=str)
+@pytest.mark.parametrize("members", ["auto", ["linear"]])
+def test_wild_values_in_a_column_leave_it_of_use_to_the_smooth_members(members, wild):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(20, 60, size=(900, 4))
+    y = X.sum(axis=1) + 3 * rng.normal(size=900)
+    clean = AutoCPS(members).fit(X[:400], y[:400])
+    X[clean.tuning_indices_[: len(wild)], 0] = wild
+    dirty = AutoCPS(members).fit(X[:400], y[:400])
+    assert pinball(dirty, X[400:], y[400:]) < 1.1 * pinball(clean, X[400:], y[400:])
