@@ -7,11 +7,12 @@ scores on the same splits.
 import argparse
 import os
 import pickle
-import resource
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -161,18 +162,33 @@ def speed(folder: str) -> None:
         compare(work, *map(geometric_mean, np.transpose(pairs)), target)
 
 
-def large_fit(make: Callable[[], Any], rows: int) -> list[str]:
-    def peak() -> float:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+def peak_memory() -> float:
+    """In GB, on Linux."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e6
 
+
+def large_fit(make: Callable[[], Any], rows: int) -> list[str]:
     model, (X, y) = make(), linear_data(rows, 20)
     taken = once(model.fit, X, y + np.sin(3 * X[:, 0]) * X[:, 1])
-    cells = [model, f"{rows:,}", duration(taken), f"{peak():.1f} GB"]
-    return [*map(str, cells), f"{len(pickle.dumps(model)) / 1e6:.0f} MB"]
+    cells = [model, f"{rows:,}", duration(taken), f"{peak_memory():.1f} GB"]
+    saved = pickle.dumps(model)
+    with ProcessPoolExecutor(1, get_context("spawn")) as apart:
+        answering = apart.submit(large_prediction, saved).result()
+    return [*map(str, cells), f"{len(saved) / 1e6:.0f} MB", *answering]
+
+
+def large_prediction(saved: bytes) -> list[str]:
+    model, X = pickle.loads(saved), linear_data(10**6, 20, seed=1)[0]
+    # Starts the peak anew, without that of making the data.
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak_memory()
+    taken = once(model.predict_interval, X)
+    return [duration(taken), f"{peak_memory() - before:.2f} GB"]
 
 
 def size(_: str) -> None:
-    table("20 columns", "model", "rows", "`fit`", "peak memory of the process", "saved")
+    columns = "`fit`", "peak memory of the process", "saved", "10⁶ intervals", "their memory"
+    table("20 columns", "model", "rows", *columns)
     for make, rows in product([AutoCPS, forest], [10**5, 10**6]):
         with ProcessPoolExecutor(1) as apart:
             row(*apart.submit(large_fit, make, rows).result())

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 import peers
-from cps_rs import LSPM, AutoCPS, DempsterHill, KernelLSPM, SplitCPS, UniversalCPS
+from cps_rs import LSPM, AdaptiveCPS, AutoCPS, DempsterHill, KernelLSPM, SplitCPS, UniversalCPS
 from harness import LEVELS, Floats, duration, linear_data, row, seconds, table
 from sklearn.linear_model import LinearRegression
 
@@ -27,6 +27,8 @@ QUERIES: dict[str, Callable[[Any, Floats], object]] = {
     "std": lambda dist, y: dist.std(),
     "crps": lambda dist, y: dist.crps(y),
     "expect": lambda dist, y: dist.expect(abs),
+    "tail_mean": lambda dist, y: dist.tail_mean(0.9),
+    "to_frame": lambda dist, y: dist.to_frame(),
     "breakpoints": lambda dist, y: dist.breakpoints(),
 }
 COLUMNS = ["predict", *QUERIES, "partial_fit", "predict_online"]
@@ -51,6 +53,7 @@ def cases() -> Iterator[Case]:
     for n, p in [(150, 4), (3000, 12)]:
         for model in AutoCPS(), AutoCPS(["forest"]), SplitCPS():
             yield Case(model, n, p, "raw")
+    yield Case(AdaptiveCPS(), 3000, 12, "raw")
     for n, p in [(30, 1), (10**3, 10), (10**6, 10), (10**4, 100), (10**4, 500)]:
         yield Case(LSPM(), n, p)
     for twist in ("heavy-tailed", "duplicates", "far", "frame"):
@@ -91,7 +94,7 @@ def peer_calls(model: Any, X: Any, y: Floats) -> peers.Calls:
         return peers.kernel(X, y, model.gamma, model.alpha)
     if isinstance(model, UniversalCPS):
         return peers.universal(X, y, 2**model.depth_, len(model.tuning_indices_))
-    if isinstance(model, AutoCPS):
+    if isinstance(model, AutoCPS | AdaptiveCPS):
         return peers.quantile_forest(X, y)
     if isinstance(model, SplitCPS) and model.estimator is None:
         return peers.boosted_split(X, y)

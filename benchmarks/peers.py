@@ -85,7 +85,18 @@ def from_breakpoints(breakpoints: Breakpoints) -> Calls:
         points = breakpoints(X, False)
         return np.take_along_axis(points, rng.integers(points.shape[1], size=(len(y), 10)), 1)
 
+    def tail_mean(X: Any, y: Floats) -> Floats:
+        points = breakpoints(X, True)
+        return np.asarray(points[:, int(0.9 * points.shape[1]) :].mean(axis=1))
+
+    def to_frame(X: Any, y: Floats) -> pd.DataFrame:
+        points = breakpoints(X, True)
+        ranks = (np.array([0.5, 0.05, 0.95]) * points.shape[1]).astype(int)
+        return pd.DataFrame(points[:, ranks], columns=["median", "lower", "upper"])
+
     return {
+        "tail_mean": tail_mean,
+        "to_frame": to_frame,
         "mean": lambda X, y: breakpoints(X, False).mean(axis=1),
         "std": lambda X, y: breakpoints(X, False).std(axis=1),
         "expect": lambda X, y: np.abs(breakpoints(X, False)).mean(axis=1),

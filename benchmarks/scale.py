@@ -14,13 +14,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from cps_rs import LSPM, AutoCPS, DempsterHill, KernelLSPM, SplitCPS, UniversalCPS
+from cps_rs import LSPM, AdaptiveCPS, AutoCPS, DempsterHill, KernelLSPM, SplitCPS, UniversalCPS
 from harness import duration, linear_data, rounded, row, seconds, table
 from sklearn.linear_model import LinearRegression
 
 MODELS: dict[str, Callable[[], Any]] = {
     "AutoCPS": AutoCPS,
     "SplitCPS": SplitCPS,
+    "AdaptiveCPS": AdaptiveCPS,
     "LSPM": LSPM,
     "KernelLSPM, exact": lambda: KernelLSPM("rbf", 0.1, 0.1, n_components=None),
     "UniversalCPS": UniversalCPS,
@@ -30,6 +31,7 @@ MODELS: dict[str, Callable[[], Any]] = {
 SIZES = {
     "KernelLSPM, exact": (3000, 10_000),
     **dict.fromkeys(["AutoCPS", "SplitCPS"], (10**5, 10**6)),
+    "AdaptiveCPS": (10**4, 10**5),
 }
 
 

@@ -39,9 +39,11 @@ def tame(columns: Floats, labels: Floats) -> None:
     for at in _long_tailed(columns):
         rows = np.flatnonzero(~np.isnan(columns[:, at]))
         own = columns[rows, at]
-        is_far = np.logical_or(*(next(beyond_gaps(own / part, _GAP), False) for part in (4, -4)))
-        if np.any(is_far):
-            near = own[np.logical_not(is_far)]
+        is_far = np.zeros(len(own), dtype=bool)
+        for signed in own / 4, own / -4:
+            is_far |= next(beyond_gaps(signed, _GAP), False)
+        if is_far.any():
+            near = own[~is_far]
             tamed = own.clip(near.min(), near.max())
             if _agreement(tamed, labels[rows]) > _agreement(own, labels[rows]) - _CLEAR_LOSS:
                 columns[rows, at] = tamed
