@@ -166,11 +166,16 @@ impl Pool {
     /// Calls `visit` with every score, in order.
     #[inline]
     pub fn for_each(&self, mut visit: impl FnMut(Score)) {
-        for (zone, bag) in Zone::ALL.into_iter().zip(&self.zones) {
-            bag.sorted()
-                .iter()
-                .for_each(|&value| visit(Score(zone, value)));
+        for (zone, values) in self.by_zone() {
+            values.iter().for_each(|&value| visit(Score(zone, value)));
         }
+    }
+
+    /// The sorted values of each zone.
+    pub fn by_zone(&self) -> impl Iterator<Item = (Zone, Arc<Vec<f64>>)> {
+        Zone::ALL
+            .into_iter()
+            .zip(self.zones.iter().map(Bag::sorted))
     }
 
     /// The weight of this many lowest scores.

@@ -246,8 +246,16 @@ impl StepCdf for PoolRow<'_> {
     fn sorted(&mut self) -> &[f64] {
         let (listed, knots) = (&mut self.scratch[0], self.knots);
         listed.clear();
-        self.pool
-            .for_each(|score| listed.push(knots.label(knots.base.mark(score))));
+        for (zone, values) in self.pool.by_zone() {
+            let mark = |&value: &f64| knots.base.mark(Score(zone, value));
+            if zone == Zone::Within || knots.base.is_whole {
+                listed.extend(values.iter().map(|value| knots.label(mark(value))));
+            } else {
+                // A tail is one straight piece, which makes this a loop of vectors.
+                let (start, slope) = knots.piece(mark(&0.0).piece);
+                listed.extend(values.iter().map(|value| start + slope * value));
+            }
+        }
         listed
     }
 
