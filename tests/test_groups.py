@@ -129,9 +129,9 @@ def test_no_regressor_predicts_a_group_that_it_learned(model, method, numbered):
 def test_our_own_learners_fold_by_group(model, numbered, monkeypatch):
     (X, y, groups), seen, plain = numbered, [], Training.__init__
 
-    def record(self, features, is_code, units, rng):
+    def record(self, features, is_code, units, *others):
         seen.append((features[:, 2].astype(int), units))
-        plain(self, features, is_code, units, rng)
+        plain(self, features, is_code, units, *others)
 
     monkeypatch.setattr(Training, "__init__", record)
     model.fit(X, y, groups)

@@ -101,6 +101,17 @@ def test_bounds_clip_distributions_and_refuse_labels(kind):
 
 
 @every_kind
+def test_a_limit_at_the_last_breakpoint_leaves_no_deviation(kind):
+    X, y = data(60)
+    dist = make(kind).fit(X, y).predict_distribution(X)
+    for ulps in range(20):
+        last = dist.breakpoints()[:, -1]
+        np.testing.assert_allclose(
+            dist.clip(last + ulps * np.spacing(abs(last))).std(), 0, atol=1e-9
+        )
+
+
+@every_kind
 def test_chunks_streams_and_saved_models_agree_with_one_fit(kind):
     X, y = data(40)
     X[::3, :2], y[::3] = [1, 1e-300], 1

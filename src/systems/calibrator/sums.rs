@@ -209,7 +209,12 @@ impl<'a> Crisp<'a> {
 
     fn std(&self) -> f64 {
         let (mean, count) = (self.mean(), self.pool.len());
-        let scale = unit_scale((mean - self.value(0)).max(self.value(count - 1) - mean));
+        let (least, most) = (self.value(0), self.value(count - 1));
+        // A breakpoint within rounding of a limit may count as inside, and nothing would scale it.
+        if least == most {
+            return 0.0;
+        }
+        let scale = unit_scale((mean - least).max(most - mean));
         let variance = self.sum(0..count, |offset, slope, sums| {
             let (offset, slope) = ((offset - mean) * scale, slope * scale);
             offset * (offset * sums.m + 2.0 * slope * sums.mx) + slope * (slope * sums.mxx)
