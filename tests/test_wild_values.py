@@ -82,3 +82,32 @@ def test_wild_values_in_a_column_leave_it_of_use_to_the_smooth_members(members, 
     X[clean.tuning_indices_[: len(wild)], 0] = wild
     dirty = AutoCPS(members).fit(X[:400], y[:400])
     assert pinball(dirty, X[400:], y[400:]) < 1.1 * pinball(clean, X[400:], y[400:])
+
+
+@pytest.mark.parametrize("members", ["auto", ["linear"]])
+def test_a_far_value_that_the_labels_follow_is_no_code(members):
+    rng = np.random.default_rng(0)
+    doses = rng.choice([0, 1, 2, 5, 50.0], size=(400, 1))
+    model = AutoCPS(members).fit(doses, doses[:, 0] + rng.normal(size=400) / 3)
+    np.testing.assert_allclose(model.predict_distribution([[49.9], [50.1]]).median(), 50, atol=1)
+
+
+@every_learner
+@pytest.mark.parametrize("count", [1, 10])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_wild_labels_beyond_a_cap_or_a_floor_do_no_harm(make, sign, count):
+    X, y = shop(900)
+    y = sign * np.minimum(y, np.quantile(y, 0.4))
+    clean = make().fit(X[:400], y[:400])
+    y[clean.tuning_indices_[:count]] = sign * 99999
+    new = X[400:], y[400:]
+    assert pinball(make().fit(X[:400], y[:400]), *new) < 1.3 * pinball(clean, *new)
+
+
+@pytest.mark.parametrize("wild", [9_999_999, -999])
+def test_counts_stay_counts_beside_a_wild_label(wild):
+    X, y = shop(400)
+    y = np.random.default_rng(0).poisson(y / 20).astype(float)
+    y[AutoCPS().fit(X, y).tuning_indices_[0]] = wild
+    ends = AutoCPS().fit(X, y).predict_interval(X)
+    np.testing.assert_array_equal(ends, np.abs(ends).round())

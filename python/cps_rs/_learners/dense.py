@@ -41,7 +41,7 @@ class Dense(NamedTuple):
         ranks = np.argsort(np.argsort(labels)).astype(float) - (len(labels) - 1) / 2
         # The user's own numbers come first, and only they can be wild.
         numbers, sentinels = len(encoder.numeric), np.full(features.shape[1], np.nan)
-        sentinels[:numbers] = sentinels_of(features[:, :numbers])
+        sentinels[:numbers] = sentinels_of(features[:, :numbers], labels)
         has_gaps = encoder.has_gaps | ~np.isnan(sentinels)
         offered = _columns(encoder._replace(has_gaps=has_gaps), features, ranks, most, has_cubes)
         sources, kinds = np.array(offered, dtype=np.intp).T

@@ -50,11 +50,18 @@ def without(
 def beyond_gaps(labels: Floats, gap: float) -> Iterator[Mask]:
     """For each gap in the upper tail, from the innermost on, the labels above it."""
     low, median, high = np.quantile(labels, [0.1, 0.5, 0.9])
-    side = np.sort(labels[labels > median])
-    if len(side) >= _LEAST_SIDE:
+    side, reach = np.sort(labels[labels > median]), high - low
+    if len(side) <= _MOST_SHARE * len(labels) / 2 and np.sum(labels < median) > max(
+        len(side), _LEAST_SIDE
+    ):
+        # The median is a cap or a floor, so only the other side has a scale.
+        tail, reach = np.append(median, side), median - labels.min()
+    elif len(side) >= _LEAST_SIDE:
         tail = side[-1 - math.ceil(_MOST_SHARE * len(side)) :]
-        is_gap = (tail[1:] - median) / gap > np.maximum(tail[:-1] - median, high - low)
-        yield from (labels >= first for first in tail[1:][is_gap])
+    else:
+        return
+    is_gap = (tail[1:] - median) / gap > np.maximum(tail[:-1] - median, reach)
+    yield from (labels >= first for first in tail[1:][is_gap])
 
 
 def _is_explained(

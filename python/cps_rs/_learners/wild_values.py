@@ -17,8 +17,11 @@ _SAMPLE = 1000
 _CLEAR_LOSS = 0.1
 
 
-def sentinels_of(columns: Floats) -> Floats:
-    """For each column, a repeated value far outside the others' range, such as −999, or NaN."""
+def sentinels_of(columns: Floats, labels: Floats) -> Floats:
+    """For each column, a repeated value far outside the others' range, such as −999, or NaN.
+
+    A value that the labels follow out is a real one.
+    """
     found = np.full(columns.shape[1], np.nan)
     for ends in np.fmax.reduce(columns), np.fmin.reduce(columns):
         is_end = columns == ends
@@ -29,7 +32,8 @@ def sentinels_of(columns: Floats) -> Floats:
             # Quartering keeps differences of the largest numbers finite.
             others, end = columns[~is_end[:, at], at] / 4, ends[at] / 4
             least, most = np.fmin.reduce(others), np.fmax.reduce(others)
-            if 0 < most - least < max(end - most, least - end) / _SENTINEL_GAP:
+            is_far = 0 < most - least < max(end - most, least - end) / _SENTINEL_GAP
+            if is_far and not _is_followed(columns[:, at], (4 * least, 4 * most), labels):
                 found[at] = ends[at]
     return found
 
@@ -43,10 +47,15 @@ def tame(columns: Floats, labels: Floats) -> None:
         for signed in own / 4, own / -4:
             is_far |= next(beyond_gaps(signed, _GAP), False)
         if is_far.any():
-            near = own[~is_far]
-            tamed = own.clip(near.min(), near.max())
-            if _agreement(tamed, labels[rows]) > _agreement(own, labels[rows]) - _CLEAR_LOSS:
-                columns[rows, at] = tamed
+            near = own[~is_far].min(), own[~is_far].max()
+            if not _is_followed(columns[:, at], near, labels):
+                columns[rows, at] = own.clip(*near)
+
+
+def _is_followed(column: Floats, near: tuple[float, float], labels: Floats) -> bool:
+    """Whether the labels agree clearly better with the column than with its clipped values."""
+    own, labels = column[~np.isnan(column)], labels[~np.isnan(column)]
+    return _agreement(own, labels) > _agreement(own.clip(*near), labels) + _CLEAR_LOSS
 
 
 def _long_tailed(columns: Floats) -> Indices:

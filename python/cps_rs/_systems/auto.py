@@ -61,7 +61,9 @@ class _Recipe(CalibratorRecipe):
             kernel := full_kernel.worth_having(learned, labels, tuning.total)
         ):
             return full_kernel.build(self.reader, encoder, kernel, features, labels, wild_rows, rng)
-        return self.calibrate(learned.mixture, tuning, None, rng)
+        # Nor does a wild label decide whether labels are counts, or start at zero.
+        usual = tuning._replace(labels=np.where(is_wild, labels[0], tuning.labels))
+        return self.calibrate(learned.mixture, usual, None, rng)
 
 
 @public
