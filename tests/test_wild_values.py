@@ -111,3 +111,16 @@ def test_counts_stay_counts_beside_a_wild_label(wild):
     y[AutoCPS().fit(X, y).tuning_indices_[0]] = wild
     ends = AutoCPS().fit(X, y).predict_interval(X)
     np.testing.assert_array_equal(ends, np.abs(ends).round())
+
+
+@pytest.mark.parametrize("members", ["auto", ["linear"]])
+@pytest.mark.parametrize("oddity", [3.0, np.nan])
+def test_slopes_that_cancel_do_not_blow_up_an_odd_row(members, oddity):
+    """The label is a small party's votes, which the total less the large parties' gives away."""
+    rng = np.random.default_rng(0)
+    votes = rng.uniform(1, 2, size=(250, 3)) * [1e5, 1e5, 100]
+    votes[200:, 0] *= 3
+    X, y = np.column_stack([votes[:, :2], votes.sum(axis=1)]), votes[:, 2].round()
+    X[200:, 1] *= oddity / 3
+    means = AutoCPS(members).fit(X[:200], y[:200]).predict(X[200:])
+    assert np.abs(means - 150).max() < 200

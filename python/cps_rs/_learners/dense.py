@@ -73,12 +73,18 @@ class Dense(NamedTuple):
         )
 
     def of(self, features: Floats) -> Floats:
+        return self.clip(self.unclipped(features))
+
+    def unclipped(self, features: Floats) -> Floats:
         with np.errstate(over="ignore"):
             standardised = (
                 _raw(features, self.sources, self.kinds, self.sentinels) / 2 - self.centres
             ) / self.spreads
         standardised[np.isnan(standardised)] = 0.0
-        return np.ascontiguousarray(np.minimum(np.maximum(standardised, self.lows), self.highs))
+        return np.ascontiguousarray(standardised)
+
+    def clip(self, standardised: Floats) -> Floats:
+        return np.asarray(np.minimum(np.maximum(standardised, self.lows), self.highs))
 
 
 def _columns(

@@ -17,6 +17,8 @@ from .training import FOLDS, Training, folds_of, out_of_fold
 
 MOST_LINEAR_COLUMNS, MOST_KERNEL_COLUMNS = 400, 120
 _PENALTIES = np.geomspace(1e-8, 30, 30)
+#: A prediction lies at most this many ranges beyond the warped tuning labels.
+_REACH = 0.75
 AUTOMATIC = Settings(None, None, None, "studentized", True, "auto", 3, 1.0)
 
 
@@ -25,10 +27,20 @@ class Ridge(NamedTuple):
     dense: Dense
     slopes: Floats
     intercept: float
+    limits: Floats
 
     def predict(self, features: Floats) -> Floats:
-        # Unlike a matrix product, this sum is rounded alike for equal rows wherever they stand.
-        return np.asarray((self.dense.of(features) * self.slopes).sum(axis=1) + self.intercept)
+        """Clipping a far-out row's columns tames it, unless large slopes relied on cancelling."""
+        free = self.dense.unclipped(features)
+        # Unlike a matrix product, these sums are rounded alike for equal rows wherever they stand.
+        with np.errstate(over="ignore", invalid="ignore"):
+            own, tamed = ((X * self.slopes).sum(axis=1) for X in (free, self.dense.clip(free)))
+        nearer = np.where(np.abs(own) < np.abs(tamed), own, tamed)
+        return np.asarray((nearer + self.intercept).clip(*self.limits))
+
+
+def _limits(targets: Floats) -> Floats:
+    return np.array([targets.min(), targets.max()]) + np.ptp(targets) * np.array([-_REACH, _REACH])
 
 
 def fit_ridge(encoder: TableEncoder, training: Training, targets: Floats) -> tuple[Ridge, Floats]:
@@ -54,8 +66,8 @@ def fit_ridge(encoder: TableEncoder, training: Training, targets: Floats) -> tup
             own = own @ (pulls / (np.maximum(own_squares, 0)[:, None] + _PENALTIES * len(X)))
             errors[folds == fold] = centred[folds == fold, None] - held @ own
     best = np.argmin(np.abs(errors).mean(axis=0) + np.sqrt(np.mean(errors**2, axis=0)))
-    slopes = coarse(directions @ coefficients[:, best])
-    return Ridge(dense, slopes, centre), coarse(targets - errors[:, best])
+    slopes, limits = coarse(directions @ coefficients[:, best]), _limits(targets)
+    return Ridge(dense, slopes, centre, limits), coarse(targets - errors[:, best]).clip(*limits)
 
 
 @_saving.part("kernel_space")
@@ -104,6 +116,7 @@ class KernelRidge(NamedTuple):
     coefficients: Floats
     #: Those of the centres if these are the training rows, and otherwise empty.
     noises: Floats
+    limits: Floats
 
     def predict(self, features: Floats, is_training: bool = False) -> Floats:
         """Each row's warped prediction, and the scale of its error."""
@@ -118,7 +131,9 @@ class KernelRidge(NamedTuple):
         )
         scales = np.sqrt(objects[:, -1] ** 2 + out[:, 1] / self.space.alpha)
         # Equal rows must get equal answers, in whichever batch they come.
-        return np.column_stack([np.round(out[:, 0] * 2**20) / 2**20, coarse(scales, 12)])
+        return np.column_stack(
+            [np.round(out[:, 0].clip(*self.limits) * 2**20) / 2**20, coarse(scales, 12)]
+        )
 
 
 def fit_kernel(
@@ -131,6 +146,7 @@ def fit_kernel(
         space.alpha * objects[:, -1] ** 2,
         None,
     )
+    limits = _limits(targets)
     # Up to this many rows, the exact fit takes no longer.
     if len(training) > 2.1 * rank:
         sample = points[training.sample(4 * rank)]
@@ -142,8 +158,8 @@ def fit_kernel(
             space.kernel, own, targets[rows], noises=noises[rows], centres=centres
         )
         if centres is None:
-            return KernelRidge(space, own, found[0], noises[rows]), found[1]
-        return KernelRidge(space, centres, found[0], np.empty(0)), found[1]
+            return KernelRidge(space, own, found[0], noises[rows], limits), found[1].clip(*limits)
+        return KernelRidge(space, centres, found[0], np.empty(0), limits), found[1].clip(*limits)
 
     model, left_out = fitted(np.arange(len(training)))
     if training.unit_count < len(training):
