@@ -40,7 +40,8 @@ class Ridge(NamedTuple):
 
 
 def _limits(targets: Floats) -> Floats:
-    return np.array([targets.min(), targets.max()]) + np.ptp(targets) * np.array([-_REACH, _REACH])
+    reach = _REACH * np.ptp(targets)
+    return np.array([targets.min() - reach, targets.max() + reach])
 
 
 def fit_ridge(encoder: TableEncoder, training: Training, targets: Floats) -> tuple[Ridge, Floats]:
