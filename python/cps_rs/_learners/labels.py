@@ -35,6 +35,12 @@ def atoms(labels: Floats) -> Floats:
     return np.union1d(values[counts >= max(5, 0.02 * len(labels))], [0.0])
 
 
+def widened_range(labels: Floats, reach: float) -> Floats:
+    """The least and the greatest label, each moved outwards by `reach` times their distance."""
+    margin = reach * np.ptp(labels)
+    return np.array([labels.min() - margin, labels.max() + margin])
+
+
 def coarse(values: Floats, bits: int = 20) -> Floats:
     """Rounded, so that the last bits of a threaded matrix product cannot reach the model."""
     fractions, exponents = np.frexp(values)

@@ -12,7 +12,7 @@ from .kernel.embedding import embed
 from .kernel.landmarks import choose_landmarks
 from .kernel.settings import Settings
 from .kernel.tuning import Effort, choose
-from .labels import Warp, coarse
+from .labels import Warp, coarse, widened_range
 from .training import FOLDS, Training, folds_of, out_of_fold
 
 MOST_LINEAR_COLUMNS, MOST_KERNEL_COLUMNS = 400, 120
@@ -39,11 +39,6 @@ class Ridge(NamedTuple):
         return np.asarray((nearer + self.intercept).clip(*self.limits))
 
 
-def _limits(targets: Floats) -> Floats:
-    reach = _REACH * np.ptp(targets)
-    return np.array([targets.min() - reach, targets.max() + reach])
-
-
 def fit_ridge(encoder: TableEncoder, training: Training, targets: Floats) -> tuple[Ridge, Floats]:
     """The model whose left-out errors are least, and its left-out predictions."""
     dense = Dense.learn(encoder, training.features, targets, MOST_LINEAR_COLUMNS, False)
@@ -67,7 +62,7 @@ def fit_ridge(encoder: TableEncoder, training: Training, targets: Floats) -> tup
             own = own @ (pulls / (np.maximum(own_squares, 0)[:, None] + _PENALTIES * len(X)))
             errors[folds == fold] = centred[folds == fold, None] - held @ own
     best = np.argmin(np.abs(errors).mean(axis=0) + np.sqrt(np.mean(errors**2, axis=0)))
-    slopes, limits = coarse(directions @ coefficients[:, best]), _limits(targets)
+    slopes, limits = coarse(directions @ coefficients[:, best]), widened_range(targets, _REACH)
     return Ridge(dense, slopes, centre, limits), coarse(targets - errors[:, best]).clip(*limits)
 
 
@@ -147,7 +142,7 @@ def fit_kernel(
         space.alpha * objects[:, -1] ** 2,
         None,
     )
-    limits = _limits(targets)
+    limits = widened_range(targets, _REACH)
     # Up to this many rows, the exact fit takes no longer.
     if len(training) > 2.1 * rank:
         sample = points[training.sample(4 * rank)]
@@ -155,12 +150,11 @@ def fit_kernel(
 
     def fitted(rows: Indices) -> tuple[KernelRidge, Floats]:
         own = points[rows]
-        found = _core.fit_kernel_ridge(
+        coefficients, left_out = _core.fit_kernel_ridge(
             space.kernel, own, targets[rows], noises=noises[rows], centres=centres
         )
-        if centres is None:
-            return KernelRidge(space, own, found[0], noises[rows], limits), found[1].clip(*limits)
-        return KernelRidge(space, centres, found[0], np.empty(0), limits), found[1].clip(*limits)
+        kept, own_noises = (own, noises[rows]) if centres is None else (centres, np.empty(0))
+        return KernelRidge(space, kept, coefficients, own_noises, limits), left_out.clip(*limits)
 
     model, left_out = fitted(np.arange(len(training)))
     if training.unit_count < len(training):

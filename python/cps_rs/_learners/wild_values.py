@@ -41,15 +41,15 @@ def sentinels_of(columns: Floats, labels: Floats) -> Floats:
 def tame(columns: Floats, labels: Floats) -> None:
     """Moves values that lie beyond a gap to its near side, unless the labels follow them out."""
     for at in _long_tailed(columns):
-        rows = np.flatnonzero(~np.isnan(columns[:, at]))
-        own = columns[rows, at]
+        column = columns[:, at]
+        own = column[~np.isnan(column)]
         is_far = np.zeros(len(own), dtype=bool)
         for signed in own / 4, own / -4:
             is_far |= next(beyond_gaps(signed, _GAP), False)
         if is_far.any():
             near = own[~is_far].min(), own[~is_far].max()
-            if not _is_followed(columns[:, at], near, labels):
-                columns[rows, at] = own.clip(*near)
+            if not _is_followed(column, near, labels):
+                columns[:, at] = column.clip(*near)
 
 
 def _is_followed(column: Floats, near: tuple[float, float], labels: Floats) -> bool:

@@ -32,7 +32,7 @@ _LOW_DEVIATION = 0.1
 #: The least range of the central 80% of those labels. A normal law's is 2.56.
 _LEAST_BODY = 0.7
 #: A label this many ranges beyond the warped tuning labels is ranked, but kept out of the fit.
-_FENCES = np.array([-1.5, 1.5])
+_FENCE = 1.5
 
 
 def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelMember | None:
@@ -98,8 +98,7 @@ def build(
 ) -> tuple[_core.FittedSystem, Encoder]:
     """The system must see every tuning row, so those with wild labels come with predicted ones."""
     space = member.model.space
-    least, most = space.warp.forward(np.array([labels.min(), labels.max()]))
-    low, high = space.warp.backward(np.array([least, most]) + (most - least) * _FENCES)
+    low, high = space.warp.backward(label_facts.widened_range(space.warp.forward(labels), _FENCE))
     fences = max(low, 0.0) if label_facts.starts_at_zero(labels) else low, high
     if arrays.length(wild_rows):
         wild = table.features(wild_rows)
