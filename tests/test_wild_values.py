@@ -56,6 +56,17 @@ def test_labels_beyond_the_kernels_fences_are_ranked_exactly(check, seed):
     check(model, X, y)
 
 
+def test_quantiles_across_the_kernels_fences_are_the_breakpoints_of_their_ranks():
+    X, y = smooth(30)
+    model, outliers = AutoCPS(["kernel"], calibration_size=10), [-1e3, -40.0, 50.0, 50.0, 1e9]
+    y[np.delete(np.arange(30), model.fit(X, y).tuning_indices_)[:5]] = outliers
+    dist = model.fit(X, y).predict_distribution(X)
+    points = dist.breakpoints()
+    assert model.weights_ == {"kernel": 1.0}
+    assert (points[:, [0, 1, 7, 8, 9]] == outliers).all()
+    np.testing.assert_array_equal(dist.quantile(np.arange(1, 11) / 11, tau=0.0), points)
+
+
 @every_learner
 def test_large_labels_that_the_columns_explain_are_learned(make):
     X, y = shop(900)

@@ -178,6 +178,24 @@ mod tests {
     }
 
     #[test]
+    fn merging_from_both_ends_equals_a_stable_sort() {
+        let (mut rng, mut merged) = (fastrand::Rng::with_seed(0), Vec::new());
+        for _ in 0..2000 {
+            let [old, new] = [0, 1].map(|component| {
+                let mut value = 0.0;
+                Vec::from_iter((0..rng.u32(0..9)).map(|level| {
+                    value += f64::from(rng.u8(0..3));
+                    (value, component, level)
+                }))
+            });
+            let mut expected = [&old[..], &new[..]].concat();
+            expected.sort_by(|one, other| one.0.total_cmp(&other.0));
+            merge_pair(&old, &new, &mut merged);
+            assert_eq!(merged, expected);
+        }
+    }
+
+    #[test]
     fn ties_are_spread_but_for_atoms() {
         let mut quantiles = [0.0, 0.0, 2.0, 2.0, 2.0, 6.0, 6.0, 9.0, 9.0, 9.0];
         spread_ties(&mut quantiles, &[6.0]);
