@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from cps_rs import AutoCPS
+from cps_rs import AutoCPS, SplitCPS
 from cps_rs.testing import check_r1a, check_r2
 from test_auto import every_learner, shop
 
@@ -135,3 +135,11 @@ def test_slopes_that_cancel_do_not_blow_up_an_odd_row(members, oddity):
     X[200:, 1] *= oddity / 3
     means = AutoCPS(members).fit(X[:200], y[:200]).predict(X[200:])
     assert np.abs(means - 150).max() < 200
+
+
+def test_a_heavy_weight_does_not_make_a_wild_label_common():
+    (X, y), new, weights = shop(400), shop(500, seed=1), np.ones(400)
+    clean = SplitCPS().fit(X, y)
+    y[clean.tuning_indices_[0]], weights[clean.tuning_indices_[0]] = 99999, 100
+    dirty = SplitCPS().fit(X, y, sample_weight=weights)
+    assert pinball(dirty, *new) < 1.2 * pinball(clean, *new)

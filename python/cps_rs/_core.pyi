@@ -264,6 +264,7 @@ def calibrator(
     starts_at_zero: bool,
     is_whole: bool,
     is_weighted: bool,
+    usual_scale: float | None,
 ) -> FittedSystem: ...
 def fill_knots(
     system: FittedSystem, values: Floats, *, reach: float, rounding: float, out: Floats

@@ -17,13 +17,14 @@ pub fn dempster_hill() -> FittedSystem {
 
 /// With no levels, each object is one knot with a scale.
 #[pyfunction(name = "calibrator")]
-#[pyo3(signature = (unranked, *, levels, starts_at_zero, is_whole, is_weighted))]
+#[pyo3(signature = (unranked, *, levels, starts_at_zero, is_whole, is_weighted, usual_scale))]
 pub fn new_calibrator(
     unranked: PyReadonlyArray1<'_, f64>,
     levels: Option<Vec<f64>>,
     starts_at_zero: bool,
     is_whole: bool,
     is_weighted: bool,
+    usual_scale: Option<f64>,
 ) -> PyResult<FittedSystem> {
     let base = match levels {
         Some(levels) => Base::quantiles(&levels, starts_at_zero, is_whole)?,
@@ -33,6 +34,7 @@ pub fn new_calibrator(
         base,
         is_weighted,
         unranked.as_slice()?,
+        usual_scale,
     )))
 }
 

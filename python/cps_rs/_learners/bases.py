@@ -26,6 +26,11 @@ class BaseModel(ABC):
         """Those of the model's quantiles, or None if it gives a location and a scale."""
         return None
 
+    @property
+    def usual_scale(self) -> float | None:
+        """That of the tuning rows, by which the core tells a wild label. With None, none is."""
+        return 1.0
+
     @abstractmethod
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
         """Writes the rows' objects."""

@@ -1,7 +1,7 @@
 """Wild labels, such as a slipped decimal point or a code for "unknown".
 
-One of them would decide every mean and every score, so the learners leave it out. Calibration rows
-are never left out, so the distributions still give such labels their probability.
+One of them would decide every mean and every score, so the learners leave it out. A calibration
+row is ranked whatever its label, and the core keeps a wild one out of the crisp distribution.
 """
 
 import math
@@ -17,7 +17,7 @@ from .encoder import TableEncoder
 from .training import Training
 
 #: A wild label is this many times as far from the median as the last label before a gap.
-_GAP = 4.0
+GAP = 4.0
 #: At most this share of the labels on one side of the median are wild.
 _MOST_SHARE = 0.1
 #: With fewer labels than this on a side, a gap is no surprise.
@@ -32,9 +32,7 @@ def are_wild(X: Table, labels: Floats, units: Indices, rng: np.random.Generator)
     is_wild = np.zeros(len(labels), dtype=bool)
     for signed in (labels, -labels):
         unexplained = (
-            far
-            for far in beyond_gaps(signed, _GAP)
-            if not _is_explained(X, signed, far, units, rng)
+            far for far in beyond_gaps(signed, GAP) if not _is_explained(X, signed, far, units, rng)
         )
         is_wild |= next(unexplained, False)
     return is_wild

@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from .. import _core
-from .._input import readers, seeds
+from .._input import seeds
 from .._input.readers import UntouchedReader
 from .._learners import mixture, wild_labels
 from .._learners.encoder import TableEncoder
@@ -52,18 +51,15 @@ class _Recipe(CalibratorRecipe):
         rng, X, labels = seeds.generator(self.seed, "random_state"), tuning.batch, tuning.labels
         units = units_of(tuning.groups, len(labels))
         is_wild = wild_labels.are_wild(X, labels, units, rng)
-        wild_rows = readers.take(X, np.flatnonzero(is_wild))
         X, labels, units = wild_labels.without(is_wild, X, labels, units)
         encoder, features = TableEncoder.learn(X, labels, units, rng)
         training = Training(features, encoder.is_code, units, rng)
         learned = mixture.learn(self.members, X, encoder, training, labels)
         if self._is_plain(tuning) and (
-            kernel := full_kernel.worth_having(learned, labels, tuning.total)
+            kernel := full_kernel.worth_having(learned, tuning, is_wild)
         ):
-            return full_kernel.build(self.reader, encoder, kernel, features, labels, wild_rows, rng)
-        # Nor does a wild label decide whether labels are counts, or start at zero.
-        usual = tuning._replace(labels=np.where(is_wild, labels[0], tuning.labels))
-        return self.calibrate(learned.mixture, usual, None, rng)
+            return full_kernel.build(self.reader, kernel, encoder, features, tuning, is_wild, rng)
+        return self.calibrate(learned.mixture, tuning, labels, None, rng)
 
 
 @public

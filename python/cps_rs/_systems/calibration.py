@@ -143,16 +143,23 @@ class CalibratorRecipe(Recipe):
             ratio.GivenRatio(self.likelihood_ratio).of(batch)
 
     def calibrate(
-        self, model: BaseModel, tuning: Tuning, middles: Floats | None, rng: np.random.Generator
+        self,
+        model: BaseModel,
+        tuning: Tuning,
+        usual_labels: Floats,
+        middles: Floats | None,
+        rng: np.random.Generator,
     ) -> tuple[_core.FittedSystem, Encoder]:
-        """`middles` are the tuning rows' out-of-fold predictions, if there are any."""
+        """`usual_labels` decide whether labels are counts, or start at zero. `middles` are the
+        tuning rows' out-of-fold predictions, if there are any."""
         labels, weights = tuning.labels, self._ratio(tuning, rng)
         system = _core.calibrator(
             labels,
             levels=model.levels,
-            starts_at_zero=label_facts.starts_at_zero(labels),
-            is_whole=label_facts.are_counts(labels),
+            starts_at_zero=label_facts.starts_at_zero(usual_labels),
+            is_whole=label_facts.are_counts(usual_labels),
             is_weighted=weights is not None,
+            usual_scale=model.usual_scale,
         )
         bins: PredictionBins | FunctionBins | ColumnBins | None = None
         if self.bin_count > 1 and len(labels):

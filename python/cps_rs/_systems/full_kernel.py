@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core, _saving
-from .._input import arrays
+from .._input import readers
 from .._input.readers import Reader
 from .._learners import labels as label_facts
 from .._learners.encoder import FILL_INS, TableEncoder
@@ -19,8 +19,9 @@ from .._learners.kernel.settings import EXACT_ROWS
 from .._learners.members import KernelMember
 from .._learners.mixture import Learned
 from .._learners.smooth import AUTOMATIC
-from .._types import Floats, Table
-from .parts import Encoder
+from .._learners.wild_labels import GAP
+from .._types import Floats, Mask, Table
+from .parts import Encoder, Tuning
 
 _MOST_ROWS = 2000
 #: On fewer tuning rows, the mixture's own score says nothing.
@@ -33,12 +34,19 @@ _LOW_DEVIATION = 0.1
 _LEAST_BODY = 0.7
 #: A label this many ranges beyond the warped tuning labels is ranked, but kept out of the fit.
 _FENCE = 1.5
+#: Few rows say little about the errors. No label is wild within this many deviations, over n.
+_LEAST_REACH = 50.0
+#: More wild labels than this that differ are a tail, whose mean only the mixture keeps.
+_MOST_WILD = 4
 
 
-def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelMember | None:
+def worth_having(learned: Learned, tuning: Tuning, is_wild: Mask) -> KernelMember | None:
     """The kernel member, if the tuning rows say that it will win once it has all the rows."""
     kernels = [member for member in learned.mixture.members if isinstance(member, KernelMember)]
+    labels, total = tuning.labels[~is_wild], tuning.total
     if not kernels or total is None or total > _MOST_ROWS:
+        return None
+    if len(np.unique(tuning.labels[is_wild])) > _MOST_WILD:
         return None
     if label_facts.has_atom(labels) or label_facts.are_counts(labels, _SMALL_COUNTS):
         return None
@@ -65,23 +73,30 @@ def worth_having(learned: Learned, labels: Floats, total: int | None) -> KernelM
 class _FullKernelEncoder(Encoder):
     table_reader: Reader
     table: TableEncoder
-    #: Fitted to the tuning rows, to tell how much an unknown value matters.
+    #: Fitted to the tuning rows, to tell how much an unknown value matters, and what is wild.
     member: KernelMember
+    #: Beyond these, any row's label is wild. With None, objects carry no such limits.
+    wild_limits: tuple[float, float] | None = None
 
     @property
     def reader(self) -> Reader:
         return self.table_reader
 
     def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
-        features, space = self.table.features(batch), self.member.model.space
-        objects = space.objects(features)
+        features, model = self.table.features(batch), self.member.model
+        objects, (centres, scales) = model.space.objects(features), model.predict(features).T
         if filled := self.table.filled(features):
             is_odd, copies = filled
-            own = space.objects(copies).reshape(FILL_INS, -1, objects.shape[1]).mean(axis=0)
-            spreads = self.member.model.predict(copies)[:, 0].reshape(FILL_INS, -1).var(axis=0)
+            own = model.space.objects(copies).reshape(FILL_INS, -1, objects.shape[1]).mean(axis=0)
+            spreads = model.predict(copies)[:, 0].reshape(FILL_INS, -1).var(axis=0)
             own[:, -1] = np.sqrt(own[:, -1] ** 2 + spreads / self.member.deviation**2)
-            objects[is_odd] = own
-        return objects
+            objects[is_odd], scales[is_odd] = own, np.hypot(scales[is_odd], own[:, -1])
+        if self.wild_limits is None:
+            return objects
+        largest_errors = np.abs(self.member.errors).max() * scales
+        reach = np.maximum(GAP * largest_errors, _LEAST_REACH / len(model.centres))
+        limits = model.space.warp.backward(np.column_stack([centres - reach, centres + reach]))
+        return np.hstack([objects, limits.clip(*self.wild_limits)])
 
     def attributes(self) -> dict[str, Any]:
         return {"weights_": {"kernel": 1.0}, "bin_edges_": None, "likelihood_ratio_": None}
@@ -89,19 +104,25 @@ class _FullKernelEncoder(Encoder):
 
 def build(
     reader: Reader,
-    table: TableEncoder,
     member: KernelMember,
+    table: TableEncoder,
     features: Floats,
-    labels: Floats,
-    wild_rows: Table,
+    tuning: Tuning,
+    is_wild: Mask,
     rng: np.random.Generator,
 ) -> tuple[_core.FittedSystem, Encoder]:
-    """The system must see every tuning row, so those with wild labels come with predicted ones."""
-    space = member.model.space
+    """The system must see every tuning row, so those with wild labels come with predicted ones.
+
+    `features` are those of the other rows.
+    """
+    space, labels = member.model.space, tuning.labels[~is_wild]
     low, high = space.warp.backward(label_facts.widened_range(space.warp.forward(labels), _FENCE))
     fences = max(low, 0.0) if label_facts.starts_at_zero(labels) else low, high
-    if arrays.length(wild_rows):
-        wild = table.features(wild_rows)
+    median = float(np.median(labels))
+    reach = GAP * float(np.abs(labels - median).max())
+    encoder = _FullKernelEncoder(reader, table, member, (median - reach, median + reach))
+    if is_wild.any():
+        wild = table.features(readers.take(tuning.batch, np.flatnonzero(is_wild)))
         predicted = space.warp.backward(member.model.predict(wild)[:, 0]).clip(*fences)
         features, labels = np.vstack([features, wild]), np.append(labels, predicted)
     objects = space.objects(features)
@@ -116,5 +137,4 @@ def build(
         EXACT_ROWS,
         len(labels),
     )
-    system = _core.fenced(system.learned(objects, labels), fences)
-    return system, _FullKernelEncoder(reader, table, member)
+    return _core.fenced(system.learned(objects, labels), fences), encoder

@@ -192,6 +192,11 @@ impl<'a> Knots<'a> {
         (self.values[0], self.values[self.values.len() - 1])
     }
 
+    #[inline]
+    pub fn middle(self) -> f64 {
+        self.values[self.values.len() / 2]
+    }
+
     /// Where a piece starts, and how far one unit of position moves along it.
     #[inline]
     pub fn piece(self, piece: usize) -> (f64, f64) {

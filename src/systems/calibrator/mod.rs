@@ -5,6 +5,7 @@
 //! whose base is the knot 0 with the scale 1. Nothing but the scores is kept of the rows.
 
 mod base;
+mod extremes;
 mod pool;
 mod reader;
 mod saving;
@@ -23,6 +24,7 @@ use crate::numeric::rows::Rows;
 use crate::numeric::sort;
 use crate::runtime::{interrupt, memory};
 use base::{Knots, Score, Zone};
+use extremes::Extremes;
 use pool::{Additions, Pool, Sizes};
 
 pub const KIND: &str = "calibrator";
@@ -38,6 +40,8 @@ pub struct Calibrator {
     is_weighted: bool,
     seen: usize,
     labels: LabelSums,
+    /// Absent if the crisp distribution keeps every score.
+    extremes: Option<Extremes>,
     pools: BTreeMap<u64, Pool>,
     all_scores: Arc<OnceLock<Pool>>,
 }
@@ -73,12 +77,13 @@ impl Calibrator {
     pub fn dempster_hill() -> Self {
         Self {
             has_objects: false,
-            ..Self::new(Base::point(), false, &[])
+            ..Self::new(Base::point(), false, &[], None)
         }
     }
 
-    /// `unranked` are the labels of the rows that fitted the base.
-    pub fn new(base: Base, is_weighted: bool, unranked: &[f64]) -> Self {
+    /// `unranked` are the labels of the rows that fitted the base. With their `usual_scale`, the
+    /// crisp distribution leaves wild labels out.
+    pub fn new(base: Base, is_weighted: bool, unranked: &[f64], usual_scale: Option<f64>) -> Self {
         let mut labels = LabelSums::default();
         unranked
             .iter()
@@ -89,6 +94,7 @@ impl Calibrator {
             is_weighted,
             seen: unranked.len(),
             labels,
+            extremes: usual_scale.map(|scale| Extremes::of_unranked(unranked, scale)),
             pools: BTreeMap::new(),
             all_scores: Arc::default(),
         }
@@ -106,6 +112,10 @@ impl Calibrator {
         } else {
             object
         }
+    }
+
+    fn wild_limit(&self) -> Option<f64> {
+        self.extremes.as_ref()?.limit(self.seen)
     }
 
     /// The scores of all groups, or else the one score that stands for the base's middle.
@@ -139,10 +149,12 @@ impl Calibrator {
                 knots.scale
             )));
         }
-        self.labels
-            .include(label, knots.values[knots.values.len() / 2]);
+        self.labels.include(label, knots.middle());
         if self.is_weighted && weight <= 0.0 {
             return Ok(());
+        }
+        if let Some(extremes) = &mut self.extremes {
+            extremes.include(label, knots.middle(), knots.scale);
         }
         added.push(score, self.is_weighted.then_some(weight));
         let slope = if first < last && !self.base.is_whole {
@@ -185,6 +197,7 @@ impl System for Calibrator {
             "sorting the labels",
             "use fewer rows",
         )?;
+        let earlier_limit = self.wild_limit();
         let mut added = BTreeMap::<u64, Additions>::new();
         if !self.has_objects {
             // Sorting first spares a branch on each label's sign.
@@ -225,6 +238,9 @@ impl System for Calibrator {
             if labels.len() > 1 {
                 interrupt::check()?;
             }
+        }
+        if self.wild_limit() != earlier_limit {
+            self.pools.values_mut().for_each(Pool::forget_derived);
         }
         if self.all_scores.get().is_some() || Arc::strong_count(&self.all_scores) > 1 {
             self.all_scores = Arc::default();
@@ -285,6 +301,7 @@ impl Predictor for Calibrator {
         }
         Ok(Box::new(reader::PoolReader {
             system: self,
+            wild_limit: self.wild_limit(),
             scratch: Default::default(),
         }))
     }

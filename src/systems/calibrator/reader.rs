@@ -13,9 +13,13 @@ use crate::numeric::rows::Rows;
 /// Rounding may take an end this far past 0, if a label among counts lies next to 0.
 const NEARLY_WHOLE: f64 = 1e-3;
 
+type Scratch = [Vec<f64>; 2];
+
 pub struct PoolReader<'a> {
     pub system: &'a Calibrator,
-    pub scratch: [Vec<f64>; 2],
+    pub wild_limit: Option<f64>,
+    /// For a row, and for its body.
+    pub scratch: [Scratch; 2],
 }
 
 impl Reader for PoolReader<'_> {
@@ -27,11 +31,15 @@ impl Reader for PoolReader<'_> {
             let Some(pool) = own.or_else(|| system.stand_in()) else {
                 return visit(at, &mut Uninformative);
             };
+            let [scratch, spare] = &mut self.scratch;
             let mut row = PoolRow {
                 pool,
                 knots: Knots::new(&system.base, object),
                 object,
-                scratch: &mut self.scratch,
+                scratch,
+                wild_limit: self.wild_limit,
+                spare: Some(spare),
+                body: None,
             };
             match own {
                 Some(_) => visit(at, &mut row),
@@ -45,7 +53,11 @@ struct PoolRow<'a> {
     pool: &'a Pool,
     knots: Knots<'a>,
     object: &'a [f64],
-    scratch: &'a mut [Vec<f64>; 2],
+    scratch: &'a mut Scratch,
+    wild_limit: Option<f64>,
+    /// Passes to `body`, the same row without the wild scores, once that is asked for.
+    spare: Option<&'a mut Scratch>,
+    body: Option<Box<Self>>,
 }
 
 impl PoolRow<'_> {
@@ -303,6 +315,25 @@ impl StepCdf for PoolRow<'_> {
             [knot] => pairs.for_each(|(out, mark)| *out = knot + self.knots.scale * mark.position),
             _ => pairs.for_each(|(out, &mark)| *out = self.knots.label(mark)),
         }
+    }
+
+    fn body(&mut self) -> Option<&mut dyn StepCdf> {
+        let pool = &self.pool.body(self.wild_limit?)?.pool;
+        if let Some(scratch) = self.spare.take() {
+            self.body = Some(Box::new(Self {
+                pool,
+                scratch,
+                wild_limit: None,
+                spare: None,
+                body: None,
+                ..*self
+            }));
+        }
+        Some(self.body.as_deref_mut()?)
+    }
+
+    fn body_start(&self) -> Option<usize> {
+        Some(self.pool.body(self.wild_limit?)?.start)
     }
 
     #[inline]

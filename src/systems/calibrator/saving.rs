@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::base::{Base, Score, Zone};
+use super::extremes::Extremes;
 use super::pool::{Additions, Sizes};
 use super::{Calibrator, KIND, group_key};
 use crate::error::Result;
@@ -29,7 +30,7 @@ impl Calibrator {
                     .map(|pair| pair.1),
             );
         }
-        State::new(KIND)
+        let state = State::new(KIND)
             .with("levels", &*self.base.levels)
             .with_count("starts_at_zero", self.base.starts_at_zero.into())
             .with_count("is_whole", self.base.is_whole.into())
@@ -39,7 +40,11 @@ impl Calibrator {
             .with("label_sums", bytemuck::cast_slice::<_, f64>(&[self.labels]))
             .with("pools", records)
             .with("scores", scores)
-            .with("weights", weights)
+            .with("weights", weights);
+        match &self.extremes {
+            Some(extremes) => extremes.save(state),
+            None => state,
+        }
     }
 
     pub fn restore(state: &State) -> Result<Self> {
@@ -56,6 +61,7 @@ impl Calibrator {
             seen: state.count("seen", 1 << 53)?,
             labels: bytemuck::try_pod_read_unaligned(label_sums)
                 .map_err(|_| damaged("label_sums"))?,
+            extremes: Extremes::restore(state)?,
             ..Self::dempster_hill()
         };
         let (mut scores, mut weights) =

@@ -138,6 +138,8 @@ def _scales(given: Any, count: int) -> Floats:
 class PointModel(BaseModel):
     response: Response
     scale: Scale | None
+    #: None for a user's regressor, which gets the textbook split system.
+    usual_scale: float | None = None
 
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
         given = self.response.ask(batch)
@@ -172,6 +174,10 @@ class TreeModel(BaseModel):
 
     regressor: point.TreeRegressor
     scale: point.TreeScale | None
+
+    @property
+    def usual_scale(self) -> float:
+        return self.scale.size if self.scale else 1.0
 
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
         points, scales = self.regressor.outputs(batch, self.scale, True)

@@ -135,7 +135,7 @@ class SplitRecipe(CalibratorRecipe):
                 "is trained with it; to weigh the calibration rows, use likelihood_ratio"
             )
         model, middles = (self._own_model if self.is_default else self._given_model)(tuning, rng)
-        return self.calibrate(model, tuning, middles, rng)
+        return self.calibrate(model, tuning, tuning.labels, middles, rng)
 
     def _response(self, models: list[Any]) -> Response:
         return Response(models, self.method, dict(self.parameters))
@@ -152,17 +152,21 @@ class SplitRecipe(CalibratorRecipe):
             raise ValueError(
                 f"the default regressor takes sample_weight but not {name}; pass one that does"
             )
-        if "sample_weight" in tuning.keywords:
-            rows = _drawn_by_weight(tuning.keywords["sample_weight"], len(labels), rng)
+        weights = _checked_weights(tuning.keywords.get("sample_weight", 1.0), len(labels))
+        # Drawing comes last, since it could make a wild label look common.
+        is_unused = weights == 0
+        counted = wild_labels.without(is_unused, X, labels, units)
+        is_unused[~is_unused] = wild_labels.are_wild(*counted, rng)
+        X, labels, units = wild_labels.without(is_unused, X, labels, units)
+        if np.ptp(weights[~is_unused]):
+            rows = _drawn_by_weight(weights[~is_unused], rng)
             X, labels, units = readers.take(X, rows), labels[rows], units[rows]
-        X, labels, units = wild_labels.without(
-            wild_labels.are_wild(X, labels, units, rng), X, labels, units
-        )
         regressor, own_scale, points = point.learn(X, labels, units, self.is_automatic, rng)
         if self.is_automatic:
             return TreeModel(regressor, own_scale), points
         scale = self._scale(X, labels, points, units, tuning.groups is not None, rng)
-        return PointModel(Response([regressor]), scale), points
+        usual = 1.0 if scale is None else float(np.median(scale.of(X, points)))
+        return PointModel(Response([regressor]), scale, usual), points
 
     def _given_model(
         self, tuning: Tuning, rng: np.random.Generator
@@ -229,12 +233,15 @@ def _kept(model: Any) -> Any:
     return copy.deepcopy(model)
 
 
-def _drawn_by_weight(given: Any, count: int, rng: np.random.Generator) -> Indices:
+def _checked_weights(given: Any, count: int) -> Floats:
     weights = np.broadcast_to(arrays.floats(given, "sample_weight"), count)
     if not weights.max() > 0:
         raise ValueError("sample_weight is zero for every tuning row; give more rows some weight")
-    if np.ptp(weights) == 0:
-        return np.arange(count)
+    return weights
+
+
+def _drawn_by_weight(weights: Floats, rng: np.random.Generator) -> Indices:
+    count = len(weights)
     ends, size = np.cumsum(weights / weights.max()), max(count, min(4 * count, _LEAST_DRAWN_ROWS))
     rows: Indices = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1])
     return np.minimum(rows, count - 1)
