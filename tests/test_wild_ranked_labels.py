@@ -151,6 +151,50 @@ def test_a_rare_value_among_few_is_not_wild(template, values):
     assert (clone(template).fit(X, y).predict_distribution(X[:5]).masses() > 0).all()
 
 
+@pytest.mark.parametrize("template", [AutoCPS(), SplitCPS()], ids=repr)
+@pytest.mark.parametrize("far", [50_000, 250_000, 99_999, 9_900, 65_535, -10_000])
+def test_a_round_limit_that_recurs_stays_in_the_mean_and_a_code_does_not(template, far):
+    rng = np.random.default_rng(0)
+    X, y = rng.uniform(size=(1500, 3)), rng.gamma(2, 50, 1500)
+    y[rng.random(1500) < 0.03] = far
+    mean = clone(template).fit(X, y).predict_distribution(X[:200]).mean().mean()
+    wanted = y.mean() if far in (50_000, 250_000) else y[y != far].mean()
+    assert wanted / 3 < mean < 3 * wanted
+
+
+def test_a_common_large_label_that_the_columns_explain_stays_in_the_mean():
+    rng = np.random.default_rng(1)
+    X, y = rng.uniform(size=(2000, 3)), rng.gamma(2, 50, 2000)
+    X[:, 0] = rng.random(2000) < 0.08
+    y[(X[:, 0] == 1) & (rng.random(2000) < 0.3)] = 50_000
+    for model in AutoCPS(["forest"]), SplitCPS():
+        assert (model.fit(X, y).predict_distribution(X[:50]).masses() > 0).all()
+
+
+@pytest.mark.parametrize("name", ["kernel", "mixture", "split"])
+def test_a_few_slips_in_a_large_table_are_no_tail(name):
+    (template, table), slips = CASES[name], np.arange(2, 8) * 1e4
+    (X, y), new = table(1500), table(100, seed=1)[0]
+    clean = clone(template).fit(X, y)
+    slips = slips[: 2 if name == "split" else 6]
+    y[np.random.default_rng(0).choice(clean.tuning_indices_, len(slips))] = slips
+    dirty = with_ranked(template, X, y, [99999.0])[1]
+    found, wanted = (model.predict_distribution(new) for model in (dirty, clean))
+    assert abs(np.mean(found.mean() - wanted.mean())) < 0.3 * wanted.std().mean()
+
+
+def test_on_small_skewed_tables_the_wild_label_is_left_out_and_the_tail_is_not():
+    trimmed = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        X = rng.uniform(-2, 2, (30, 3))
+        y = np.exp(X[:, 0] + rng.normal(size=30))
+        clean, dirty = with_ranked(AutoCPS(), X, y, [99999.0])
+        assert np.median(dirty.predict(X)) < y.max()
+        trimmed += (clean.predict_distribution(X[:1]).masses() == 0).any()
+    assert trimmed <= 3
+
+
 def test_a_users_regressor_keeps_the_textbook_mean():
     X, y = smooth(400)
     _, model = with_ranked(SplitCPS(LinearRegression()), X, y, [99999.0])

@@ -264,6 +264,7 @@ def calibrator(
     starts_at_zero: bool,
     is_whole: bool,
     is_weighted: bool,
+    ordinary: Floats,
     usual_scale: float | None,
 ) -> FittedSystem: ...
 def fill_knots(

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use super::arrays::{expect, rows};
 use super::fitted::FittedSystem;
 use crate::runtime::parallel;
-use crate::systems::calibrator::{self, Base, Calibrator, FIELDS};
+use crate::systems::calibrator::{self, Base, Calibrator, Extremes, FIELDS};
 
 const ROWS_PER_TASK: usize = 4096;
 
@@ -15,17 +15,20 @@ pub fn dempster_hill() -> FittedSystem {
     FittedSystem::new(Calibrator::dempster_hill())
 }
 
-/// With no levels, each object is one knot with a scale.
+/// With no levels, each object is one knot with a scale. `ordinary` are the unranked labels that
+/// are not wild. With no `usual_scale`, no label is wild.
 #[pyfunction(name = "calibrator")]
-#[pyo3(signature = (unranked, *, levels, starts_at_zero, is_whole, is_weighted, usual_scale))]
+#[pyo3(signature = (unranked, *, levels, starts_at_zero, is_whole, is_weighted, ordinary, usual_scale))]
 pub fn new_calibrator(
     unranked: PyReadonlyArray1<'_, f64>,
     levels: Option<Vec<f64>>,
     starts_at_zero: bool,
     is_whole: bool,
     is_weighted: bool,
+    ordinary: PyReadonlyArray1<'_, f64>,
     usual_scale: Option<f64>,
 ) -> PyResult<FittedSystem> {
+    let ordinary = ordinary.as_slice()?;
     let base = match levels {
         Some(levels) => Base::quantiles(&levels, starts_at_zero, is_whole)?,
         None => Base::point(),
@@ -34,7 +37,7 @@ pub fn new_calibrator(
         base,
         is_weighted,
         unranked.as_slice()?,
-        usual_scale,
+        usual_scale.map(|scale| Extremes::of_ordinary(ordinary, scale)),
     )))
 }
 

@@ -68,11 +68,11 @@ impl Fenced {
         self.outliers.iter().map(Bag::len).sum()
     }
 
-    /// Labels between these are not wild for any row, since too many distinct ones lie beyond.
-    fn tail_ends(&self) -> (f64, f64) {
+    /// The range of the outliers, without so many distinct ones at each end.
+    fn ends_without(&self, distinct: usize) -> (f64, f64) {
         let [lows, highs] = &self.outliers;
         let (mut start, mut end) = (0, highs.len());
-        for _ in 0..MOST_WILD {
+        for _ in 0..distinct {
             if start < lows.len() {
                 let outermost = lows.nth(start);
                 start = lows.count_while(|label| label <= outermost);
@@ -163,7 +163,7 @@ impl Predictor for Fenced {
         Ok(Box::new(FencedReader {
             system: self,
             inner: self.inner.reader(plan)?,
-            tail_ends: self.tail_ends(),
+            ends: std::array::from_fn(|at| self.ends_without(MOST_WILD - at)),
             objects: Vec::new(),
         }))
     }
@@ -184,7 +184,8 @@ impl Predictor for Fenced {
 struct FencedReader<'a> {
     system: &'a Fenced,
     inner: Box<dyn Reader + 'a>,
-    tail_ends: (f64, f64),
+    /// From the inside out. Where too many outliers are wild, only the outermost count as such.
+    ends: [(f64, f64); MOST_WILD],
     objects: Vec<f64>,
 }
 
@@ -207,17 +208,20 @@ impl Reader for FencedReader<'_> {
                 listed: Vec::new(),
             };
             let limits = system.wild_limits(objects.row(at));
-            let least = limits.0.min(row.fences.0).min(self.tail_ends.0);
-            let most = limits.1.max(row.fences.1).max(self.tail_ends.1);
-            let start = lows.count_while(|label| label < least);
-            let end = highs.count_while(|label| label <= most);
-            if !are_few(start + highs.len() - end, count) {
+            let (low, high) = (limits.0.min(row.fences.0), limits.1.max(row.fences.1));
+            let few_beyond = |ends: &(f64, f64)| {
+                let (least, most) = (low.min(ends.0), high.max(ends.1));
+                let start = lows.count_while(|label| label < least);
+                let end = highs.count_while(|label| label <= most);
+                are_few(start + highs.len() - end, count).then_some(((least, most), start, end))
+            };
+            let Some((fences, start, end)) = self.ends.iter().find_map(few_beyond) else {
                 return visit(at, &mut row);
-            }
+            };
             (row.below.start, row.above.end) = (start, end);
             let mut whole = Confined {
                 inner: &mut row,
-                fences: (least, most),
+                fences,
                 outliers: &system.outliers,
                 below: 0..start,
                 above: end..highs.len(),

@@ -22,6 +22,8 @@ GAP = 4.0
 _MOST_SHARE = 0.1
 #: With fewer labels than this on a side, a gap is no surprise.
 _LEAST_SIDE = 8
+#: More wild labels than this may be a tail.
+_MOST_SLIPS = 4
 _TREES = 32
 _TREND_ROWS = 3000
 _LEAST_CORRELATION = 0.4
@@ -32,10 +34,37 @@ def are_wild(X: Table, labels: Floats, units: Indices, rng: np.random.Generator)
     is_wild = np.zeros(len(labels), dtype=bool)
     for signed in (labels, -labels):
         unexplained = (
-            far for far in beyond_gaps(signed, GAP) if not _is_explained(X, signed, far, units, rng)
+            far
+            for far in _beyond_gaps(signed, GAP)
+            if not _is_explained(X, signed, far, units, rng)
         )
         is_wild |= next(unexplained, False)
     return is_wild
+
+
+def are_far(labels: Floats, gap: float = GAP) -> Mask:
+    """The labels that lie far beyond all others, whatever the columns say."""
+    is_far = np.zeros(len(labels), dtype=bool)
+    for signed in (labels, -labels) if len(labels) else ():
+        is_far |= next(_beyond_gaps(signed, gap), False)
+    return is_far
+
+
+def are_a_tail(labels: Floats, is_wild: Mask, total: int | None) -> bool:
+    """Whether wild labels are so many that the ranked rows can give their mean.
+
+    `total` counts those rows too. A stream has none, and ranks as many as come.
+    """
+    values, repeats = np.unique(labels[is_wild], return_counts=True)
+    count = int(np.where(list(map(_is_round_amount, values)), repeats, 1).sum())
+    is_expected = total is None or count * (total - len(labels)) >= len(labels)
+    return count > _MOST_SLIPS and is_expected
+
+
+def _is_round_amount(label: float) -> bool:
+    """Such as a policy's limit of 250,000. Any other value that recurs is taken for a code."""
+    digits = f"{label:.0f}".rstrip("0")
+    return 0 < label < 1e12 and label.is_integer() and len(digits) <= 2 and digits[0] != "9"
 
 
 def without(
@@ -45,7 +74,7 @@ def without(
     return readers.take(X, rows) if is_wild.any() else X, labels[rows], units[rows]
 
 
-def beyond_gaps(labels: Floats, gap: float) -> Iterator[Mask]:
+def _beyond_gaps(labels: Floats, gap: float) -> Iterator[Mask]:
     """For each gap in the upper tail, from the innermost on, the labels above it."""
     low, median, high = np.quantile(labels, [0.1, 0.5, 0.9])
     side, reach = np.sort(labels[labels > median]), high - low

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._types import Floats, Indices
-from .wild_labels import beyond_gaps
+from .wild_labels import are_far
 
 #: A sentinel is repeated in at least this many rows, and in at most this share of them.
 _LEAST_REPEATS, _MOST_SHARE = 3, 0.4
@@ -43,9 +43,7 @@ def tame(columns: Floats, labels: Floats) -> None:
     for at in _long_tailed(columns):
         column = columns[:, at]
         own = column[~np.isnan(column)]
-        is_far = np.zeros(len(own), dtype=bool)
-        for signed in own / 4, own / -4:
-            is_far |= next(beyond_gaps(signed, _GAP), False)
+        is_far = are_far(own / 4, _GAP)
         if is_far.any():
             near = own[~is_far].min(), own[~is_far].max()
             if not _is_followed(column, near, labels):

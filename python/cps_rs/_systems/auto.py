@@ -59,7 +59,7 @@ class _Recipe(CalibratorRecipe):
             kernel := full_kernel.worth_having(learned, tuning, is_wild)
         ):
             return full_kernel.build(self.reader, kernel, encoder, features, tuning, is_wild, rng)
-        return self.calibrate(learned.mixture, tuning, labels, None, rng)
+        return self.calibrate(learned.mixture, tuning, is_wild, None, rng)
 
 
 @public

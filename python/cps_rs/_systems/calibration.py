@@ -13,11 +13,11 @@ from .._input import arrays, checks, groups, seeds, tables
 from .._input.columns import positions_of
 from .._input.readers import Reader
 from .._learners import labels as label_facts
-from .._learners import ratio
+from .._learners import ratio, wild_labels
 from .._learners.bases import GROUP, KNOTS, UNIFORM, WEIGHT, BaseModel
 from .._learners.encoder import TableEncoder
 from .._learners.training import units_of
-from .._types import Floats, Seed, Table
+from .._types import Floats, Mask, Seed, Table
 from . import splitting
 from .base import ConformalPredictiveSystem
 from .parts import Encoder, Recipe, Tuning
@@ -146,19 +146,20 @@ class CalibratorRecipe(Recipe):
         self,
         model: BaseModel,
         tuning: Tuning,
-        usual_labels: Floats,
+        is_wild: Mask,
         middles: Floats | None,
         rng: np.random.Generator,
     ) -> tuple[_core.FittedSystem, Encoder]:
-        """`usual_labels` decide whether labels are counts, or start at zero. `middles` are the
-        tuning rows' out-of-fold predictions, if there are any."""
+        """`middles` are the tuning rows' out-of-fold predictions, if there are any."""
         labels, weights = tuning.labels, self._ratio(tuning, rng)
+        usual = labels[~is_wild]
         system = _core.calibrator(
             labels,
             levels=model.levels,
-            starts_at_zero=label_facts.starts_at_zero(usual_labels),
-            is_whole=label_facts.are_counts(usual_labels),
+            starts_at_zero=label_facts.starts_at_zero(usual),
+            is_whole=label_facts.are_counts(usual),
             is_weighted=weights is not None,
+            ordinary=labels if wild_labels.are_a_tail(labels, is_wild, tuning.total) else usual,
             usual_scale=model.usual_scale,
         )
         bins: PredictionBins | FunctionBins | ColumnBins | None = None

@@ -19,7 +19,7 @@ from .._learners.kernel.settings import EXACT_ROWS
 from .._learners.members import KernelMember
 from .._learners.mixture import Learned
 from .._learners.smooth import AUTOMATIC
-from .._learners.wild_labels import GAP
+from .._learners.wild_labels import GAP, are_a_tail
 from .._types import Floats, Mask, Table
 from .parts import Encoder, Tuning
 
@@ -34,10 +34,8 @@ _LOW_DEVIATION = 0.1
 _LEAST_BODY = 0.7
 #: A label this many ranges beyond the warped tuning labels is ranked, but kept out of the fit.
 _FENCE = 1.5
-#: Few rows say little about the errors. No label is wild within this many deviations, over n.
-_LEAST_REACH = 50.0
-#: More wild labels than this that differ are a tail, whose mean only the mixture keeps.
-_MOST_WILD = 4
+#: With fewer tuning rows than this, their errors and range say little about what is wild.
+_FEW_ROWS = 50
 
 
 def worth_having(learned: Learned, tuning: Tuning, is_wild: Mask) -> KernelMember | None:
@@ -46,7 +44,7 @@ def worth_having(learned: Learned, tuning: Tuning, is_wild: Mask) -> KernelMembe
     labels, total = tuning.labels[~is_wild], tuning.total
     if not kernels or total is None or total > _MOST_ROWS:
         return None
-    if len(np.unique(tuning.labels[is_wild])) > _MOST_WILD:
+    if are_a_tail(tuning.labels, is_wild, total):
         return None
     if label_facts.has_atom(labels) or label_facts.are_counts(labels, _SMALL_COUNTS):
         return None
@@ -66,6 +64,11 @@ def worth_having(learned: Learned, tuning: Tuning, is_wild: Mask) -> KernelMembe
     # The mixture chose its weights on the rows that judged it.
     allowance = (total / len(labels)) ** rate * (1 + 5 / len(labels))
     return kernels[0] if learned.kernel_ratio < allowance else None
+
+
+def _doubt(rows: int) -> float:
+    """How many deviations off any label may be, for all that so many tuning rows can tell."""
+    return max(_FEW_ROWS / rows, (_FEW_ROWS / rows) ** 2)
 
 
 @_saving.part("full_kernel_encoder")
@@ -94,7 +97,7 @@ class _FullKernelEncoder(Encoder):
         if self.wild_limits is None:
             return objects
         largest_errors = np.abs(self.member.errors).max() * scales
-        reach = np.maximum(GAP * largest_errors, _LEAST_REACH / len(model.centres))
+        reach = np.maximum(GAP * largest_errors, _doubt(len(model.centres)))
         limits = model.space.warp.backward(np.column_stack([centres - reach, centres + reach]))
         return np.hstack([objects, limits.clip(*self.wild_limits)])
 
@@ -119,7 +122,7 @@ def build(
     low, high = space.warp.backward(label_facts.widened_range(space.warp.forward(labels), _FENCE))
     fences = max(low, 0.0) if label_facts.starts_at_zero(labels) else low, high
     median = float(np.median(labels))
-    reach = GAP * float(np.abs(labels - median).max())
+    reach = (GAP + _doubt(len(labels))) * float(np.abs(labels - median).max())
     encoder = _FullKernelEncoder(reader, table, member, (median - reach, median + reach))
     if is_wild.any():
         wild = table.features(readers.take(tuning.batch, np.flatnonzero(is_wild)))

@@ -23,14 +23,19 @@ const HASH: u64 = (1 << 10) - 1;
 const IS_USED: u64 = HASH + 1;
 const SAVED: &str = "extremes";
 
-/// The largest distances of distinct labels from their predictions, in units of their rows' scales.
-/// They are in falling order, and the order of arrival has no effect.
-#[derive(Clone, Copy, Default)]
-pub struct Extremes([u64; MOST_WILD + ENOUGH_ORDINARY]);
+/// Distances of labels from their predictions, in units of their rows' scales.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Extremes {
+    /// The largest of distinct labels, in falling order. The order of arrival has no effect.
+    entries: [u64; MOST_WILD + ENOUGH_ORDINARY],
+    /// The largest of a label that is known to be ordinary.
+    ordinary: f64,
+}
 
 impl Extremes {
-    /// Labels that have no predictions are measured from their median.
-    pub fn of_unranked(labels: &[f64], usual_scale: f64) -> Self {
+    /// These labels have no predictions, so they are measured from their median.
+    pub fn of_ordinary(labels: &[f64], usual_scale: f64) -> Self {
         let mut extremes = Self::default();
         if !labels.is_empty() {
             let median = *(labels.to_vec())
@@ -38,47 +43,52 @@ impl Extremes {
                 .1;
             (labels.iter()).for_each(|&label| extremes.include(label, median, usual_scale));
         }
+        extremes.ordinary = extremes.distance(0);
         extremes
+    }
+
+    fn distance(&self, at: usize) -> f64 {
+        f64::from_bits(self.entries[at] & DISTANCE)
     }
 
     #[inline]
     pub fn include(&mut self, label: f64, prediction: f64, scale: f64) {
         let distance = ((label - prediction) / scale).abs().min(f64::MAX);
         let entry = distance.to_bits() & DISTANCE | IS_USED | mix((label + 0.0).to_bits()) & HASH;
-        let last = self.0.len() - 1;
-        if entry > self.0[last] {
+        let last = self.entries.len() - 1;
+        if entry > self.entries[last] {
             let is_same_label = |other: &u64| (other ^ entry) & !DISTANCE == 0;
-            let place = self.0.iter().position(is_same_label).unwrap_or(last);
-            self.0[place] = self.0[place].max(entry);
-            self.0.sort_unstable_by(|one, other| other.cmp(one));
+            let place = self.entries.iter().position(is_same_label).unwrap_or(last);
+            self.entries[place] = self.entries[place].max(entry);
+            self.entries.sort_unstable_by(|one, other| other.cmp(one));
         }
     }
 
     /// The distance beyond which a label is wild, if any of so many rows has such a label.
     pub fn limit(&self, rows: usize) -> Option<f64> {
-        let distinct = self.0.partition_point(|&entry| entry > 0);
-        let distance = |at: usize| f64::from_bits(self.0[at] & DISTANCE);
+        let distinct = self.entries.partition_point(|&entry| entry > 0);
         let limit_after = |wild: usize| {
             let gap = match distinct.saturating_sub(wild) {
                 ENOUGH_ORDINARY.. => GAP,
                 2.. => WIDE_GAP,
                 _ => return None,
             };
-            Some(gap * distance(wild)).filter(|&limit| 0.0 < limit && limit < distance(wild - 1))
+            let limit = gap * self.distance(wild).max(self.ordinary);
+            (0.0 < limit && limit < self.distance(wild - 1)).then_some(limit)
         };
         ((1..=MOST_WILD).rev().find_map(limit_after)).filter(|_| rows >= LEAST_ROWS)
     }
 
     pub fn save(&self, state: State) -> State {
-        state.with(SAVED, self.0.map(f64::from_bits))
+        state.with(SAVED, bytemuck::cast_slice::<_, f64>(&[*self]))
     }
 
     pub fn restore(state: &State) -> Result<Option<Self>> {
         if !state.arrays.contains_key(SAVED) {
             return Ok(None);
         }
-        let entries = bytemuck::cast_slice::<_, u64>(state.numbers(SAVED)?).try_into();
-        Ok(Some(Self(entries.map_err(|_| damaged(SAVED))?)))
+        let saved = bytemuck::try_pod_read_unaligned(bytemuck::cast_slice(state.numbers(SAVED)?));
+        saved.map(Some).map_err(|_| damaged(SAVED))
     }
 }
 

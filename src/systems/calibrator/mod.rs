@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 pub use base::{Base, FIELDS, GROUP, ROUNDING, SCALE, UNIFORM, WEIGHT};
+pub use extremes::Extremes;
 
 use super::System;
 use super::state::State;
@@ -24,7 +25,6 @@ use crate::numeric::rows::Rows;
 use crate::numeric::sort;
 use crate::runtime::{interrupt, memory};
 use base::{Knots, Score, Zone};
-use extremes::Extremes;
 use pool::{Additions, Pool, Sizes};
 
 pub const KIND: &str = "calibrator";
@@ -81,9 +81,14 @@ impl Calibrator {
         }
     }
 
-    /// `unranked` are the labels of the rows that fitted the base. With their `usual_scale`, the
-    /// crisp distribution leaves wild labels out.
-    pub fn new(base: Base, is_weighted: bool, unranked: &[f64], usual_scale: Option<f64>) -> Self {
+    /// `unranked` are the labels of the rows that fitted the base. Given `extremes`, the crisp
+    /// distribution leaves wild labels out.
+    pub fn new(
+        base: Base,
+        is_weighted: bool,
+        unranked: &[f64],
+        extremes: Option<Extremes>,
+    ) -> Self {
         let mut labels = LabelSums::default();
         unranked
             .iter()
@@ -94,7 +99,7 @@ impl Calibrator {
             is_weighted,
             seen: unranked.len(),
             labels,
-            extremes: usual_scale.map(|scale| Extremes::of_unranked(unranked, scale)),
+            extremes,
             pools: BTreeMap::new(),
             all_scores: Arc::default(),
         }

@@ -12,7 +12,7 @@ from ... import _core
 from ..._input import arrays, checks, readers, seeds
 from ..._learners import point, regressors, training, wild_labels
 from ..._learners.bases import LEVELS, BaseModel
-from ..._types import Floats, Indices, Table
+from ..._types import Floats, Indices, Mask, Table
 from .. import splitting
 from ..calibration import WARM_UP_ROWS, CalibratorRecipe, check_table
 from ..parts import Encoder, Tuning
@@ -134,15 +134,21 @@ class SplitRecipe(CalibratorRecipe):
                 f"{next(iter(tuning.keywords))} is given, but the estimator is prefit, so nothing "
                 "is trained with it; to weigh the calibration rows, use likelihood_ratio"
             )
-        model, middles = (self._own_model if self.is_default else self._given_model)(tuning, rng)
-        return self.calibrate(model, tuning, tuning.labels, middles, rng)
+        middles: Floats | None
+        if self.is_default:
+            model, middles, is_wild = self._own_model(tuning, rng)
+        else:
+            model, middles = self._given_model(tuning, rng)
+            is_wild = wild_labels.are_far(tuning.labels)
+        return self.calibrate(model, tuning, is_wild, middles, rng)
 
     def _response(self, models: list[Any]) -> Response:
         return Response(models, self.method, dict(self.parameters))
 
     def _own_model(
         self, tuning: Tuning, rng: np.random.Generator
-    ) -> tuple[BaseModel, Floats | None]:
+    ) -> tuple[BaseModel, Floats, Mask]:
+        """The model, its out-of-fold predictions, and which labels are wild."""
         X, labels, units = (
             tuning.batch,
             tuning.labels,
@@ -157,16 +163,17 @@ class SplitRecipe(CalibratorRecipe):
         is_unused = weights == 0
         counted = wild_labels.without(is_unused, X, labels, units)
         is_unused[~is_unused] = wild_labels.are_wild(*counted, rng)
+        is_wild = is_unused & ((weights > 0) | wild_labels.are_far(labels))
         X, labels, units = wild_labels.without(is_unused, X, labels, units)
         if np.ptp(weights[~is_unused]):
             rows = _drawn_by_weight(weights[~is_unused], rng)
             X, labels, units = readers.take(X, rows), labels[rows], units[rows]
         regressor, own_scale, points = point.learn(X, labels, units, self.is_automatic, rng)
         if self.is_automatic:
-            return TreeModel(regressor, own_scale), points
+            return TreeModel(regressor, own_scale), points, is_wild
         scale = self._scale(X, labels, points, units, tuning.groups is not None, rng)
         usual = 1.0 if scale is None else float(np.median(scale.of(X, points)))
-        return PointModel(Response([regressor]), scale, usual), points
+        return PointModel(Response([regressor]), scale, usual), points, is_wild
 
     def _given_model(
         self, tuning: Tuning, rng: np.random.Generator
