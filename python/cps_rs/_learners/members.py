@@ -159,6 +159,7 @@ class Fit(NamedTuple):
     means: Floats
     quantiles: Floats | None = None
     #: How much larger its errors will be than these, because it chose settings on these rows.
+    #: Below 1, it gives the member the benefit of the doubt.
     optimism: float = 1.0
     scales: Floats | None = None
 
@@ -245,7 +246,8 @@ class Members:
 def _fit_constant(rows: Rows) -> Fit:
     count, quantiles = len(rows.labels), np.quantile(rows.labels, LEVELS, method="inverted_cdf")
     judged = np.tile(quantiles, (len(rows.judged), 1))
-    return Fit("forest", ConstantMember(quantiles), np.zeros(count), judged, 1 + 2 / count)
+    # On few rows, one of the many other members often looks better by chance.
+    return Fit("forest", ConstantMember(quantiles), np.zeros(count), judged, 1 - 1 / (count + 1))
 
 
 def _fit_linear(rows: Rows) -> Fit:
