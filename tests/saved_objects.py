@@ -38,6 +38,11 @@ def numeric_frame(rows, seed=0):
     return pd.DataFrame(X, columns=["x", "elm"]), y
 
 
+def with_wild_label(model):
+    X, y = frame(60)
+    return model.fit(X, y).partial_fit(X[:1], [99999.0])
+
+
 def logged(regressor):
     model = TransformedTargetRegressor(regressor, func=np.log, inverse_func=np.exp)
     return cps_rs.predict_distribution(model.fit(*numbers(120)), numbers(8, seed=1)[0])
@@ -107,6 +112,8 @@ MODELS = {
         dated,
     ),
     "auto_small": (lambda: cps_rs.AutoCPS(["kernel"]).fit(*frame(60)), frame),
+    "auto_small_wild": (lambda: with_wild_label(cps_rs.AutoCPS(["kernel"])), frame),
+    "auto_forest_wild": (lambda: with_wild_label(cps_rs.AutoCPS(["forest"])), frame),
     "auto_shifted": (shifted, frame),
 }
 OTHERS = {

@@ -30,7 +30,7 @@ _RANK, _LEADING_RANK = 1000, 2400
 #: The rough kernel's error over that of its best rival.
 _CLEAR_LEAD, _LEAD, _NEAR, _HOPEFUL = 0.8, 0.97, 1.1, 1.3
 #: In deviations of the warped labels.
-_LOW_ERROR = 0.06
+_LOW_ERROR = 0.25
 #: No mean lies further out than this, in deviations of the warped labels.
 _FARTHEST = 1e6
 

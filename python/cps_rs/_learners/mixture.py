@@ -25,7 +25,7 @@ from .training import Training
 #: Rows that are predicted at once, which bounds the memory.
 _BLOCK_ROWS = 4096
 #: The share of columns that the forests around the stack try at each node.
-_TRIED_SHARE = 0.6
+_TRIED_SHARE = 0.9
 #: The deviation of the stack's errors over that of the labels.
 _WEAK_FIT = 0.8
 #: The outer quantiles already lie far out, so the tails beyond them are short.

@@ -116,7 +116,10 @@ class KernelRidge(NamedTuple):
 
     def predict(self, features: Floats, is_training: bool = False) -> Floats:
         """Each row's warped prediction, and the scale of its error."""
-        objects, out = self.space.objects(features), np.empty((len(features), 2))
+        return self.predict_objects(self.space.objects(features), is_training)
+
+    def predict_objects(self, objects: Floats, is_training: bool = False) -> Floats:
+        out = np.empty((len(objects), 2))
         _core.predict_kernel_ridge(
             self.space.kernel,
             None if is_training else np.ascontiguousarray(objects[:, :-1]),

@@ -87,11 +87,13 @@ class _FullKernelEncoder(Encoder):
 
     def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
         features, model = self.table.features(batch), self.member.model
-        objects, (centres, scales) = model.space.objects(features), model.predict(features).T
+        objects = model.space.objects(features)
+        centres, scales = model.predict_objects(objects).T
         if filled := self.table.filled(features):
             is_odd, copies = filled
-            own = model.space.objects(copies).reshape(FILL_INS, -1, objects.shape[1]).mean(axis=0)
-            spreads = model.predict(copies)[:, 0].reshape(FILL_INS, -1).var(axis=0)
+            copies = model.space.objects(copies)
+            own = copies.reshape(FILL_INS, -1, objects.shape[1]).mean(axis=0)
+            spreads = model.predict_objects(copies)[:, 0].reshape(FILL_INS, -1).var(axis=0)
             own[:, -1] = np.sqrt(own[:, -1] ** 2 + spreads / self.member.deviation**2)
             objects[is_odd], scales[is_odd] = own, np.hypot(scales[is_odd], own[:, -1])
         if self.wild_limits is None:
