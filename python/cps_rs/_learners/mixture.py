@@ -187,7 +187,7 @@ def learn(
     flat = _core.crps_products(listed, own_labels[judged], levels=LEVELS)
     products = np.reshape(flat, (len(offered), -1)) / len(judged) * np.outer(optimism, optimism)
     mixed = np.zeros(len(fits) + 3)
-    mixed[offered] = weights.least_quadratic(products, 6 / min(len(judged), own.unit_count))
+    mixed[offered] = weights.least_quadratic(products, 3 / min(len(judged), own.unit_count))
     contributions = dict.fromkeys((fit.name for fit in fits), 0.0)
     for fit, share, weight in zip(fits, shares, mixed, strict=False):
         contributions[fit.name] += float(weight + share * mixed[-3:].sum())
