@@ -195,6 +195,12 @@ def test_on_small_skewed_tables_the_wild_label_is_left_out_and_the_tail_is_not()
     assert trimmed <= 3
 
 
+@pytest.mark.parametrize("scale", [lambda X: None, lambda X: ["wide"] * len(X)])
+def test_a_scale_that_gives_no_numbers_is_named(scale):
+    with pytest.raises(ValueError, match="the scale"):
+        SplitCPS(scale=scale).fit(*smooth(100))
+
+
 def test_a_users_regressor_keeps_the_textbook_mean():
     X, y = smooth(400)
     _, model = with_ranked(SplitCPS(LinearRegression()), X, y, [99999.0])

@@ -172,8 +172,8 @@ class SplitRecipe(CalibratorRecipe):
         if self.is_automatic:
             return TreeModel(regressor, own_scale), points, is_wild
         scale = self._scale(X, labels, points, units, tuning.groups is not None, rng)
-        usual = 1.0 if scale is None else float(np.median(scale.of(X, points)))
-        return PointModel(Response([regressor]), scale, usual), points, is_wild
+        scales = 1.0 if scale is None else arrays.floats(scale.of(X, points), "the scale")
+        return PointModel(Response([regressor]), scale, float(np.median(scales))), points, is_wild
 
     def _given_model(
         self, tuning: Tuning, rng: np.random.Generator
