@@ -55,6 +55,8 @@ def are_a_tail(labels: Floats, is_wild: Mask, total: int | None) -> bool:
 
     `total` counts those rows too. A stream has none, and ranks as many as come.
     """
+    if not is_wild.any():
+        return False
     values, repeats = np.unique(labels[is_wild], return_counts=True)
     count = int(np.where(list(map(_is_round_amount, values)), repeats, 1).sum())
     is_expected = total is None or count * (total - len(labels)) >= len(labels)
@@ -68,10 +70,10 @@ def _is_round_amount(label: float) -> bool:
 
 
 def without(
-    is_wild: Mask, X: Table, labels: Floats, units: Indices
+    is_left_out: Mask, X: Table, labels: Floats, units: Indices
 ) -> tuple[Table, Floats, Indices]:
-    rows = np.flatnonzero(~is_wild)
-    return readers.take(X, rows) if is_wild.any() else X, labels[rows], units[rows]
+    rows = np.flatnonzero(~is_left_out)
+    return readers.take(X, rows) if is_left_out.any() else X, labels[rows], units[rows]
 
 
 def _beyond_gaps(labels: Floats, gap: float) -> Iterator[Mask]:

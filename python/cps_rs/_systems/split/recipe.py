@@ -139,7 +139,9 @@ class SplitRecipe(CalibratorRecipe):
             model, middles, is_wild = self._own_model(tuning, rng)
         else:
             model, middles = self._given_model(tuning, rng)
-            is_wild = wild_labels.are_far(tuning.labels)
+            is_wild = np.zeros(len(tuning.labels), dtype=bool)
+            if model.usual_scale is not None:
+                is_wild = wild_labels.are_far(tuning.labels)
         return self.calibrate(model, tuning, is_wild, middles, rng)
 
     def _response(self, models: list[Any]) -> Response:
@@ -160,10 +162,13 @@ class SplitRecipe(CalibratorRecipe):
             )
         weights = _checked_weights(tuning.keywords.get("sample_weight", 1.0), len(labels))
         # Drawing comes last, since it could make a wild label look common.
-        is_unused = weights == 0
-        counted = wild_labels.without(is_unused, X, labels, units)
-        is_unused[~is_unused] = wild_labels.are_wild(*counted, rng)
-        is_wild = is_unused & ((weights > 0) | wild_labels.are_far(labels))
+        is_weightless = weights == 0
+        is_wild = (
+            wild_labels.are_far(labels) if is_weightless.any() else np.zeros_like(is_weightless)
+        )
+        counted = wild_labels.without(is_weightless, X, labels, units)
+        is_wild[~is_weightless] = wild_labels.are_wild(*counted, rng)
+        is_unused = is_wild | is_weightless
         X, labels, units = wild_labels.without(is_unused, X, labels, units)
         if np.ptp(weights[~is_unused]):
             rows = _drawn_by_weight(weights[~is_unused], rng)
