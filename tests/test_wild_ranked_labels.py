@@ -172,12 +172,14 @@ def test_a_common_large_label_that_the_columns_explain_stays_in_the_mean():
 
 
 @pytest.mark.parametrize("name", ["kernel", "mixture", "split"])
-def test_a_few_slips_in_a_large_table_are_no_tail(name):
+@pytest.mark.parametrize("are_first", [True, False])
+def test_a_few_slips_in_a_large_table_are_no_tail(name, are_first):
     (template, table), slips = CASES[name], np.arange(2, 8) * 1e4
     (X, y), new = table(1500), table(100, seed=1)[0]
     clean = clone(template).fit(X, y)
     slips = slips[: 2 if name == "split" else 6]
-    y[np.random.default_rng(0).choice(clean.tuning_indices_, len(slips))] = slips
+    drawn = np.random.default_rng(0).choice(clean.tuning_indices_, len(slips))
+    y[clean.tuning_indices_[: len(slips)] if are_first else drawn] = slips
     dirty = with_ranked(template, X, y, [99999.0])[1]
     found, wanted = (model.predict_distribution(new) for model in (dirty, clean))
     assert abs(np.mean(found.mean() - wanted.mean())) < 0.3 * wanted.std().mean()

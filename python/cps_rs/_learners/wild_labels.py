@@ -24,7 +24,7 @@ _MOST_SHARE = 0.1
 _LEAST_SIDE = 8
 #: More wild labels than this may be a tail.
 _MOST_SLIPS = 4
-_TREES = 32
+_TREES = 96
 _TREND_ROWS = 3000
 _LEAST_CORRELATION = 0.4
 
@@ -105,7 +105,8 @@ def _is_explained(
     if len(np.unique(units[rows])) < 2:
         return False
     found = trees.grow_forest(training, marks, _TREES, 1).out_of_bag(rows, trees.NO_LEVELS).mean()
-    return bool(found > 3 * marks.mean() + 0.5 / len(rows))
+    # Among several far rows, two are often neighbours by chance. One such pair must not suffice.
+    return bool(found > 3 * marks.mean() + min(0.25, 1 / len(rows)))
 
 
 def _end_a_trend(features: Floats, labels: Floats, is_far: Mask, rows: Indices) -> bool:
