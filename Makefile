@@ -1,20 +1,23 @@
 # Each target sets up what it needs, given Python and Rust.
 PYTHON ?= python3
 VENV ?= .venv
+PEERS ?= .venv-peers
+PEER_PYTHON := PYTHONPATH=$(abspath python) $(abspath $(PEERS))/bin/python
 BIN := $(abspath $(VENV))/bin
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(BIN)/python
 
-# Older OpenBLAS builds need these two on some processors, but they slow NumPy down.
+# These two pin OpenBLAS to a slow kernel, which would flatter us beside NumPy.
 BENCHMARK := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u RAYON_NUM_THREADS
 CORES = $(shell getconf _NPROCESSORS_ONLN)
 BENCHMARKS ?= lspm online split universal_speed kernel
 
-.PHONY: build demo test lint docs dist test-dist test-oldest bench bench-breadth bench-quality bench-sweep
+.PHONY: build peers demo test test-peers lint docs dist test-dist test-free-threaded
+.PHONY: bench bench-breadth bench-quality bench-sweep
 
 $(VENV)/ready:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet 'pip>=25.1' 'maturin>=1.9.4,<2'
+	$(BIN)/python -m pip install --quiet 'pip>=26.2'
 	touch $@
 
 # One stamp for each dependency group of pyproject.toml.
@@ -22,7 +25,17 @@ $(VENV)/group-%: pyproject.toml $(VENV)/ready
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
 
-build: $(VENV)/ready
+# The peers that hold pandas back get an environment of their own, which imports this checkout.
+$(PEERS)/ready: pyproject.toml
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet 'pip>=26.2'
+	$(PEERS)/bin/python -m pip install --quiet --only-deps .
+	$(PEERS)/bin/python -m pip install --quiet --group all-peers
+	touch $@
+
+peers: build $(PEERS)/ready
+
+build: $(VENV)/group-build
 	$(BIN)/maturin develop --release --locked --quiet
 
 demo: build $(VENV)/group-demo
@@ -30,7 +43,10 @@ demo: build $(VENV)/group-demo
 
 test: build $(VENV)/group-test $(VENV)/group-peers
 	cargo test --locked --quiet
-	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto -m 'not all_peers'
+
+test-peers: peers
+	OMP_NUM_THREADS=1 $(PEER_PYTHON) -m pytest --quiet -m all_peers tests/test_wrapped_models.py tests/test_docs.py tests/test_examples.py
 
 lint: build $(VENV)/group-test $(VENV)/group-lint
 	cargo fmt --check
@@ -41,7 +57,7 @@ lint: build $(VENV)/group-test $(VENV)/group-lint
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml cps_rs._core
 
 docs: build $(VENV)/group-docs
-	$(BIN)/mkdocs build --quiet --strict
+	$(BIN)/zensical build --strict
 
 # The wheel is built from the sdist, which shows that the sdist is complete.
 dist: $(VENV)/group-dist
@@ -49,28 +65,30 @@ dist: $(VENV)/group-dist
 	PATH="$(BIN):$$PATH" maturin build --release --sdist --zig --compatibility manylinux2014 --out dist
 
 test-dist: dist
-	scripts/test-wheel.sh $(PYTHON)
+	scripts/test-wheel.sh $(PYTHON) dist demo examples/demo.py
 
-# Give it the oldest supported Python: make test-oldest OLDEST_PYTHON=/path/to/python3.10
-OLDEST_PYTHON ?= python3.10
-test-oldest: dist
-	scripts/test-wheel.sh $(OLDEST_PYTHON) oldest
+# make test-free-threaded FREE_PYTHON=/path/to/python3.14t
+FREE_PYTHON ?= python3.14t
+test-free-threaded: $(VENV)/group-build
+	rm -rf target/free-threaded
+	$(BIN)/maturin build --release --locked --quiet --interpreter $(FREE_PYTHON) --out target/free-threaded
+	scripts/test-wheel.sh $(FREE_PYTHON) target/free-threaded runner -m pytest --quiet tests/test_processes.py
 
-bench: build $(VENV)/group-bench
+bench: peers
 	for threads in 1 $(CORES); do for name in $(BENCHMARKS); do \
-		$(BENCHMARK) OMP_NUM_THREADS=$$threads $(BIN)/python benchmarks/$$name.py || exit; \
+		$(BENCHMARK) OMP_NUM_THREADS=$$threads $(PEER_PYTHON) benchmarks/$$name.py || exit; \
 	done; done
 
-bench-breadth: build $(VENV)/group-bench
-	$(BENCHMARK) OMP_NUM_THREADS=1 $(BIN)/python benchmarks/breadth.py
-	$(BENCHMARK) OMP_NUM_THREADS=1 $(BIN)/python benchmarks/floors.py
-	$(BENCHMARK) $(BIN)/python benchmarks/scale.py
+bench-breadth: peers
+	$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/breadth.py
+	$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/floors.py
+	$(BENCHMARK) $(PEER_PYTHON) benchmarks/scale.py
 
 # DATA is a folder of regression sets; see docs/performance.md.
-bench-quality: build $(VENV)/group-bench
+bench-quality: peers
 	for name in auto calibrator groups_and_shift adaptive split universal_quality sharpness kernel_small drift; do \
-		$(BENCHMARK) OMP_NUM_THREADS=1 $(BIN)/python benchmarks/$$name.py $(DATA) || exit; \
+		$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/$$name.py $(DATA) || exit; \
 	done
 
-bench-sweep: build $(VENV)/group-bench
-	$(BENCHMARK) OMP_NUM_THREADS=1 $(BIN)/python benchmarks/sweep.py
+bench-sweep: peers
+	$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/sweep.py

@@ -1,6 +1,4 @@
 site_name: cps_rs
-theme:
-  name: readthedocs
 
 nav:
   - Start: index.md

@@ -85,7 +85,7 @@ class Column(RegressorMixin, BaseEstimator):
     def __init__(self, position: int) -> None:
         self.position = position
 
-    def fit(self, X: Floats, y: Floats) -> "Column":
+    def fit(self, X: Floats, y: Floats) -> Column:
         self.fitted_ = True
         return self
 

@@ -67,8 +67,8 @@ def delays(runs: int = 21, horizon: int = 5000) -> None:
     harness.table(f"Median steps from a change to the alarm, of {runs} runs", "change", *columns)
     for name, (shift, spread) in CHANGES.items():
         pits = stats.norm.cdf(rng.normal(shift, spread, size=(runs, horizon)))
-        found = [list(map(our_delay, before, pits)) for before in monitors.values()]
-        found.append(list(map(jumper_delay, quiet[10**4], pits)))
+        found = [list(map(our_delay, before, pits, strict=False)) for before in monitors.values()]
+        found.append(list(map(jumper_delay, quiet[10**4], pits, strict=False)))
         medians = np.median(found, axis=1)
         harness.row(name, *(f"{at:,.0f}" if at <= horizon else f"> {horizon:,}" for at in medians))
 

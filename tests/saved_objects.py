@@ -1,7 +1,7 @@
 """The objects behind the fixtures in `saved/*/other`, and what each must say once it is loaded.
 
-Run this file as a script to write the fixtures of the installed format version, with the oldest
-supported libraries: they cannot read what later ones pickle. Old fixtures are never redone.
+Run this file as a script to write the fixtures of the installed format version. Old ones are never
+redone.
 """
 
 import pickle

@@ -62,7 +62,7 @@ def agrees(quoted, printed):
     """
     if NUMBER.sub(" # ", quoted).split() != NUMBER.sub(" # ", printed).split():
         return False
-    near = list(map(is_near, NUMBER.findall(quoted), NUMBER.findall(printed)))
+    near = list(map(is_near, NUMBER.findall(quoted), NUMBER.findall(printed), strict=False))
     return near.count(False) <= len(near) / 5
 
 
@@ -74,7 +74,12 @@ def test_a_quotation_may_differ_only_slightly():
     assert not agrees("low -5", "low 5")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def marked(page):
+    needs_all_peers = "from ngboost" in page.read_text("utf-8")
+    return pytest.param(page, id=page.name, marks=[pytest.mark.all_peers] * needs_all_peers)
+
+
+@pytest.mark.parametrize("page", list(map(marked, PAGES)))
 def test_a_page_runs_and_prints_what_it_quotes(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     try:

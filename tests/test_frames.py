@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from cps_rs import (
     LSPM,
@@ -25,20 +26,14 @@ from sklearn.base import clone
 
 from systems import SYSTEMS, WRAPPERS, answers, data, every_system, make
 
-
-def arrow():
-    # Its newest versions cannot be imported beside the oldest NumPy.
-    return pytest.importorskip("pyarrow", exc_type=ImportError)
-
-
 OWN_READERS = [name for name in SYSTEMS if name not in WRAPPERS]
 MIXED = [SplitCPS(), AutoCPS(["forest"]), UniversalCPS()]
 CONTAINERS = {
     "dict": dict,
     "records": lambda columns: pd.DataFrame(columns).to_dict("records"),
     "polars": pl.DataFrame,
-    "arrow": lambda columns: arrow().table(columns),
-    "batch": lambda columns: arrow().RecordBatch.from_pydict(columns),
+    "arrow": lambda columns: pa.table(columns),
+    "batch": lambda columns: pa.RecordBatch.from_pydict(columns),
 }
 
 
@@ -108,7 +103,7 @@ def test_a_null_is_named_where_numbers_are_needed(kind, n):
 
 
 @pytest.mark.parametrize(
-    "vector", [pl.Series, lambda y: arrow().array(y), lambda y: arrow().chunked_array([y])]
+    "vector", [pl.Series, lambda y: pa.array(y), lambda y: pa.chunked_array([y])]
 )
 def test_a_null_label_is_named(vector):
     with pytest.raises(ValueError, match="y has NaN at row 1"):
@@ -142,7 +137,7 @@ def test_zoned_times_are_the_same_instants_in_any_table(kind, zone, n):
     times = [datetime.datetime.fromtimestamp(at, ZoneInfo(zone)) for at in seconds.tolist()]
     makers = {
         "pandas": pd.DataFrame,
-        "arrow-backed": lambda own: arrow().table(own).to_pandas(types_mapper=pd.ArrowDtype),
+        "arrow-backed": lambda own: pa.table(own).to_pandas(types_mapper=pd.ArrowDtype),
     }
     table = {**makers, **CONTAINERS}[kind]({"when": [*times, None]})
     assert_array_equal(

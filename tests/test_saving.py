@@ -1,7 +1,6 @@
 """Pickling, and the promise that a released pickle opens in every later release.
 
 Run this file as a script to write the fixtures of a new format version. Old ones are never redone.
-Use the oldest supported NumPy for that, since it cannot read the arrays that later ones pickle.
 """
 
 import copy
@@ -111,7 +110,7 @@ def test_damage_behind_a_right_checksum_never_panics(name, choices):
     state["checksum"] = checksum(state["state"])
     try:
         found = answers(load(type(model), state).partial_fit(X, y), X)
-    except (ValueError, MemoryError):
+    except ValueError, MemoryError:
         return
     assert not np.isnan(found).any()
 

@@ -70,6 +70,9 @@ def ngboost():
     return model, {"output": "distribution", "response_method": "pred_dist"}
 
 
+NGBOOST = pytest.param(ngboost, marks=pytest.mark.all_peers)
+
+
 def bayesian_pipeline():
     return make_pipeline(StandardScaler(), BayesianRidge()), RETURN_STD
 
@@ -132,7 +135,7 @@ def squeezed_quantiles():
 every_model = pytest.mark.parametrize(
     "library",
     [
-        *[quantile_forest, lightgbm, xgboost, catboost, ngboost],
+        *[quantile_forest, lightgbm, xgboost, catboost, NGBOOST],
         *[bayesian_pipeline, gaussian_process, squeezed_point, squeezed_quantiles],
         *[stacking, voting, grid_search, search_over_steps, transformed_target],
     ],
@@ -174,7 +177,7 @@ def test_a_fitted_model_is_calibrated_on_every_row(library):
     check_predictions(model)
 
 
-@pytest.mark.parametrize("library", [quantile_forest, lightgbm, xgboost, catboost, ngboost])
+@pytest.mark.parametrize("library", [quantile_forest, lightgbm, xgboost, catboost, NGBOOST])
 def test_a_model_that_was_never_fitted_cannot_be_prefit(library):
     estimator, settings = library()
     with pytest.raises(NotFittedError, match="FrozenEstimator"):

@@ -106,7 +106,7 @@ fn hull(row: &mut dyn StepCdf, membership: &Membership) -> (f64, f64) {
         Standing::at_levels(row, label, levels)
     };
     // The closure of what belongs from one edge up to the next.
-    let piece = |pair: &[f64]| {
+    let piece = |pair: &[f64; 2]| {
         let start = standing(pair[0]);
         let gap_is_open = !(pair[0].is_finite() && pair[1] <= pair[0] + row.tolerance(pair[0]));
         if gap_is_open && membership.admits(row, start.right_limit()) {
@@ -115,8 +115,8 @@ fn hull(row: &mut dyn StepCdf, membership: &Membership) -> (f64, f64) {
             membership.admits(row, start).then_some((pair[0], pair[0]))
         }
     };
-    let first = edges.windows(2).find_map(piece);
-    let last = edges.windows(2).rev().find_map(piece);
+    let first = edges.array_windows::<2>().find_map(piece);
+    let last = edges.array_windows::<2>().rev().find_map(piece);
     first
         .zip(last)
         .map_or(EMPTY, |(first, last)| (first.0, last.1))

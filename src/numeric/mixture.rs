@@ -85,7 +85,7 @@ impl<'a> Mixer<'a> {
         let place = self.atoms.partition_point(|atom| atom.0 < label);
         self.atoms.insert(place, (label, u32::MAX, 0));
         let mut errors = vec![0.0; count];
-        for pair in self.atoms.windows(2) {
+        for pair in self.atoms.array_windows::<2>() {
             let (value, component, level) = pair[0];
             match errors.get_mut(component as usize) {
                 Some(error) => *error += self.masses[level as usize],

@@ -123,7 +123,10 @@ fn choose_bins(values: &[f64], bins: usize) -> Option<(f64, f64)> {
     let mut sample: [f64; SAMPLE] = std::array::from_fn(|at| values[at * values.len() / SAMPLE]);
     sort_by_comparing(&mut sample);
     // A comparison sort makes short work of a few distinct values.
-    let repeats = sample.windows(2).filter(|pair| pair[0] == pair[1]).count();
+    let repeats = sample
+        .array_windows::<2>()
+        .filter(|pair| pair[0] == pair[1])
+        .count();
     let (low, high) = (sample[1], sample[SAMPLE - 2]);
     let (start, scale) = (
         low - 0.15 * (high - low),

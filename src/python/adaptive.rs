@@ -123,7 +123,7 @@ impl Tracker {
     }
 
     /// Runs the start of a backtest. Returns the tracker after it; `seen` tells how far it got.
-    #[allow(clippy::too_many_arguments)]
+    #[expect(clippy::too_many_arguments)]
     #[pyo3(signature = (objects, labels, *, taus, confidences, crps, limits, records))]
     fn streamed(
         &self,

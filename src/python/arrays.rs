@@ -18,9 +18,7 @@ pub fn rows<'a>(array: &'a PyReadonlyArray2<'_, f64>) -> PyResult<Rows<'a>> {
 }
 
 pub fn expect(holds: bool, message: &'static str) -> PyResult<()> {
-    holds
-        .then_some(())
-        .ok_or_else(|| PyValueError::new_err(message))
+    holds.ok_or_else(|| PyValueError::new_err(message))
 }
 
 /// The flat position in a contiguous array of the first value that is NaN or outside the bounds.

@@ -111,7 +111,7 @@ impl FittedSystem {
     }
 
     /// Fills `out`, of shape (objects, planes, values).
-    #[allow(clippy::too_many_arguments)]
+    #[expect(clippy::too_many_arguments)]
     #[pyo3(signature = (question, objects, *, values, taus, limits, out))]
     fn answer(
         &self,
@@ -139,7 +139,7 @@ impl FittedSystem {
     }
 
     /// Runs the start of a stream. Returns the machine after it; `seen` tells how far it got.
-    #[allow(clippy::too_many_arguments)]
+    #[expect(clippy::too_many_arguments)]
     #[pyo3(signature = (objects, labels, *, taus, confidences, crps, limits, records))]
     fn streamed(
         &self,

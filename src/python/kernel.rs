@@ -80,7 +80,6 @@ impl Kernel {
     /// The loss summed over blocks of rows, and its derivatives with respect to the logarithms of
     /// the linear weight and of the weights, the points, the labels and the noise variances.
     #[pyo3(signature = (points, *, labels, noises, blocks, intercept))]
-    #[allow(clippy::type_complexity)]
     fn evidence<'py>(
         &self,
         py: Python<'py>,
@@ -159,7 +158,7 @@ pub fn require_kernel_memory(rows: usize, rank: Option<usize>) -> PyResult<()> {
 
 /// A machine that has seen no rows. Its objects are a point followed by a noise scale.
 #[pyfunction]
-#[allow(clippy::too_many_arguments)]
+#[expect(clippy::too_many_arguments)]
 pub fn kernel_machine(
     kernel: &Kernel,
     alpha: f64,

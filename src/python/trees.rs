@@ -56,7 +56,7 @@ pub struct Forest(trees::Forest);
 #[pymethods]
 impl Forest {
     #[new]
-    #[allow(clippy::too_many_arguments)]
+    #[expect(clippy::too_many_arguments)]
     #[pyo3(signature = (data, targets, *, units, trees, tries, least_leaf, shape, sampling))]
     fn new(
         data: &Bound<'_, Binned>,
@@ -130,7 +130,7 @@ impl Forest {
         let sizes = self
             .0
             .starts
-            .windows(2)
+            .array_windows::<2>()
             .map(|ends| (ends[1] - ends[0]) as u8);
         put(&state, "sizes", sizes)?;
         put(&state, "members", self.0.members.iter().copied())?;
@@ -161,7 +161,7 @@ pub struct Boosted(trees::Boosted);
 impl Boosted {
     /// The model, and the out-of-fold predictions.
     #[staticmethod]
-    #[allow(clippy::too_many_arguments)]
+    #[expect(clippy::too_many_arguments)]
     #[pyo3(signature = (data, targets, *, folds, tries, least_leaf, depth, rate, rounds, sampling))]
     fn fit<'py>(
         data: &Bound<'py, Binned>,
@@ -236,9 +236,7 @@ fn objects_of<'a>(trees: &Trees, objects: &'a Matrix<'_>, count: usize) -> PyRes
 }
 
 fn check(is_sound: bool) -> PyResult<()> {
-    Ok(is_sound
-        .then_some(())
-        .ok_or(Error::Damaged("its trees are impossible".into()))?)
+    Ok(is_sound.ok_or(Error::Damaged("its trees are impossible".into()))?)
 }
 
 fn put<T: Element>(

@@ -1,6 +1,6 @@
 //! The memory left under Linux's control groups, which containers, Slurm and systemd nest.
 //!
-//! sysinfo reads only the root group, in every release that builds on our oldest Rust.
+//! sysinfo's own figure counts the page cache as used, though that gives way.
 
 use std::fs::read_to_string;
 use std::path::Path;

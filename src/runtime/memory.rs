@@ -27,10 +27,12 @@ pub fn require(floats: f64, work: &str, alternative: &str) -> Result<()> {
 
 /// Overcommitting systems grant reservations that they cannot fill.
 fn is_free(bytes: f64) -> bool {
-    if bytes < MEASURE_FROM || !sysinfo::IS_SUPPORTED_SYSTEM {
+    if bytes < MEASURE_FROM {
         return true;
     }
-    let mut system = sysinfo::System::new();
+    let Ok(mut system) = sysinfo::System::new() else {
+        return true;
+    };
     system.refresh_memory();
     bytes <= (system.available_memory()).min(cgroup::room().unwrap_or(u64::MAX)) as f64
 }

@@ -53,16 +53,17 @@ impl Bins {
     }
 
     pub fn is_sound(&self) -> bool {
-        let is_short = |pair: &[u32]| pair[0] <= pair[1] && pair[1] - pair[0] <= MOST_EDGES as u32;
+        let is_short =
+            |pair: &[u32; 2]| pair[0] <= pair[1] && pair[1] - pair[0] <= MOST_EDGES as u32;
         self.starts.len() > 1
-            && self.starts.windows(2).all(is_short)
+            && self.starts.array_windows::<2>().all(is_short)
             && self.starts[self.width()] as usize == self.edges.len()
     }
 
     /// Writes the bins of some rows, each at the start of its equal share of `out`.
     pub fn fill(&self, values: Rows<'_>, out: &mut [u8]) {
         let width = out.len() / values.len();
-        for (column, ends) in self.starts.windows(2).enumerate() {
+        for (column, ends) in self.starts.array_windows::<2>().enumerate() {
             let edges = &self.edges[ends[0] as usize..ends[1] as usize];
             for (row, out) in values.iter().zip(out.chunks_exact_mut(width)) {
                 let bin = edges.partition_point(|&edge| edge < row[column]) as u8;
@@ -75,9 +76,12 @@ impl Bins {
 /// Cuts between distinct values: all of them if they are few, and otherwise at even shares.
 fn edges_of(sorted: &[f64]) -> Vec<f64> {
     let (mut edges, mut start) = (Vec::new(), 0);
-    let mut changes = sorted.windows(2).filter(|pair| pair[0] < pair[1]).count();
+    let mut changes = sorted
+        .array_windows::<2>()
+        .filter(|pair| pair[0] < pair[1])
+        .count();
     for (at, pair) in sorted
-        .windows(2)
+        .array_windows::<2>()
         .enumerate()
         .filter(|(_, pair)| pair[0] < pair[1])
     {
@@ -233,7 +237,7 @@ mod tests {
         assert!((250..MOST_EDGES).contains(&edges.len()) && edges[0] == 0.5);
         assert!(
             edges
-                .windows(2)
+                .array_windows::<2>()
                 .all(|pair| (39.0..=41.0).contains(&(pair[1] - pair[0])))
         );
     }

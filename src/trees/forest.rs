@@ -96,7 +96,7 @@ impl Forest {
     /// A model of the same mean that keeps no row's target.
     pub fn means(&self) -> Boosted {
         let share = 1.0 / self.trees.roots.len() as f64;
-        let mean = |ends: &[u32]| {
+        let mean = |ends: &[u32; 2]| {
             let members = &self.members[ends[0] as usize..ends[1] as usize];
             let total: f64 = members
                 .iter()
@@ -106,19 +106,19 @@ impl Forest {
         };
         Boosted {
             trees: self.trees.clone(),
-            values: self.starts.windows(2).map(mean).collect(),
+            values: self.starts.array_windows::<2>().map(mean).collect(),
             offset: 0.0,
         }
     }
 
     pub fn is_sound(&self) -> bool {
-        let is_filled = |(at, ends): (usize, &[u32])| {
+        let is_filled = |(at, ends): (usize, &[u32; 2])| {
             ends[0] < ends[1] || (ends[0] == ends[1] && self.trees.nodes[at] != Node::leaf(at))
         };
         self.trees.is_sound()
             && !self.trees.roots.is_empty()
             && self.starts.len() == self.trees.nodes.len() + 1
-            && self.starts.windows(2).enumerate().all(is_filled)
+            && self.starts.array_windows::<2>().enumerate().all(is_filled)
             && self.starts[self.trees.nodes.len()] as usize == self.members.len()
             && (self.members.iter()).all(|&member| usize::from(member) < self.support.len())
     }

@@ -67,7 +67,7 @@ class Comparison(tables.Tabular, Record):
         columns = {figure: [row[figure] for row in rows] for figure in self.scores[self.best]}
         return {"model": [str(name) for name in self.scores], **columns}
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """Every figure, unrounded.
 
         Returns
@@ -157,7 +157,7 @@ def compare(models: Mapping[Any, Any], y: ArrayLike, *, confidence: float = 0.9)
         raise ValueError("y has no rows; give at least one label")
     read = {name: _read(name, model, y, len(labels)) for name, model in models.items()}
     scored = {name: _scores(model, labels, level) for name, model in read.items()}
-    rows = np.flatnonzero(~np.isnan([own.crps for own in scored.values()]).any(axis=0))
+    rows = np.flatnonzero(~np.isnan(np.array([own.crps for own in scored.values()])).any(axis=0))
     if not len(rows):
         raise ValueError(
             "no row has a CRPS from every model; leave out those that are not monotone"

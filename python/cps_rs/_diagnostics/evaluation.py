@@ -80,11 +80,11 @@ class Evaluation(tables.Tabular, Record):
     infinite: float
     uninformative: float
     not_monotone: float
-    groups: dict[Hashable, "Evaluation"] = field(default_factory=dict)
+    groups: dict[Hashable, Evaluation] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     mae: float = np.nan
     rmse: float = np.nan
-    levels: dict[float, "Evaluation"] = field(default_factory=dict)
+    levels: dict[float, Evaluation] = field(default_factory=dict)
     guarantee: Guarantee = "exact"
 
     def to_dict(self) -> dict[str, list[Any]]:
@@ -109,7 +109,7 @@ class Evaluation(tables.Tabular, Record):
         texts = [tables.name(name) if isinstance(name, tuple) else str(name) for name in groups]
         return {"group": texts, **columns}
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """Every figure, unrounded.
 
         Returns
@@ -129,7 +129,7 @@ class Evaluation(tables.Tabular, Record):
         index = pd.Index([name for name, _ in self._parts()], name="group", tupleize_cols=False)
         return pd.DataFrame(self.to_dict(), index=index).drop(columns="group")
 
-    def _parts(self, most_groups: int | None = None) -> list[tuple[Hashable, "Evaluation"]]:
+    def _parts(self, most_groups: int | None = None) -> list[tuple[Hashable, Evaluation]]:
         return [
             part
             for level in self.levels.values() or [self]

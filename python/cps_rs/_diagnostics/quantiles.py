@@ -21,7 +21,7 @@ class Quantiles(NamedTuple):
     levels: Floats
 
     @classmethod
-    def read(cls, values: Any, levels: Any, count: int) -> "Quantiles":
+    def read(cls, values: Any, levels: Any, count: int) -> Quantiles:
         levels = arrays.probabilities(levels, "levels")
         is_inside = np.all((levels > 0) & (levels < 1))
         if levels.ndim != 1 or not (is_inside and 2 <= len(levels) == len(np.unique(levels))):

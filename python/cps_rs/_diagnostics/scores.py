@@ -31,7 +31,7 @@ class RowScores:
     @classmethod
     def of_batch(
         cls, dist: PredictiveDistribution, y: Floats, levels: Floats, crps: bool
-    ) -> "RowScores":
+    ) -> RowScores:
         scores, medians = np.full((2, len(y)), np.nan)
         monotone = np.flatnonzero(dist.monotone)
         medians[monotone] = dist[monotone].median()
@@ -47,14 +47,14 @@ class RowScores:
     @classmethod
     def of_ends(
         cls, low: Floats, high: Floats, y: Floats, crps: Floats, medians: Floats
-    ) -> "RowScores":
+    ) -> RowScores:
         is_covered = (low <= y[:, None]) & (y[:, None] <= high)
         return cls(is_covered, _widths(low, high), crps, y - medians)
 
     @classmethod
     def of_stream(
         cls, stream: OnlineResult, y: Floats | None, levels: Floats, crps: bool
-    ) -> "RowScores":
+    ) -> RowScores:
         """Without labels or recorded intervals, the ``pit`` values tell which steps covered."""
         is_covered = is_central(stream.pit[:, None], levels)
         widths, unknown = np.full(is_covered.shape, np.nan), np.full(len(is_covered), np.nan)

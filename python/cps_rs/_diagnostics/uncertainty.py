@@ -27,13 +27,13 @@ class Calibration(NamedTuple):
 
     pit: Floats
     #: For a batch. The values of a stream are independent.
-    pools: "Pools | None"
+    pools: Pools | None
     guarantee: Guarantee
 
     @classmethod
     def of(
         cls, dist: PredictiveDistribution | OnlineResult, y: Floats | None, rng: Seed
-    ) -> "Calibration":
+    ) -> Calibration:
         if isinstance(dist, OnlineResult):
             return cls(online_pit(dist), None, dist.guarantee)
         assert y is not None

@@ -23,7 +23,7 @@ EXPECTED: dict[str, Any] = {"color": "0.5", "alpha": 0.25, "linewidth": 0}
 REFERENCE: dict[str, Any] = {"color": "0.4", "linestyle": "--", "linewidth": 1}
 
 
-def axes(ax: "Axes | None") -> "Axes":
+def axes(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
     try:
@@ -47,12 +47,12 @@ def name_of(column: object, default: str) -> str:
     return default if name is None else literal(name)
 
 
-def label_name(dist: "PredictiveDistribution", y: object = None) -> str:
+def label_name(dist: PredictiveDistribution, y: object = None) -> str:
     """The name of the true labels' column, or else that of the training labels'."""
     return name_of(y, "label" if dist._label_name is None else literal(dist._label_name))
 
 
-def plain_ticks(axis: "Axis") -> None:
+def plain_ticks(axis: Axis) -> None:
     """60,000 rather than 6 beside 1e4, and no offset."""
     from matplotlib.ticker import ScalarFormatter
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _ROWS_SHOWN = 5
 
 
-def preview(dist: "PredictiveDistribution") -> tables.Table:
+def preview(dist: PredictiveDistribution) -> tables.Table:
     """The medians and 90% intervals of the first rows."""
     title = f"PredictiveDistribution of {len(dist):,} row{'s' * (len(dist) != 1)}"
     title += f", from {dist._source.origin.system.seen:,} training rows"
@@ -35,7 +35,7 @@ def preview(dist: "PredictiveDistribution") -> tables.Table:
     return tables.Table.of(title, columns, shortage(head, 0.9), len(dist) - len(head))
 
 
-def shortage(dist: "PredictiveDistribution", confidence: float) -> list[str]:
+def shortage(dist: PredictiveDistribution, confidence: float) -> list[str]:
     """A sentence on how many rows are needed, if any end is infinite for want of them."""
     if dist.guarantee != "exact":
         return []

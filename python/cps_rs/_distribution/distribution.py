@@ -468,7 +468,7 @@ class PredictiveDistribution(tables.Tabular):
 
     def clip(
         self, lower: ArrayLike | None = None, upper: ArrayLike | None = None
-    ) -> "PredictiveDistribution":
+    ) -> PredictiveDistribution:
         """The distributions of labels that are known to lie within bounds.
 
         Q is unchanged between the bounds, 0 below and 1 above. Quantiles, intervals and the crisp
@@ -503,7 +503,7 @@ class PredictiveDistribution(tables.Tabular):
         limits = np.hstack(np.broadcast_arrays(low, high))
         return self._with(self._source.clipped(limits))
 
-    def plot(self, ax: "Axes | None" = None, tau: float | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, tau: float | None = None) -> Axes:
         """Draws the band between the two `cdf_bounds`, for each of up to 10 rows.
 
         Parameters
@@ -558,7 +558,7 @@ class PredictiveDistribution(tables.Tabular):
         found = self.quantile(levels).T
         return columns | {f"q{level:.10g}": own for level, own in zip(levels, found, strict=True)}
 
-    def to_frame(self, quantiles: ArrayLike = (), confidence: ArrayLike = 0.9) -> "pd.DataFrame":
+    def to_frame(self, quantiles: ArrayLike = (), confidence: ArrayLike = 0.9) -> pd.DataFrame:
         """A table of the median, the interval's ends and any quantiles.
 
         Parameters
@@ -585,16 +585,16 @@ class PredictiveDistribution(tables.Tabular):
 
         return pd.DataFrame(self.to_dict(quantiles, confidence), index=self._index)
 
-    def __add__(self, shift: ArrayLike) -> "PredictiveDistribution":
+    def __add__(self, shift: ArrayLike) -> PredictiveDistribution:
         return self._moved(shift=self._operand(shift, "the shift"))
 
-    def __sub__(self, shift: ArrayLike) -> "PredictiveDistribution":
+    def __sub__(self, shift: ArrayLike) -> PredictiveDistribution:
         return self._moved(shift=-self._operand(shift, "the shift"))
 
-    def __mul__(self, factor: ArrayLike) -> "PredictiveDistribution":
+    def __mul__(self, factor: ArrayLike) -> PredictiveDistribution:
         return self._moved(factor=self._operand(factor, "the factor", positive=True))
 
-    def __truediv__(self, divisor: ArrayLike) -> "PredictiveDistribution":
+    def __truediv__(self, divisor: ArrayLike) -> PredictiveDistribution:
         return self._moved(divisor=self._operand(divisor, "the divisor", positive=True))
 
     __radd__, __rmul__ = __add__, __mul__
@@ -611,7 +611,7 @@ class PredictiveDistribution(tables.Tabular):
     def __len__(self) -> int:
         return len(self._source)
 
-    def __getitem__(self, rows: Any) -> "PredictiveDistribution":
+    def __getitem__(self, rows: Any) -> PredictiveDistribution:
         if not isinstance(rows, slice):
             rows = np.asarray(rows)
             if rows.ndim > 1 or (rows.size and rows.dtype.kind not in "biu"):
@@ -626,7 +626,7 @@ class PredictiveDistribution(tables.Tabular):
         index = None if self._index is None else self._index[rows]
         return PredictiveDistribution(self._source.take(rows), index, self._label_name)
 
-    def __iter__(self) -> Iterator["PredictiveDistribution"]:
+    def __iter__(self) -> Iterator[PredictiveDistribution]:
         return (self[row] for row in range(len(self)))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -644,7 +644,7 @@ class PredictiveDistribution(tables.Tabular):
     def _shortage(self, confidence: float) -> list[str]:
         return display.shortage(self, confidence)
 
-    def _with(self, source: Source) -> "PredictiveDistribution":
+    def _with(self, source: Source) -> PredictiveDistribution:
         """The same rows and label, answered by another source."""
         return PredictiveDistribution(source, self._index, self._label_name)
 
@@ -671,7 +671,7 @@ class PredictiveDistribution(tables.Tabular):
             arrays.within(given, name, least, arrays.LARGEST_LABEL, hint), name
         ).copy()
 
-    def _moved(self, **changed: Floats) -> "PredictiveDistribution":
+    def _moved(self, **changed: Floats) -> PredictiveDistribution:
         one = np.ones((1, 1))
         # The result is another quantity, so it does not keep the label's name.
         label_map = Affine(**{"shift": 0 * one, "factor": one, "divisor": one, **changed})

@@ -22,14 +22,14 @@ _BEYOND = 1000
 
 
 def draw(
-    dist: "PredictiveDistribution",
+    dist: PredictiveDistribution,
     *,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     tau: float | None = None,
     label: str | None = None,
     color: Any = None,
     span: tuple[float, float] | None = None,
-) -> "Axes":
+) -> Axes:
     check_few_rows(dist)
     if tau is not None and arrays.probabilities(tau, "tau").ndim:
         raise ValueError("tau has several values; give one number")
@@ -52,7 +52,7 @@ def draw(
     return ax
 
 
-def check_few_rows(dist: "PredictiveDistribution") -> None:
+def check_few_rows(dist: PredictiveDistribution) -> None:
     if not len(dist):
         raise ValueError("dist has no rows; predict for at least one")
     if len(dist) > _MOST_ROWS:
@@ -62,7 +62,7 @@ def check_few_rows(dist: "PredictiveDistribution") -> None:
         )
 
 
-def row_names(dist: "PredictiveDistribution", at: int, label: str | None) -> list[str]:
+def row_names(dist: PredictiveDistribution, at: int, label: str | None) -> list[str]:
     """The parts of a row's entry in the legend."""
     key = at if dist._index is None else dist._index[at]
     names = [canvas.literal(label)] if label is not None else []
@@ -73,7 +73,7 @@ def row_names(dist: "PredictiveDistribution", at: int, label: str | None) -> lis
 class _Steps:
     """The labels at which one row's Q may change."""
 
-    def __init__(self, row: "PredictiveDistribution") -> None:
+    def __init__(self, row: PredictiveDistribution) -> None:
         # The interval that is certain to hold the label ends at the limits set by `clip`.
         self.limits = np.concatenate(row.interval(1.0))
         points = row.breakpoints()[0]
@@ -118,8 +118,8 @@ def checked_span(span: tuple[float, float]) -> tuple[float, float]:
 
 
 def _draw(
-    ax: "Axes",
-    row: "PredictiveDistribution",
+    ax: Axes,
+    row: PredictiveDistribution,
     edges: Floats,
     tau: float | None,
     name: str,

@@ -44,7 +44,7 @@ class LabelMap(ABC):
         """The answer, unless it takes a pass over the atoms."""
         return None
 
-    def take(self, rows: slice | Indices) -> "LabelMap":
+    def take(self, rows: slice | Indices) -> LabelMap:
         return self
 
 
@@ -87,7 +87,7 @@ class Affine(LabelMap):
             answers
         )
 
-    def take(self, rows: slice | Indices) -> "Affine":
+    def take(self, rows: slice | Indices) -> Affine:
         return Affine(of(self.shift, rows), of(self.factor, rows), of(self.divisor, rows))
 
 
@@ -139,10 +139,10 @@ class MappedSource(Source):
             return np.asarray(answers / np.where(total > 0, total, 1.0))
         return answers
 
-    def take(self, rows: slice | Indices) -> "MappedSource":
+    def take(self, rows: slice | Indices) -> MappedSource:
         return MappedSource(self.inner.take(rows), self.label_map.take(rows), of(self.limits, rows))
 
-    def clipped(self, limits: Floats) -> "MappedSource":
+    def clipped(self, limits: Floats) -> MappedSource:
         limits = intersect(self.limits, limits)
         images = np.ascontiguousarray(self.label_map.limit_images(limits))
         return replace(self, inner=self.inner.clipped(images), limits=limits)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,6 @@ from .._input import arrays, checks, seeds
 from .._types import Floats, Guarantee, Mask, Seed, public
 
 _PIT, _MONOTONE, _CRPS, _ENDS = range(4)
-_Streaming = TypeVar("_Streaming", _core.FittedSystem, _core.Tracker)
 
 
 class Record:
@@ -96,9 +95,9 @@ class Recorder:
         self._records = np.empty((steps, _ENDS + 2 * len(self._confidences)))
         self.done = 0
 
-    def run(
-        self, system: _Streaming, objects: Floats, labels: Floats, limits: Floats | None
-    ) -> Iterator[_Streaming]:
+    def run[Streaming: (_core.FittedSystem, _core.Tracker)](
+        self, system: Streaming, objects: Floats, labels: Floats, limits: Floats | None
+    ) -> Iterator[Streaming]:
         """Yields the system after each short stretch of the next steps."""
         start, first = self.done, system.seen
         while (at := system.seen - first) < len(labels):

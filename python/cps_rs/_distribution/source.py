@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +16,7 @@ _ATOMS_PER_BLOCK = 1 << 19
 _CACHED_ATOMS = 1 << 15
 
 #: Maps a matrix of labels, which it may overwrite, given the positions of its rows.
-Integrand: TypeAlias = Callable[[Floats, Indices], Floats]
+type Integrand = Callable[[Floats, Indices], Floats]
 
 
 class Source(ABC):
@@ -25,7 +24,7 @@ class Source(ABC):
 
     @property
     @abstractmethod
-    def origin(self) -> "SystemSource":
+    def origin(self) -> SystemSource:
         """The rows before any map of the label."""
 
     @abstractmethod
@@ -42,10 +41,10 @@ class Source(ABC):
         """The answers, of shape (rows, planes, values). `width` stands in for missing values."""
 
     @abstractmethod
-    def take(self, rows: slice | Indices) -> "Source": ...
+    def take(self, rows: slice | Indices) -> Source: ...
 
     @abstractmethod
-    def clipped(self, limits: Floats) -> "Source": ...
+    def clipped(self, limits: Floats) -> Source: ...
 
     @abstractmethod
     def atoms(self) -> Iterator[tuple[slice, Floats, Floats]]:
@@ -72,7 +71,7 @@ class SystemSource(Source):
     guarantee: Guarantee = "exact"
 
     @property
-    def origin(self) -> "SystemSource":
+    def origin(self) -> SystemSource:
         return self
 
     def __len__(self) -> int:

@@ -19,7 +19,7 @@ class Table(NamedTuple):
     @classmethod
     def of(
         cls, title: str, columns: dict[str, list[str]], notes: Sequence[str] = (), hidden: int = 0
-    ) -> "Table":
+    ) -> Table:
         """`hidden` rows are left out. So is a column with nothing to say."""
         kept = {name: cells for name, cells in columns.items() if set(cells) != {"-"} or not name}
         lines = [list(kept), *map(list, zip(*kept.values(), strict=True))]

@@ -37,7 +37,7 @@ class Target(LabelMap):
     is_single: bool
 
     @classmethod
-    def of(cls, transformer: Any, images: Floats) -> "Target":
+    def of(cls, transformer: Any, images: Floats) -> Target:
         """`images` show where the transformed training labels lie."""
         knots = np.unique(np.quantile(images, np.linspace(0, 1, 33), method="nearest"))
         labels = _apply(transformer.inverse_transform, knots)
@@ -139,7 +139,7 @@ def _apply(method: Callable[[Any], Any], values: NDArray[Any]) -> Floats:
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return np.array(method(values.reshape(-1, 1).copy()), float).reshape(values.shape)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         # One step of a pipeline may overflow, and the next then refuses the whole batch.
         if values.size == 1:
             return np.full(values.shape, np.nan)

@@ -19,7 +19,7 @@ class Columns(NamedTuple):
     names: list[Any] | None
 
     @classmethod
-    def of(cls, X: Table, batch: Table) -> "Columns":
+    def of(cls, X: Table, batch: Table) -> Columns:
         return cls(_width(batch), column_names(X))
 
     @property

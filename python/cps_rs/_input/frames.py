@@ -39,7 +39,7 @@ def is_zoned(item: Any) -> bool:
 
 def as_instant(item: Any) -> Any:
     """Within its own zone, Python takes the hour that repeats each autumn for one hour."""
-    return item.astimezone(datetime.timezone.utc).replace(tzinfo=None) if is_zoned(item) else item
+    return item.astimezone(datetime.UTC).replace(tzinfo=None) if is_zoned(item) else item
 
 
 @_saving.part("records")
@@ -151,7 +151,6 @@ def by_column(data: Any, in_utc: bool = True) -> Split | None:
 def _values(series: Any, in_utc: bool) -> NDArray[Any]:
     dtype, native = series.dtype, series.to_native()
     if is_pandas_series(native) and getattr(native.dtype, "tz", None) is not None:
-        # Older versions of narwhals do not know every zone's name.
         return np.asarray(native.dt.tz_convert(None) if in_utc else native.dt.tz_localize(None))
     arrow_type = getattr(native.dtype, "pyarrow_dtype", None) if is_pandas_series(native) else None
     if not in_utc and (getattr(dtype, "time_zone", None) or getattr(arrow_type, "tz", None)):

@@ -23,7 +23,7 @@ class Groups(NamedTuple):
     names: list[Hashable]
 
     @classmethod
-    def of(cls, column: Any, count: int, setting: str) -> "Groups":
+    def of(cls, column: Any, count: int, setting: str) -> Groups:
         """Several columns give each row the tuple of its values."""
         shape: tuple[int, ...] = (
             (len(column),) if isinstance(column, list | tuple | range) else np.shape(column)
@@ -52,15 +52,15 @@ class Groups(NamedTuple):
             ) from None
 
     @classmethod
-    def of_columns(cls, X: Table, wanted: Any, count: int, setting: str) -> "Groups":
+    def of_columns(cls, X: Table, wanted: Any, count: int, setting: str) -> Groups:
         return cls.of(frames.select(X, positions_of(X, wanted, setting)), count, setting)
 
-    def plain(self) -> "Groups":
+    def plain(self) -> Groups:
         """With names that do not depend on the library that held them."""
         return Groups(self.codes, list(map(_plain, self.names)))
 
     @classmethod
-    def _of_items(cls, items: list[Any]) -> "Groups":
+    def _of_items(cls, items: list[Any]) -> Groups:
         places: dict[Hashable, int] = {}
         codes = {
             item: places.setdefault(None if frames.is_missing(item) else item, len(places))
@@ -75,7 +75,7 @@ class Groups(NamedTuple):
 
     def numbers(self) -> Floats:
         """A number for each row's group, the same in every batch and every process."""
-        return np.array([_number(name) for name in self.names], dtype=float)[self.codes]
+        return np.asarray(np.array([_number(name) for name in self.names], float)[self.codes])
 
     def hashes(self) -> NDArray[np.uint64]:
         """For each group, a number that tells it from others and does not spell its name."""

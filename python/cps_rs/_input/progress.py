@@ -24,7 +24,7 @@ class _Hidden:
     def update(self, steps: int = 1) -> None:
         self.n += steps
 
-    def __enter__(self) -> "_Hidden":
+    def __enter__(self) -> _Hidden:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -1,7 +1,7 @@
 """Reads tables that mix numbers, dates, text and missing values."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -26,7 +26,7 @@ class Mixed(NamedTuple):
 
 
 #: A table of numbers and missing values is just its matrix.
-Batch: TypeAlias = Floats | Mixed
+type Batch = Floats | Mixed
 
 
 def read(X: Table, mixes: bool = False) -> Batch:

@@ -6,7 +6,7 @@ import math
 import uuid
 from decimal import Decimal
 from numbers import Real
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .._types import Floats
 from . import arrays, frames
 
-Kind: TypeAlias = Literal["numbers", "dates", "durations", "text"]
+type Kind = Literal["numbers", "dates", "durations", "text"]
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _PER_SECOND = {unit: 1000**at for at, unit in enumerate(["s", "ms", "us", "ns", "ps", "fs", "as"])}
@@ -119,7 +119,7 @@ def _seconds(times: Any) -> Floats:
     unit = unit if unit in _PER_SECOND else "s"
     ticks = times.astype(f"{times.dtype.kind}8[{unit}]").astype(np.int64)
     whole, rest = divmod(ticks, _PER_SECOND[unit])
-    return np.where(np.isnat(times), np.nan, whole + rest / _PER_SECOND[unit])
+    return np.asarray(np.where(np.isnat(times), np.nan, whole + rest / _PER_SECOND[unit]))
 
 
 def _item_seconds(item: Any) -> float:

@@ -36,7 +36,7 @@ class Dense(NamedTuple):
     @staticmethod
     def learn(
         encoder: TableEncoder, features: Floats, labels: Floats, most: int, has_cubes: bool
-    ) -> "Dense":
+    ) -> Dense:
         """Keeps the `most` columns that follow the labels best."""
         ranks = np.argsort(np.argsort(labels)).astype(float) - (len(labels) - 1) / 2
         # The user's own numbers come first, and only they can be wild.

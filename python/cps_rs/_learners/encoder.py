@@ -34,7 +34,7 @@ class TableEncoder(NamedTuple):
     fill_ins: Floats
 
     @staticmethod
-    def learn(X: Table, labels: Floats, units: Indices, rng: np.random.Generator) -> "Encoded":
+    def learn(X: Table, labels: Floats, units: Indices, rng: np.random.Generator) -> Encoded:
         """Rows of one unit share their folds."""
         table = tables.as_mixed(tables.read(X, mixes=True))
         kinds, formats, numbers = list(table.kinds), {}, table.values

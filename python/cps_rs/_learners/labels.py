@@ -54,13 +54,13 @@ class Warp(NamedTuple):
     numbers: Floats
 
     @staticmethod
-    def straight(labels: Floats) -> "Warp":
+    def straight(labels: Floats) -> Warp:
         low, span, _, centre, spread = fit_warps(labels[:, None].copy(), np.zeros(1))[0][0]
         # Starting from the mean, it keeps no single label.
         return Warp(np.array([low + centre * span, span, 0.0, 0.0, spread]))
 
     @staticmethod
-    def learn(labels: Floats, predictions: Floats) -> "Warp":
+    def learn(labels: Floats, predictions: Floats) -> Warp:
         """The warp under which these errors are likeliest. An atom would bend it without end."""
         best = Warp.straight(labels)
         if has_atom(labels):

@@ -83,7 +83,7 @@ class KernelSpace(NamedTuple):
     @staticmethod
     def learn(
         encoder: TableEncoder, training: Training, labels: Floats, most_rows: int, effort: Effort
-    ) -> "KernelSpace":
+    ) -> KernelSpace:
         most = min(MOST_KERNEL_COLUMNS, max(10, len(training)))
         dense = Dense.learn(encoder, training.features, labels, most, True)
         rows = training.sample(most_rows)

@@ -42,10 +42,12 @@ def _parse(word: str, form: str) -> float:
         if form == NUMBER:
             value = _number(word)
         elif form == ISO:
-            value = float(read_item(datetime.datetime.fromisoformat(_plain_iso(word)))[1])
+            value = float(
+                read_item(datetime.datetime.fromisoformat(word.strip().replace(" UTC", "Z")))[1]
+            )
         else:
             value = float(read_item(datetime.datetime.strptime(word.strip(), form))[1])
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return math.nan
     return value if math.isfinite(value) and "_" not in word else math.nan
 
@@ -55,15 +57,6 @@ def _number(word: str) -> float:
         return float(word)
     except ValueError:
         return float(_DECIMAL_COMMA.sub(r"\1.\2", _DECORATION.sub("", word)))
-
-
-def _plain_iso(word: str) -> str:
-    """Python 3.10 reads neither Z nor most fractions of a second."""
-    word = word.strip()
-    if len(word) <= 19:
-        return word
-    word = re.sub(r"\.(\d+)", lambda digits: f".{digits[1]:0<6.6}", word)
-    return re.sub(r"(Z| UTC)$", "+00:00", word)
 
 
 def format_of(words: list[str]) -> str | None:

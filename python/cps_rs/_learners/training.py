@@ -42,7 +42,7 @@ class Training:
     def seed(self) -> int:
         return int(self.rng.integers(2**63))
 
-    def subset(self, rows: Indices) -> "Training":
+    def subset(self, rows: Indices) -> Training:
         if len(rows) == len(self):
             return self
         return Training(self.features[rows], self.is_code, self.units[rows], self.rng, self._rising)
@@ -55,7 +55,7 @@ class Training:
         is_coarse = self.unit_count * most < 50 * len(self)
         return np.sort((self.rng.permutation(len(self)) if is_coarse else order)[:most])
 
-    def beside(self, extra: Floats, rising: Sequence[int] = ()) -> "Training":
+    def beside(self, extra: Floats, rising: Sequence[int] = ()) -> Training:
         """The same rows with more features."""
         is_code = np.append(self.is_code, np.zeros(extra.shape[1], dtype=bool))
         return Training(np.hstack([self.features, extra]), is_code, self.units, self.rng, rising)

@@ -31,7 +31,7 @@ def sentinels_of(columns: Floats, labels: Floats) -> Floats:
         ):
             # Quartering keeps differences of the largest numbers finite.
             others, end = columns[~is_end[:, at], at] / 4, ends[at] / 4
-            least, most = np.fmin.reduce(others), np.fmax.reduce(others)
+            least, most = float(np.fmin.reduce(others)), float(np.fmax.reduce(others))
             is_far = 0 < most - least < max(end - most, least - end) / _SENTINEL_GAP
             if is_far and not _is_followed(columns[:, at], (4 * least, 4 * most), labels):
                 found[at] = ends[at]

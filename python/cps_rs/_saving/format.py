@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._types import Class
 
 FORMAT_VERSION = 2
 #: The key of a part's name. No dict of words or settings has such a key.
@@ -32,7 +31,7 @@ _NAMES: dict[type, str] = {
 }
 
 
-def part(name: str) -> Callable[[Class], Class]:
+def part[Class: type](name: str) -> Callable[[Class], Class]:
     """Saves a dataclass or a named tuple by its fields. A field added later needs a default."""
 
     def register(cls: Class) -> Class:

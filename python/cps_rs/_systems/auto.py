@@ -23,7 +23,7 @@ from .parts import Encoder, Recipe, Tuning
 class _Recipe(CalibratorRecipe):
     reader = UntouchedReader(reads_records=True)
 
-    def __init__(self, settings: "AutoCPS") -> None:
+    def __init__(self, settings: AutoCPS) -> None:
         super().__init__(
             settings.bins,
             settings.calibration_size,

@@ -1,7 +1,7 @@
 """The methods that all exactly calibrated estimators share."""
 
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,9 +16,6 @@ from .._types import Bounds, Floats, Seed, Table, public
 from . import learning
 from .estimator import Estimator
 from .parts import Fitted, Recipe
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 @public
@@ -46,7 +43,7 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         """The checked settings: all that a system has to define."""
         raise NotImplementedError
 
-    def fit(self, X: Table, y: ArrayLike, **keywords: Any) -> "Self":
+    def fit(self, X: Table, y: ArrayLike, **keywords: Any) -> Self:
         """Trains the model on these rows, in place of anything that it learned before.
 
         Parameters
@@ -86,7 +83,7 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
             self._commit(fitted)
         return self
 
-    def partial_fit(self, X: Table, y: ArrayLike, **keywords: Any) -> "Self":
+    def partial_fit(self, X: Table, y: ArrayLike, **keywords: Any) -> Self:
         """Adds rows to those already learned, without choosing any setting again.
 
         It works on an unfitted model, and a refused call changes nothing.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,9 +21,6 @@ from .._types import Floats, Mask, Seed, Table
 from . import splitting
 from .base import ConformalPredictiveSystem
 from .parts import Encoder, Recipe, Tuning
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 WARM_UP_ROWS = 100
 _MOST_EDGE_ROWS = 20_000
@@ -198,7 +195,7 @@ class CalibratedSystem(ConformalPredictiveSystem):
 
     def fit(
         self, X: Table, y: ArrayLike, groups: Any = None, *, X_target: Table = None, **keywords: Any
-    ) -> "Self":
+    ) -> Self:
         """Forgets everything and learns these rows.
 
         Parameters
@@ -228,7 +225,7 @@ class CalibratedSystem(ConformalPredictiveSystem):
         """
         return super().fit(X, y, groups=groups, X_target=X_target, **keywords)
 
-    def partial_fit(self, X: Table, y: ArrayLike, groups: Any = None, **keywords: Any) -> "Self":
+    def partial_fit(self, X: Table, y: ArrayLike, groups: Any = None, **keywords: Any) -> Self:
         """Adds calibration rows. It works on an unfitted model, and a refused call changes nothing.
 
         Parameters

@@ -3,7 +3,7 @@
 import inspect
 import os
 import threading
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol
 from weakref import WeakKeyDictionary
 
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from .._distribution.distribution import PredictiveDistribution
 from .._input import frames
 from .._types import Floats, Guarantee, Table
 
-_LOCKS: "WeakKeyDictionary[Any, threading.RLock]" = WeakKeyDictionary()
+_LOCKS: WeakKeyDictionary[Any, threading.RLock] = WeakKeyDictionary()
 if hasattr(os, "register_at_fork"):
     # The thread that held a lock does not live on in a child.
     os.register_at_fork(after_in_child=_LOCKS.clear)
@@ -30,14 +30,11 @@ class Learned(Protocol):
     def attributes(self) -> dict[str, Any]: ...
 
 
-State = TypeVar("State", bound=Learned)
-
-
 class KeywordError(TypeError, ValueError):
     """A `TypeError` as Python raises for a keyword, and a `ValueError` like all bad input."""
 
 
-class Estimator(RegressorMixin, BaseEstimator, Generic[State]):  # type: ignore[misc]
+class Estimator[State: Learned](RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """All that is learned is one immutable value. Writers take turns, and readers never wait."""
 
     guarantee: ClassVar[Guarantee]

@@ -30,7 +30,7 @@ class Rows(NamedTuple):
     @classmethod
     def read(
         cls, X: Table, y: Any, groups: Any, batch: Table, columns: Columns, limits: Floats | None
-    ) -> "Rows":
+    ) -> Rows:
         labels, index = arrays.labels(y), frames.index_of(X)
         batch = np.empty((len(labels), 0)) if batch is None else batch
         if arrays.length(batch) != len(labels):

@@ -1,7 +1,7 @@
 """Conformal transducers by their definition."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._input import arrays, checks
 
 #: ``measure(X_others, y_others, x, y)``: how large the label y is for x, given the other rows.
-Measure: TypeAlias = Callable[[NDArray[Any], NDArray[Any], Any, Any], Any]
+type Measure = Callable[[NDArray[Any], NDArray[Any], Any, Any], Any]
 
 
 def conformal_transducer(

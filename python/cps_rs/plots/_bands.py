@@ -24,13 +24,13 @@ class Bands(NamedTuple):
     medians: Floats
 
     @classmethod
-    def of_rows(cls, dist: PredictiveDistribution, places: NDArray[Any], levels: Floats) -> "Bands":
+    def of_rows(cls, dist: PredictiveDistribution, places: NDArray[Any], levels: Floats) -> Bands:
         medians, is_monotone = np.full(len(dist), np.nan), dist.monotone
         medians[is_monotone] = dist[is_monotone].median()
         return cls(places, *dist.interval(levels), medians)
 
     @classmethod
-    def pooled(cls, dist: PredictiveDistribution, places: NDArray[Any], levels: Floats) -> "Bands":
+    def pooled(cls, dist: PredictiveDistribution, places: NDArray[Any], levels: Floats) -> Bands:
         """The quantiles of the mixture of each pool's distributions."""
         is_usable = dist.monotone & dist.informative
         if not is_usable.any():

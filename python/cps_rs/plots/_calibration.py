@@ -20,11 +20,11 @@ def calibration(
     dist: PredictiveDistribution | OnlineResult,
     y: ArrayLike | None = None,
     *,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     difference: bool = False,
     label: str | None = None,
     rng: Seed = 0,
-) -> "Axes":
+) -> Axes:
     """For each probability, how often the label was at or below the quantile of that level.
 
     A valid model's whole curve stays inside the band 95% of the time. For a batch, the band allows

@@ -27,11 +27,11 @@ _CELLS = 512
 def density(
     dist: PredictiveDistribution,
     *,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     label: str | None = None,
     color: Any = None,
     span: tuple[float, float] | None = None,
-) -> "Axes":
+) -> Axes:
     """Draws how likely each label is, for each of up to 10 rows.
 
     Counts and other labels with few values get a stem each, as high as its probability. Others get
@@ -152,7 +152,7 @@ def _quantiles(values: Floats, masses: Floats, levels: list[float]) -> Floats:
     return np.asarray(values[np.searchsorted(totals, np.multiply(levels, totals[-1]))])
 
 
-def _draw_curve(ax: "Axes", shape: _Shape, style: dict[str, Any]) -> None:
+def _draw_curve(ax: Axes, shape: _Shape, style: dict[str, Any]) -> None:
     labels, heights = shape.curve()
     (line,) = ax.plot(labels, heights, **style)
     color = line.get_color()

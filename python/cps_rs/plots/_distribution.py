@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 def distribution(
     dist: PredictiveDistribution,
     *,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     tau: float | None = None,
     label: str | None = None,
     color: Any = None,
     span: tuple[float, float] | None = None,
-) -> "Axes":
+) -> Axes:
     """Draws the probability of at most each label, as a band between the two ``cdf_bounds``.
 
     Parameters

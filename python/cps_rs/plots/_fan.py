@@ -26,11 +26,11 @@ def fan(
     y: ArrayLike | None = None,
     *,
     confidence: ArrayLike = (0.5, 0.8, 0.95),
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     color: Any = "C0",
     max_rows: int = 2000,
     pool: bool | None = None,
-) -> "Axes":
+) -> Axes:
     """Shades the rows' prediction intervals along `x`, around their medians.
 
     Where other columns move the predictions too, the rows' own intervals would zigzag. Rows that
@@ -159,7 +159,7 @@ def _sample_in_order(places: NDArray[Any], size: int) -> Indices:
     if len(order) <= size:
         return order
     inner = 1 + np.random.default_rng(0).choice(len(order) - 2, size - 2, replace=False)
-    return np.take(order, np.concatenate([[0], np.sort(inner), [-1]]))
+    return np.asarray(np.take(order, np.concatenate([[0], np.sort(inner), [-1]])))
 
 
 def _tint(color: Any, strength: float) -> tuple[float, float, float]:
@@ -171,7 +171,7 @@ def _tint(color: Any, strength: float) -> tuple[float, float, float]:
 
 
 def _mark_infinite_ends(
-    ax: "Axes", places: NDArray[Any], low: Floats, high: Floats, edges: tuple[float, float]
+    ax: Axes, places: NDArray[Any], low: Floats, high: Floats, edges: tuple[float, float]
 ) -> None:
     name: str | None = "infinite end"
     for is_open, edge, marker in [(high == np.inf, edges[1], "^"), (low == -np.inf, edges[0], "v")]:
@@ -181,7 +181,7 @@ def _mark_infinite_ends(
             name = None
 
 
-def _shorten_dates(ax: "Axes") -> None:
+def _shorten_dates(ax: Axes) -> None:
     from matplotlib import dates
 
     formatter: Any = dates.ConciseDateFormatter

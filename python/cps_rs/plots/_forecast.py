@@ -24,9 +24,9 @@ def forecast(
     history: ArrayLike | None = None,
     history_time: ArrayLike | None = None,
     confidence: ArrayLike = (0.5, 0.8, 0.95),
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     color: Any = "C0",
-) -> "Axes":
+) -> Axes:
     """Draws a series' past as a line, and the prediction intervals of its next steps as a fan.
 
     Parameters

@@ -24,8 +24,8 @@ def groups(
     by: Any = None,
     *,
     confidence: float = 0.9,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Draws each group's coverage with its 95% range, and beside it the mean width.
 
     A group whose whole range lies below the level is red. Of more than 25 groups, the largest are
@@ -86,7 +86,7 @@ def _tick(name: object, rows: int) -> str:
     return canvas.literal(f"{text}  (n = {rows:,})")
 
 
-def _draw_coverage(ax: "Axes", parts: list[Evaluation], level: float) -> None:
+def _draw_coverage(ax: Axes, parts: list[Evaluation], level: float) -> None:
     places = np.arange(len(parts))
     shares, low, high = np.array([[p.coverage, p.coverage_low, p.coverage_high] for p in parts]).T
     colors = ["C3" if end < level else "C0" for end in high]
@@ -100,7 +100,7 @@ def _draw_coverage(ax: "Axes", parts: list[Evaluation], level: float) -> None:
     ax.set_xlabel(f"coverage of {canvas.percent(level)} intervals")
 
 
-def _draw_widths(ax: "Axes", parts: list[Evaluation], label_name: str) -> None:
+def _draw_widths(ax: Axes, parts: list[Evaluation], label_name: str) -> None:
     beside = ax.inset_axes((1.05, 0, 0.5, 1), sharey=ax)
     widths = np.array([part.width for part in parts])
     bars = beside.barh(range(len(parts)), np.where(widths < np.inf, widths, 0), 0.6, color="0.75")

@@ -22,8 +22,8 @@ def coverage(
     *,
     confidence: float = 0.9,
     window: int | None = None,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """The share of steps so far whose label was in the central prediction set.
 
     That set uses the step's τ, so for IID rows the count is exactly binomial, and at any one step
@@ -80,9 +80,7 @@ def coverage(
     return ax
 
 
-def martingale(
-    monitor: DriftMonitor | OnlineResult | ArrayLike, *, ax: "Axes | None" = None
-) -> "Axes":
+def martingale(monitor: DriftMonitor | OnlineResult | ArrayLike, *, ax: Axes | None = None) -> Axes:
     """The test martingale on a logarithmic scale, with its threshold and its alarm.
 
     Parameters

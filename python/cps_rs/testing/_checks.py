@@ -68,12 +68,14 @@ def check_r2(system: Any, X: Table, y: ArrayLike, groups: ArrayLike | None = Non
         return Trial(system, X, y, np.concatenate([*own[:-1], own[-1][:1]]), codes, is_tied=True)
 
     trials = [turn(-1)]
-    trials += map(turn, np.setdiff1d(np.arange(len(rows) - 1), units.codes[trials[0].tuning]))
+    trials += map(
+        turn, np.setdiff1d(np.arange(len(rows) - 1), units.codes[trials[0].tuning]).tolist()
+    )
     trials = [trial for trial in trials if trial.weight > 0]
     if not trials:
         raise ValueError("every ranked row has the likelihood ratio 0, so none can be tested")
     curves = [trial.at(trial.label) for trial in trials]
-    ends = [curve(np.array([0.0, 1.0])) for curve in curves]
+    ends = np.array([curve(np.array([0.0, 1.0])) for curve in curves])
     _require(np.isfinite(ends).all(), "R2 fails: Q is not finite")
     corners = np.unique([*np.ravel(ends), 0.0, 1.0])
     levels = np.concatenate([corners, (corners[1:] + corners[:-1]) / 2, np.linspace(0, 1, 24)])
@@ -97,7 +99,7 @@ def _share_at_most(curve: Callable[[Floats], Floats], levels: Floats) -> Floats:
 
 def bags(
     min_rows: int = 2, max_rows: int = 12, max_columns: int = 3
-) -> "SearchStrategy[tuple[Floats, Floats]]":
+) -> SearchStrategy[tuple[Floats, Floats]]:
     """A hypothesis strategy for pairs ``X, y``, rich in ties, duplicates and constant columns.
 
     Values come from a bounded decimal grid, on which ties within rounding are true ties.

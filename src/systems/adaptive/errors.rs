@@ -230,7 +230,9 @@ impl Errors {
         }
         for (means, factor) in self
             .sizes
-            .chunks_exact_mut(SIZE_RATES.len())
+            .as_chunks_mut::<{ SIZE_RATES.len() }>()
+            .0
+            .iter_mut()
             .zip(outlook.factors)
         {
             for (mean, rate) in means.iter_mut().zip(SIZE_RATES) {

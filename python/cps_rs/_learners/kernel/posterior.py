@@ -159,7 +159,7 @@ class Posterior:
             log_linear=np.array(by_log_linear),
             log_noise=by_noise * np.exp(given.log_noise),
             label_bend=by_label_bend / _STEP,
-            log_common_scale=2 * by_log_weights.sum(),
+            log_common_scale=np.array(2 * by_log_weights.sum()),
             log_column_scales=2 * by_log_weights,
             column_bends=by_column_bends / _STEP,
             noise_slopes=2 * by_log_noises @ basis,

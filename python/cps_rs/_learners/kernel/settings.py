@@ -1,7 +1,7 @@
 """The checked settings of a kernel machine, and the sizes that follow from them and n alone."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from ..._input import arrays, checks
 from ..._types import Floats
 
 #: ``kernel(A, B)`` gives the matrix of kernel values between the rows of A and those of B.
-KernelFunction: TypeAlias = Callable[[Floats, Floats], ArrayLike]
+type KernelFunction = Callable[[Floats, Floats], ArrayLike]
 
 #: The families that "auto" chooses from. The first is kept unless another is clearly better.
 RADIAL = ("matern32", "exponential", "matern52", "rbf")
@@ -45,7 +45,7 @@ class Settings(NamedTuple):
     coef0: float
 
     @staticmethod
-    def of(estimator: Any) -> "Settings":
+    def of(estimator: Any) -> Settings:
         kernel, gamma, alpha = (
             None if _is_auto(value) else value
             for value in (estimator.kernel, estimator.gamma, estimator.alpha)

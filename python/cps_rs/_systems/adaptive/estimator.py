@@ -1,7 +1,7 @@
 """The estimator."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,9 +15,6 @@ from ..estimator import Estimator
 from . import starting
 from .layout import READER
 from .tracking import IssuedSource, Tracking
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 @public
@@ -93,7 +90,7 @@ class AdaptiveCPS(Estimator[Tracking]):
         self.bounds = bounds
         self.random_state = random_state
 
-    def fit(self, X: Table, y: ArrayLike, **keywords: Any) -> "Self":
+    def fit(self, X: Table, y: ArrayLike, **keywords: Any) -> Self:
         """Forgets everything, and learns a history.
 
         The first three quarters of each series train the estimator, if it needs training. The
@@ -121,7 +118,7 @@ class AdaptiveCPS(Estimator[Tracking]):
             self._commit(fitted)
         return self
 
-    def refit(self, X: Table, y: ArrayLike) -> "Self":
+    def refit(self, X: Table, y: ArrayLike) -> Self:
         """Trains the estimator afresh on all these rows, and keeps what the series have learned.
 
         Distributions that were issued before can still be given to `update`.
@@ -217,7 +214,7 @@ class AdaptiveCPS(Estimator[Tracking]):
         """
         return self._issue(X)[0]
 
-    def update(self, dist: PredictiveDistribution, y: ArrayLike) -> "Self":
+    def update(self, dist: PredictiveDistribution, y: ArrayLike) -> Self:
         """Learns the labels of distributions that this model issued, in any order.
 
         A label may come at any time, or never. A row that is among the last 1,000 updates of its

@@ -52,22 +52,22 @@ class Forecaster(NamedTuple):
     columns: list[int] | None
 
     @classmethod
-    def fixed(cls, template: Any, other_columns: list[int] | None) -> "Forecaster":
+    def fixed(cls, template: Any, other_columns: list[int] | None) -> Forecaster:
         is_all = isinstance(template, Precomputed) and template.columns is None
         return cls(copy.deepcopy(template), other_columns if is_all else None)
 
     @classmethod
     def trained(
         cls, template: Any, X: Table, labels: Floats, other_columns: list[int] | None, seed: Seed
-    ) -> "Forecaster":
-        def on(columns: list[int] | None) -> "Forecaster":
+    ) -> Forecaster:
+        def on(columns: list[int] | None) -> Forecaster:
             own = X if columns is None else frames.select(X, columns)
             rng = seeds.generator(seed, "random_state")
             return cls(regressors.fitted(template, own, labels, None, {}, rng), columns)
 
         try:
             return on(None)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             # Series are often named by text, which most regressors cannot read.
             if not other_columns:
                 raise

@@ -67,7 +67,7 @@ class Layout(NamedTuple):
     delay: int
 
     @classmethod
-    def of(cls, batch: Table, columns: Columns, series: Any, delay: Any) -> "Layout":
+    def of(cls, batch: Table, columns: Columns, series: Any, delay: Any) -> Layout:
         wanted = list(series) if isinstance(series, tuple) else series
         named = [] if series is None else positions_of(batch, wanted, "series")
         if isinstance(delay, str):

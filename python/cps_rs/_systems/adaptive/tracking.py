@@ -79,7 +79,7 @@ class Tracking(NamedTuple):
 
     def streamed(
         self, timeline: Timeline, outputs: Floats, labels: Floats, recorder: Recorder | None = None
-    ) -> "Tracking":
+    ) -> Tracking:
         """After a backtest of these rows."""
         codes, series = numbered(timeline.series, self.series)
         objects = _objects(codes, timeline.delays, outputs)
@@ -97,7 +97,7 @@ class Tracking(NamedTuple):
         names = [series.names[code] for code in series.codes.tolist()]
         return IssuedSource(system, tickets, self.limits, "long-run", self.lineage, names, receipts)
 
-    def updated(self, issued: IssuedSource, labels: Floats) -> "Tracking":
+    def updated(self, issued: IssuedSource, labels: Floats) -> Tracking:
         """After these live labels."""
         if issued.lineage != self.lineage:
             raise ValueError(

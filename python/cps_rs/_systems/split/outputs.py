@@ -213,7 +213,7 @@ class DistributionModel(BaseModel):
         """The checked output for so many rows, at `levels`."""
         if self.kind == "mean_std":
             means, deviations = self._pairs(given, count)
-            return means[:, None] + deviations[:, None] * _DEVIATIONS
+            return np.asarray(means[:, None] + deviations[:, None] * _DEVIATIONS)
         if self.kind == "samples":
             return _quantiles_of_draws(given, count)
         quantiles = columns_of(given if self.kind == "quantiles" else quantiles_of(given), count)

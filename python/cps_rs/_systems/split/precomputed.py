@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
@@ -12,9 +12,6 @@ from ..._input.columns import positions_of
 from ..._input.readers import UntouchedReader
 from ..._types import Table, public
 from . import outputs
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 @public
@@ -49,7 +46,7 @@ class Precomputed(BaseEstimator):  # type: ignore[misc]
     def __init__(self, columns: Any = None) -> None:
         self.columns = columns
 
-    def fit(self, X: Table = None, y: Any = None) -> "Self":
+    def fit(self, X: Table = None, y: Any = None) -> Self:
         """Does nothing, since there is nothing to learn."""
         return self
 

@@ -79,7 +79,7 @@ impl Run {
             .map(|entry| key_of(entry, mask))
             .collect();
         let mut rows = whitened_rows::whitened(basis, training_rows, &positions)?;
-        for (row, pair) in before.windows(2).enumerate() {
+        for (row, pair) in before.array_windows::<2>().enumerate() {
             *rows.at(row, basis.rank + COUNT) = f64::from(pair[1] - pair[0]);
         }
         let panels = rows.lines().chunks_exact(rows.width());
@@ -266,7 +266,10 @@ fn merge_repeats(
         // Rows with no residual have their stand-in, so they need no merging.
         if tied.len() > 1 && key_of(tied[0], mask) != 0.0 {
             tied.sort_unstable_by(compare);
-            for (flag, pair) in is_repeat[start + 1..].iter_mut().zip(tied.windows(2)) {
+            for (flag, pair) in is_repeat[start + 1..]
+                .iter_mut()
+                .zip(tied.array_windows::<2>())
+            {
                 *flag = compare(&pair[0], &pair[1]).is_eq();
             }
             interrupt::check()?;
