@@ -46,7 +46,7 @@ test: build $(VENV)/group-test $(VENV)/group-peers
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto -m 'not all_peers'
 
 test-peers: peers
-	OMP_NUM_THREADS=1 $(PEER_PYTHON) -m pytest --quiet -m all_peers tests/test_wrapped_models.py tests/test_docs.py tests/test_examples.py
+	OMP_NUM_THREADS=1 $(PEER_PYTHON) -m pytest --quiet -m all_peers tests/ecosystem/test_wrapped_models.py tests/manual
 
 lint: build $(VENV)/group-test $(VENV)/group-lint
 	cargo fmt --check
@@ -72,7 +72,7 @@ FREE_PYTHON ?= python3.14t
 test-free-threaded: $(VENV)/group-build
 	rm -rf target/free-threaded
 	$(BIN)/maturin build --release --locked --quiet --interpreter $(FREE_PYTHON) --out target/free-threaded
-	scripts/test-wheel.sh $(FREE_PYTHON) target/free-threaded runner -m pytest --quiet tests/test_processes.py
+	scripts/test-wheel.sh $(FREE_PYTHON) target/free-threaded runner -m pytest --quiet tests/contract/test_threads.py
 
 bench: peers
 	for threads in 1 $(CORES); do for name in $(BENCHMARKS); do \

@@ -9,7 +9,7 @@ import pandas as pd
 from cps_rs import LSPM, DempsterHill, UniversalCPS
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from universal_laws import LAWS, cdf_error
+from reference.laws import LAWS, cdf_error
 
 SIZES = [10**3, 10**4, 10**5, 10**6]
 

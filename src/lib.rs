@@ -1,12 +1,11 @@
-//! The core of cps_rs. Imports run one way: `python` → `systems` → `trees` →
+//! The core of cps_rs. Imports run one way: `python` → `systems` → `models` →
 //! `distribution` → `numeric` → `runtime`.
 
 pub mod distribution;
-pub mod drift;
 pub mod error;
+pub mod models;
 pub mod numeric;
 #[cfg(feature = "python")]
 mod python;
 pub mod runtime;
 pub mod systems;
-pub mod trees;

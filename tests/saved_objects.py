@@ -5,6 +5,7 @@ redone.
 """
 
 import pickle
+import pickletools
 import sys
 from pathlib import Path
 
@@ -161,6 +162,17 @@ def story(name, thing):
             [[part.rows, part.coverage, part.coverage_low, part.crps] for part in parts]
         )
     return np.hstack([thing.quantile(CENTRAL).ravel(), thing.mean(), thing.crps(1.0)])
+
+
+def named_code(thing):
+    """The module and the name of everything that a pickle imports."""
+    steps = pickletools.genops(pickle.dumps(thing, protocol=3))
+    return {tuple(argument.split()) for step, argument, _ in steps if step.name == "GLOBAL"}
+
+
+def private_names(thing):
+    own = {pair for pair in named_code(thing) if pair[0].startswith("cps_rs")}
+    return own - {("cps_rs", name) for name in cps_rs.__all__}
 
 
 def write_fixtures(version):

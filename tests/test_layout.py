@@ -13,12 +13,17 @@ LAYERS = [
     "testing",
     "plots",
     "theory",
-    "_systems",
+    "_saving.retired",
+    "_estimators",
     "_sklearn",
-    "_learners",
+    "_models",
     "_diagnostics",
     "_distribution",
-    "_input",
+    "_tables",
+    "_checks",
+    "_seeds",
+    "_progress",
+    "_warnings",
     "_saving",
     "_types",
     "_core",
@@ -51,12 +56,13 @@ def imports(module):
 
 
 def depth(module):
-    return -1 if module == "cps_rs" else LAYERS.index(module.split(".")[1])
+    layers = (at for at, name in enumerate(LAYERS) if f"{module}.".startswith(f"cps_rs.{name}."))
+    return -1 if module == "cps_rs" else next(layers)
 
 
 def test_no_module_imports_from_a_layer_above_it():
     edges = [(module, other) for module in MODULES for other in imports(module)]
-    assert ("cps_rs._systems.learning", "cps_rs._input.arrays") in edges
+    assert ("cps_rs._estimators.learning", "cps_rs._tables.arrays") in edges
     assert [(module, other) for module, other in edges if depth(other) < depth(module)] == []
 
 

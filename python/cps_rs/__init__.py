@@ -15,23 +15,25 @@ from ._diagnostics.drift import DriftMonitor
 from ._diagnostics.evaluation import Evaluation, evaluate
 from ._distribution.distribution import PredictiveDistribution
 from ._distribution.online import OnlineResult
-from ._learners import ranked_words as _parts_that_are_only_loaded  # noqa: F401
+from ._estimators.adaptive.estimator import AdaptiveCPS
+from ._estimators.auto import AutoCPS
+from ._estimators.base import ConformalPredictiveSystem
+from ._estimators.dempster_hill import DempsterHill
+from ._estimators.kernel import KernelLSPM
+from ._estimators.lspm import LSPM
+from ._estimators.split.estimator import SplitCPS
+from ._estimators.split.precomputed import Precomputed
+from ._estimators.transducer import conformal_transducer
+from ._estimators.universal import UniversalCPS
+from ._saving import retired as _parts_that_are_only_loaded  # noqa: F401
 from ._sklearn import neg_crps, predict_distribution
-from ._systems.adaptive.estimator import AdaptiveCPS
-from ._systems.auto import AutoCPS
-from ._systems.base import ConformalPredictiveSystem
-from ._systems.dempster_hill import DempsterHill
-from ._systems.kernel import KernelLSPM
-from ._systems.lspm import LSPM
-from ._systems.split.estimator import SplitCPS
-from ._systems.split.precomputed import Precomputed
-from ._systems.transducer import conformal_transducer
-from ._systems.universal import UniversalCPS
+from ._warnings import CPSWarning
 
 __all__ = [
     "LSPM",
     "AdaptiveCPS",
     "AutoCPS",
+    "CPSWarning",
     "Comparison",
     "ConformalPredictiveSystem",
     "DempsterHill",

@@ -68,7 +68,7 @@ class Question:
     MONOTONE: ClassVar[Question]
     RANKED: ClassVar[Question]
     LEVERAGE: ClassVar[Question]
-    POOL: ClassVar[Question]
+    BIN: ClassVar[Question]
     INTERVAL: ClassVar[Question]
     LOWER_BOUND: ClassVar[Question]
     UPPER_BOUND: ClassVar[Question]

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._distribution.distribution import PredictiveDistribution
 from ._distribution.mapped import UNLIMITED, MappedSource
 from ._distribution.target import Target
-from ._input import arrays, frames
+from ._tables import arrays, frames
 from ._types import Table
 
 

@@ -22,9 +22,10 @@ from numpy.typing import ArrayLike
 from scipy import linalg, stats
 from sklearn.base import clone
 
-from ._input import arrays, checks, seeds
-from ._input.columns import Columns
-from ._input.progress import progress
+from . import _checks, _seeds
+from ._progress import progress
+from ._tables import arrays
+from ._tables.columns import Columns
 from ._types import Floats, Seed, Table
 
 __all__ = [
@@ -55,7 +56,7 @@ def oracle_ii(
     X: Table, y: ArrayLike, X_new: Table, *, sigma: float, fit_intercept: bool = True
 ) -> Any:
     """The oracle that knows σ but not w: Φ((y − ŷ) / (σ √(1 + g)))."""
-    sigma = checks.number(sigma, "sigma", positive=True)
+    sigma = _checks.number(sigma, "sigma", positive=True)
     fit = _least_squares(X, y, X_new, fit_intercept)
     return stats.norm(loc=fit.predictions, scale=sigma * fit.inflation)
 
@@ -65,7 +66,7 @@ def oracle_iii(X_new: Table, *, coef: ArrayLike, sigma: float, intercept: float 
     objects, weights = arrays.matrix(X_new), _finite(coef, "coef")
     if weights.shape != objects.shape[1:]:
         raise ValueError(f"coef has shape {weights.shape}; give one number per column of X_new")
-    sigma = checks.number(sigma, "sigma", positive=True)
+    sigma = _checks.number(sigma, "sigma", positive=True)
     return stats.norm(loc=objects @ weights + _finite(intercept, "intercept"), scale=sigma)
 
 
@@ -117,10 +118,10 @@ def simulate_deviations(
     All the `models`, such as ``[LSPM(), LSPM(residual="deleted")]``, get the same draws.
     """
     points = _finite(t, "t").reshape(-1)
-    width = checks.count(n_features, "n_features", least=1)
-    n = checks.count(n, "n", least=width + 2)
-    repeats = checks.count(repeats, "repeats", least=1)
-    random = seeds.generator(rng, "rng")
+    width = _checks.count(n_features, "n_features", least=1)
+    n = _checks.count(n, "n", least=width + 2)
+    repeats = _checks.count(repeats, "repeats", least=1)
+    random = _seeds.generator(rng, "rng")
     copies = [clone(model) for model in models]
     deviations = np.empty((len(copies), repeats, 2, len(points)))
     with progress(repeats, "simulate_deviations", "repeat") as bar:
@@ -160,7 +161,7 @@ def _least_squares(X: Table, y: ArrayLike, X_new: Table, fit_intercept: bool) ->
             "least one row, one label per row of X, and the same columns in X_new"
         )
     Columns.of(X, design).check_names(X_new, "the oracle")
-    if checks.flag(fit_intercept, "fit_intercept"):
+    if _checks.flag(fit_intercept, "fit_intercept"):
         # Subtracting a row is exact for constant columns, and removes offsets such as timestamps'.
         design, objects = (
             np.column_stack([rows - design[0], np.ones(len(rows))]) for rows in (design, objects)

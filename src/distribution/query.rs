@@ -49,8 +49,8 @@ pub enum Question {
     Ranked,
     /// See [`StepCdf::leverage`].
     Leverage,
-    /// See [`StepCdf::pool`].
-    Pool,
+    /// See [`StepCdf::bin`].
+    Bin,
 }
 
 impl Question {
@@ -174,10 +174,10 @@ impl<'a> Answerer<'a> {
                 });
                 Ok(())
             }
-            Question::Ranked | Question::Pool | Question::Leverage => {
+            Question::Ranked | Question::Bin | Question::Leverage => {
                 out[0] = match query.question {
                     Question::Ranked => row.ranked(),
-                    Question::Pool => row.pool(),
+                    Question::Bin => row.bin(),
                     _ => row.leverage(),
                 };
                 Ok(())

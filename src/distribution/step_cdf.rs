@@ -38,8 +38,8 @@ pub trait StepCdf {
         &[]
     }
 
-    /// Names the training rows that this one is ranked among. Different pools share no row.
-    fn pool(&self) -> f64 {
+    /// Names the training rows that this one is ranked among. Different bins share no row.
+    fn bin(&self) -> f64 {
         0.0
     }
 

@@ -1,7 +1,6 @@
 //! Matrices, SIMD, sorting and searching. Knows no statistics.
 
 pub mod bag;
-pub mod mixture;
 pub mod order;
 pub mod panels;
 pub mod qr;

@@ -12,8 +12,8 @@ use super::arrays::{expect, rows};
 use super::fitted::FittedSystem;
 use crate::numeric::rows::Rows;
 use crate::runtime::memory;
+use crate::runtime::state::State;
 use crate::systems::adaptive::{self, Settings};
-use crate::systems::state::State;
 
 type Matrix<'py> = PyReadonlyArray2<'py, f64>;
 type Vector<'py> = PyReadonlyArray1<'py, f64>;

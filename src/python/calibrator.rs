@@ -41,7 +41,7 @@ pub fn new_calibrator(
     )))
 }
 
-/// Fills `out` with the objects of these quantiles or predictions: in the group 0, with the weight
+/// Fills `out` with the objects of these quantiles or predictions: in the bin 0, with the weight
 /// and the scale 1, and with no uniform number.
 #[pyfunction]
 #[pyo3(signature = (system, values, *, reach, rounding, out))]

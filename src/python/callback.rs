@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 
 use super::arrays::{expect, rows};
 use crate::error::Result;
-use crate::systems::state::Callback;
+use crate::runtime::state::Callback;
 
 #[derive(Debug)]
 struct Function(Py<PyAny>);

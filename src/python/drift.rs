@@ -4,7 +4,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 
 use super::arrays::expect;
-use crate::drift;
+use crate::systems::drift;
 
 #[pyclass(frozen, module = "cps_rs._core")]
 pub struct Martingale(drift::Martingale);

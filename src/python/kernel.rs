@@ -11,7 +11,8 @@ use super::callback;
 use super::fitted::FittedSystem;
 use super::least_squares::parse_residual;
 use crate::error::Result;
-use crate::systems::kernel::{self, Evidence, KernelMachine, Profile, Setup, Shape, Warp};
+use crate::models::kernel::{self as function, Evidence, Profile, Shape};
+use crate::systems::kernel::{self, KernelMachine, Setup, Warp};
 
 type Matrix<'py> = PyReadonlyArray2<'py, f64>;
 type Vector<'py> = PyReadonlyArray1<'py, f64>;
@@ -19,7 +20,7 @@ type NewVector<'py> = Bound<'py, PyArray1<f64>>;
 type NewMatrix<'py> = Bound<'py, PyArray2<f64>>;
 
 #[pyclass(frozen, module = "cps_rs._core")]
-pub struct Kernel(pub kernel::Kernel);
+pub struct Kernel(pub function::Kernel);
 
 impl Kernel {
     fn points<'a>(&self, array: &'a Matrix<'_>) -> PyResult<MatRef<'a, f64>> {
@@ -65,7 +66,7 @@ impl Kernel {
                 }
             }
         };
-        Ok(Self(kernel::Kernel {
+        Ok(Self(function::Kernel {
             shape,
             weights,
             linear,

@@ -7,7 +7,7 @@ use numpy::{
 use pyo3::prelude::*;
 
 use super::arrays::{expect, rows};
-use crate::numeric::mixture::{self, Mixer};
+use crate::models::mixture::{self, Mixer};
 use crate::numeric::rows::Rows;
 use crate::runtime::parallel;
 use crate::systems::kernel::Warp;

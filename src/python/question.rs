@@ -27,7 +27,7 @@ macro_rules! questions {
 
 questions!(
     Cdf, Sf, CdfBounds, Quantile, Mean, Std, Crps, LowerMean, UpperMean, Sample, Breakpoints,
-    Masses, Atoms, EvenAtoms, AtomCount, Informative, Monotone, Ranked, Leverage, Pool;
+    Masses, Atoms, EvenAtoms, AtomCount, Informative, Monotone, Ranked, Leverage, Bin;
     Interval => Both, LowerBound => Lower, UpperBound => Upper
 );
 

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 
 use super::arrays::{expect, rows};
 use super::kernel::Kernel;
-use crate::systems::kernel::ridge;
+use crate::models::kernel::ridge;
 
 type Matrix<'py> = PyReadonlyArray2<'py, f64>;
 type NewVector<'py> = Bound<'py, PyArray1<f64>>;

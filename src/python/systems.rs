@@ -6,8 +6,8 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use super::fitted::FittedSystem;
+use crate::runtime::state::State;
 use crate::systems::fenced::Fenced;
-use crate::systems::state::State;
 use crate::systems::{self, warm_up::WarmUp};
 
 #[pyfunction]

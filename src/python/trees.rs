@@ -9,8 +9,8 @@ use pyo3::types::PyDict;
 
 use super::arrays::{expect, rows};
 use crate::error::Error;
+use crate::models::trees::{self, Bins, Boosting, Growth, Node, Sampling, Trees};
 use crate::numeric::rows::Rows;
-use crate::trees::{self, Bins, Boosting, Growth, Node, Sampling, Trees};
 
 type Matrix<'py> = PyReadonlyArray2<'py, f64>;
 

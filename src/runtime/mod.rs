@@ -4,3 +4,4 @@ mod cgroup;
 pub mod interrupt;
 pub mod memory;
 pub mod parallel;
+pub mod state;

@@ -11,13 +11,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::System;
-use super::state::{State, damaged};
 use crate::distribution::{
     Even, MOST_WILD, Plan, Predictor, Reader, StepCdf, Steps, Summary, Visit, are_few,
 };
 use crate::error::Result;
 use crate::numeric::bag::Bag;
 use crate::numeric::rows::Rows;
+use crate::runtime::state::{State, damaged};
 
 /// A saved system of any kind that has this array is wrapped.
 pub const FENCES: &str = "fences";

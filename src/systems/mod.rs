@@ -2,11 +2,11 @@
 
 pub mod adaptive;
 pub mod calibrator;
+pub mod drift;
 pub mod fenced;
 pub mod kernel;
 pub mod least_squares;
 pub mod online;
-pub mod state;
 pub mod training_rows;
 pub mod universal;
 pub mod warm_up;
@@ -14,7 +14,7 @@ pub mod warm_up;
 use crate::distribution::{self, Predictor, Query, Question};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
-use state::{Callback, State};
+use crate::runtime::state::{Callback, State};
 
 /// A fitted system. Objects are rows of `width` numbers, and labels are finite.
 ///

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::state::{State, damaged};
 use crate::distribution::{Even, Steps, Summary};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 use crate::numeric::sort;
 use crate::runtime::memory;
+use crate::runtime::state::{State, damaged};
 
 /// Pages shorter than this are extended in place, or copied if a clone holds them.
 const OPEN_ROWS: usize = 16;

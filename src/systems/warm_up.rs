@@ -1,11 +1,11 @@
 //! The system of a stream that is still collecting its tuning rows: Q(y, τ) = τ.
 
 use super::System;
-use super::state::State;
 use super::training_rows::TrainingRows;
 use crate::distribution::{Plan, Predictor, Reader, Summary, Uninformative, Visit};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
+use crate::runtime::state::State;
 
 pub const KIND: &str = "warm_up";
 

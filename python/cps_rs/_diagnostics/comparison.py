@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._distribution import tables
+from .. import _checks
+from .._distribution import printing
 from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult, Record
-from .._input import arrays, checks, frames
+from .._tables import arrays, frames
 from .._types import Floats, Indices, public
 from . import uncertainty
 from .quantiles import Quantiles, pinball
@@ -25,7 +26,7 @@ _Model = PredictiveDistribution | OnlineResult | Quantiles
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(tables.Tabular, Record):
+class Comparison(printing.Tabular, Record):
     """What `compare` found. It prints as a table.
 
     Attributes
@@ -86,30 +87,30 @@ class Comparison(tables.Tabular, Record):
         index = pd.Index(list(self.scores), name="model", tupleize_cols=False)
         return pd.DataFrame(self.to_dict(), index=index).drop(columns="model")
 
-    def _table(self) -> tables.Table:
+    def _table(self) -> printing.Printout:
         figures = self.to_dict()
         gaps, ranges = [], []
         for name, row in self.scores.items():
-            gap, low, high = tables.numbers(
+            gap, low, high = printing.numbers(
                 [row["difference" + end] for end in ("", "_low", "_high")], digits=2
             )
             gaps.append("best" if name == self.best else gap)
             ranges.append("-" if name == self.best or low == "-" else f"{low} to {high}")
         columns = {
             "": figures["model"],
-            "CRPS": tables.numbers(figures["crps"]),
+            "CRPS": printing.numbers(figures["crps"]),
             "above best": gaps,
             "95% range": ranges,
-            "pinball": tables.numbers(figures["pinball"]),
-            "coverage": [tables.fixed(share) for share in figures["coverage"]],
-            "width": tables.numbers(figures["width"]),
-            "MAE": tables.numbers(figures["mae"]),
-            "infinite": tables.rare_shares(figures["infinite"]),
+            "pinball": printing.numbers(figures["pinball"]),
+            "coverage": [printing.fixed(share) for share in figures["coverage"]],
+            "width": printing.numbers(figures["width"]),
+            "MAE": printing.numbers(figures["mae"]),
+            "infinite": printing.rare_shares(figures["infinite"]),
         }
         title = (
-            f"Comparison on {self.rows:,} rows, with {tables.percent(self.confidence)} intervals"
+            f"Comparison on {self.rows:,} rows, with {printing.percent(self.confidence)} intervals"
         )
-        return tables.Table.of(title, columns, self.notes)
+        return printing.Printout.of(title, columns, self.notes)
 
 
 def compare(models: Mapping[Any, Any], y: ArrayLike, *, confidence: float = 0.9) -> Comparison:
@@ -152,7 +153,7 @@ def compare(models: Mapping[Any, Any], y: ArrayLike, *, confidence: float = 0.9)
         )
     if not models:
         raise ValueError("models is empty; give at least one model's predictions")
-    level, labels = checks.open_probability(confidence, "confidence"), arrays.labels(y)
+    level, labels = _checks.open_probability(confidence, "confidence"), arrays.labels(y)
     if not len(labels):
         raise ValueError("y has no rows; give at least one label")
     read = {name: _read(name, model, y, len(labels)) for name, model in models.items()}

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core, _saving
+from .. import _checks, _core, _saving
 from .._distribution.online import OnlineResult, online_pit
-from .._input import checks
 from .._types import Floats, public
 
 
@@ -53,7 +52,7 @@ class DriftMonitor:
     """
 
     def __init__(self, false_alarm: float = 0.01) -> None:
-        self._false_alarm = checks.open_probability(false_alarm, "false_alarm")
+        self._false_alarm = _checks.open_probability(false_alarm, "false_alarm")
         self._progress = _Progress(_core.Martingale())
         self._history = array("d")
         self._lock = threading.Lock()

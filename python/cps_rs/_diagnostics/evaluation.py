@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._distribution import tables
+from .. import _checks
+from .._distribution import printing
 from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult, Record
-from .._input import checks, frames
+from .._tables import frames
 from .._types import Floats, Guarantee, Indices, Seed, public
 from . import scores, uncertainty
 from .groupings import groups_of
@@ -29,7 +30,7 @@ _LONG_RUN = (
 
 @public
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(tables.Tabular, Record):
+class Evaluation(printing.Tabular, Record):
     """What `evaluate` found. It prints as a table. NaN stands for what cannot be known.
 
     Attributes
@@ -106,7 +107,7 @@ class Evaluation(tables.Tabular, Record):
         groups, parts = zip(*self._parts(), strict=True)
         names = [column.name for column in fields(self) if column.name not in _NOT_COLUMNS]
         columns = {name: [getattr(part, name) for part in parts] for name in names}
-        texts = [tables.name(name) if isinstance(name, tuple) else str(name) for name in groups]
+        texts = [printing.name(name) if isinstance(name, tuple) else str(name) for name in groups]
         return {"group": texts, **columns}
 
     def to_frame(self) -> pd.DataFrame:
@@ -136,27 +137,29 @@ class Evaluation(tables.Tabular, Record):
             for part in [(OVERALL, level), *list(level.groups.items())[:most_groups]]
         ]
 
-    def _table(self) -> tables.Table:
+    def _table(self) -> printing.Printout:
         names, parts = zip(*self._parts(_MOST_GROUPS_SHOWN), strict=True)
         has_levels = len(self.levels) > 1
         columns = {
-            "": [tables.name(name) for name in names],
-            "level": [tables.percent(part.confidence) if has_levels else "-" for part in parts],
+            "": [printing.name(name) for name in names],
+            "level": [printing.percent(part.confidence) if has_levels else "-" for part in parts],
             "rows": [f"{part.rows:,}" for part in parts],
-            "coverage": [tables.fixed(part.coverage) for part in parts],
+            "coverage": [printing.fixed(part.coverage) for part in parts],
             "95% range": [_range(part.coverage_low, part.coverage_high) for part in parts],
-            "width": tables.numbers(part.width for part in parts),
-            "CRPS": tables.numbers(part.crps for part in parts),
-            "MAE": tables.numbers(part.mae for part in parts),
-            "calibration": [tables.fixed(part.calibration_error) for part in parts],
+            "width": printing.numbers(part.width for part in parts),
+            "CRPS": printing.numbers(part.crps for part in parts),
+            "MAE": printing.numbers(part.mae for part in parts),
+            "calibration": [printing.fixed(part.calibration_error) for part in parts],
             "p": [_p_value(part.calibration_p) for part in parts],
-            "infinite": tables.rare_shares([part.infinite for part in parts]),
-            "uninformative": tables.rare_shares([part.uninformative for part in parts]),
-            "not monotone": tables.rare_shares([part.not_monotone for part in parts]),
+            "infinite": printing.rare_shares([part.infinite for part in parts]),
+            "uninformative": printing.rare_shares([part.uninformative for part in parts]),
+            "not monotone": printing.rare_shares([part.not_monotone for part in parts]),
         }
-        levels = ", ".join(map(tables.percent, self.levels or [self.confidence]))
+        levels = ", ".join(map(printing.percent, self.levels or [self.confidence]))
         hidden = len(self._parts()) - len(parts)
-        return tables.Table.of(f"Evaluation of {levels} intervals", columns, self.notes, hidden)
+        return printing.Printout.of(
+            f"Evaluation of {levels} intervals", columns, self.notes, hidden
+        )
 
 
 def _range(low: float, high: float) -> str:
@@ -164,7 +167,7 @@ def _range(low: float, high: float) -> str:
 
 
 def _p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else tables.fixed(p)
+    return "<0.001" if p < 0.001 else printing.fixed(p)
 
 
 def evaluate(
@@ -219,7 +222,7 @@ def evaluate(
     index = None if isinstance(dist, OnlineResult) else dist._index
     count = len(dist.pit) if isinstance(dist, OnlineResult) else len(dist)
     groups = groups_of(by, count, frames.index_of(y) if index is None else index)
-    judge = _Judge(dist, labels, levels, checks.flag(crps, "crps"), rng)
+    judge = _Judge(dist, labels, levels, _checks.flag(crps, "crps"), rng)
     overall = judge.at_each_level(slice(None))
     by_group = {name: judge.at_each_level(rows) for name, rows in groups.items()}
     reports = {

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._input import frames
-from .._input.groups import rows_by_group
+from .._tables import frames
+from .._tables.groups import rows_by_group
 from .._types import Indices
 
 

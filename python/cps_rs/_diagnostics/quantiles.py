@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from .._input import arrays
+from .._tables import arrays
 from .._types import Floats
 from .scores import RowScores
 

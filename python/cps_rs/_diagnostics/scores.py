@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._distribution import tables
+from .. import _checks
+from .._distribution import printing
 from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult, online_pit
-from .._input import arrays, checks
-from .._input.progress import progress
+from .._progress import progress
+from .._tables import arrays
 from .._types import Floats, Indices, Mask
 from . import uncertainty
 
@@ -113,7 +114,7 @@ def checked_levels(confidence: Any) -> Floats:
     given = [confidence] if np.ndim(confidence) == 0 else list(confidence)
     if not given:
         raise ValueError("confidence is empty; give at least one level")
-    levels = (checks.open_probability(level, "confidence") for level in given)
+    levels = (_checks.open_probability(level, "confidence") for level in given)
     return np.array(list(dict.fromkeys(levels)))
 
 
@@ -139,7 +140,7 @@ def stream_pit(stream: OnlineResult | ArrayLike) -> Floats:
 
 def stream_notes(stream: OnlineResult, levels: Floats) -> list[str]:
     recorded = recorded_levels(stream).round(12)
-    absent = [tables.percent(level) for level in levels if level.round(12) not in recorded]
+    absent = [printing.percent(level) for level in levels if level.round(12) not in recorded]
     sentence = (
         f"The stream recorded no {' or '.join(absent)} intervals, so their coverage is read from "
         "its pit values. For widths, pass confidence= to predict_online."

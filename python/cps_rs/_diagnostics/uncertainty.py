@@ -11,7 +11,7 @@ from .._core import Question
 from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult, online_pit
 from .._distribution.source import SystemSource
-from .._input.arrays import LARGEST_LABEL
+from .._tables.arrays import LARGEST_LABEL
 from .._types import Floats, Guarantee, Indices, Seed
 
 #: The probability with which the ranges and bands of all diagnostics miss.
@@ -58,7 +58,7 @@ class Pools:
     def __init__(self, dist: PredictiveDistribution, labels: Floats, pit: Floats) -> None:
         source = replace(dist._source.origin, limits=None)
         self._ranked = source.ask(Question.RANKED)[:, 0, 0]
-        names = source.ask(Question.POOL)[:, 0, 0]
+        names = source.ask(Question.BIN)[:, 0, 0]
         _, self._pool, self._sizes = np.unique(names, return_inverse=True, return_counts=True)
         # These have Q = τ, whatever the training set.
         self._is_uninformative = ~dist.informative

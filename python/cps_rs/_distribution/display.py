@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._core import Question
-from . import tables
+from . import printing
 
 if TYPE_CHECKING:
     from .distribution import PredictiveDistribution
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _ROWS_SHOWN = 5
 
 
-def preview(dist: PredictiveDistribution) -> tables.Table:
+def preview(dist: PredictiveDistribution) -> printing.Printout:
     """The medians and 90% intervals of the first rows."""
     title = f"PredictiveDistribution of {len(dist):,} row{'s' * (len(dist) != 1)}"
     title += f", from {dist._source.origin.system.seen:,} training rows"
@@ -23,16 +23,16 @@ def preview(dist: PredictiveDistribution) -> tables.Table:
     medians[head.monotone] = head[head.monotone].median()
     is_finite = np.isfinite(low) & np.isfinite(high) & (low < high)
     narrowest = np.min(high[is_finite] - low[is_finite], initial=np.inf)
-    cells = tables.numbers([*medians, *low, *high], detail=narrowest)
+    cells = printing.numbers([*medians, *low, *high], detail=narrowest)
     centres, lows, highs = np.reshape(cells, (3, len(head))).tolist()
     names = range(len(head)) if head._index is None else head._index
     columns = {
-        "": [tables.name(name) for name in names],
+        "": [printing.name(name) for name in names],
         "median": ["not monotone" if centre == "-" else centre for centre in centres],
         "90% from": lows,
         "to": highs,
     }
-    return tables.Table.of(title, columns, shortage(head, 0.9), len(dist) - len(head))
+    return printing.Printout.of(title, columns, shortage(head, 0.9), len(dist) - len(head))
 
 
 def shortage(dist: PredictiveDistribution, confidence: float) -> list[str]:
@@ -48,7 +48,7 @@ def shortage(dist: PredictiveDistribution, confidence: float) -> list[str]:
         return []
     fewest = int(ranked.min())
     sentence = (
-        f"A finite {tables.percent(confidence)} interval needs {needed:,} ranked training rows. "
+        f"A finite {printing.percent(confidence)} interval needs {needed:,} ranked training rows. "
         f"There are {fewest:,}, so add {needed - fewest:,}, or lower the confidence."
     )
     aside = " Tuning rows and other bins do not count, but rows added by partial_fit do."

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _saving
+from .. import _checks, _saving, _seeds
 from .._core import Question
-from .._input import arrays, checks, frames, seeds
+from .._tables import arrays, frames
 from .._types import Floats, Guarantee, Indices, Mask, Seed, public
-from . import display, drawing, tables
+from . import display, printing
 from .mapped import UNLIMITED, Affine, MappedSource
 from .source import Source, allocate
 
@@ -23,7 +24,7 @@ _SIDES = {"both": Question.INTERVAL, "lower": Question.LOWER_BOUND, "upper": Que
 
 
 @public
-class PredictiveDistribution(tables.Tabular):
+class PredictiveDistribution(printing.Tabular):
     """The predictive distributions of the labels of m rows.
 
     Q(y, τ) is a row's probability of a label below y. It is a staircase, and τ in [0, 1] breaks
@@ -166,7 +167,7 @@ class PredictiveDistribution(tables.Tabular):
         """
         labels = self._labels(y)
         values = self._label_matrix(labels)
-        taus = self._uniforms(values.shape[1], rng, seeds.Purpose.TAU)
+        taus = self._uniforms(values.shape[1], rng, _seeds.Purpose.TAU)
         return _shaped(self._source.ask(Question.CDF, values, taus), labels.ndim == 2)[:, 0]
 
     def quantile(self, q: ArrayLike, tau: ArrayLike = 0.5) -> Floats:
@@ -319,7 +320,7 @@ class PredictiveDistribution(tables.Tabular):
         >>> dist.tail_mean(0.5), dist.tail_mean(0.5, side="lower")
         (array([4.5]), array([1.5]))
         """
-        is_upper = checks.choice(side, "side", ("upper", "lower")) == "upper"
+        is_upper = _checks.choice(side, "side", ("upper", "lower")) == "upper"
         question = Question.UPPER_MEAN if is_upper else Question.LOWER_MEAN
         return self._at_levels(question, q, "q", None)[:, 0]
 
@@ -409,7 +410,7 @@ class PredictiveDistribution(tables.Tabular):
         >>> dist.sample(1000, rng=0).shape
         (1, 1000)
         """
-        uniforms = self._uniforms(checks.count(size, "size"), rng, seeds.Purpose.SAMPLE)
+        uniforms = self._uniforms(_checks.count(size, "size"), rng, _seeds.Purpose.SAMPLE)
         return self._source.ask(Question.SAMPLE, uniforms)[:, 0]
 
     def breakpoints(self) -> Floats:
@@ -525,7 +526,8 @@ class PredictiveDistribution(tables.Tabular):
         >>> dist.plot().get_ylabel()
         'cumulative probability'
         """
-        return drawing.draw(self, ax=ax, tau=tau)
+        axes: Axes = import_module("cps_rs.plots").distribution(self, ax=ax, tau=tau)
+        return axes
 
     def to_dict(self, quantiles: ArrayLike = (), confidence: ArrayLike = 0.9) -> dict[str, Floats]:
         """The columns of `to_frame`, without pandas.
@@ -638,7 +640,7 @@ class PredictiveDistribution(tables.Tabular):
             self._source, self._index = state["source"], state["index"]
             self._label_name = state.get("label_name")
 
-    def _table(self) -> tables.Table:
+    def _table(self) -> printing.Printout:
         return display.preview(self)
 
     def _shortage(self, confidence: float) -> list[str]:
@@ -649,7 +651,7 @@ class PredictiveDistribution(tables.Tabular):
         return PredictiveDistribution(source, self._index, self._label_name)
 
     def _interval(self, confidence: ArrayLike, tau: ArrayLike | None, side: str) -> Floats:
-        question = _SIDES[checks.choice(side, "side", _SIDES)]
+        question = _SIDES[_checks.choice(side, "side", _SIDES)]
         return self._at_levels(question, confidence, "confidence", tau)
 
     def _listed(self, question: Question) -> Floats:
@@ -700,9 +702,9 @@ class PredictiveDistribution(tables.Tabular):
     def _taus(self, tau: ArrayLike | None) -> Floats | None:
         return None if tau is None else self._column(arrays.probabilities(tau, "tau"), "tau")
 
-    def _uniforms(self, width: int, rng: Seed, purpose: seeds.Purpose) -> Floats:
+    def _uniforms(self, width: int, rng: Seed, purpose: _seeds.Purpose) -> Floats:
         out, position = allocate((len(self), 1, width))[:, 0], self._source.origin.system.seen
-        return seeds.fill_uniform(out, rng, purpose, position, out.size)
+        return _seeds.fill_uniform(out, rng, purpose, position, out.size)
 
     def _label_matrix(self, labels: Floats) -> Floats:
         if labels.ndim < 2:

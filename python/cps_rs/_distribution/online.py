@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core, _saving
-from .._input import arrays, checks, seeds
+from .. import _checks, _core, _saving, _seeds
+from .._tables import arrays
 from .._types import Floats, Guarantee, Mask, Seed, public
 
 _PIT, _MONOTONE, _CRPS, _ENDS = range(4)
@@ -84,9 +84,9 @@ class Recorder:
             if self._levels.ndim > 1:
                 raise ValueError(f"confidence has shape {self._levels.shape}; give a flat list")
         self._confidences = np.empty(0) if self._levels is None else self._levels.ravel()
-        self._crps = checks.flag(crps, "crps")
+        self._crps = _checks.flag(crps, "crps")
         if tau is None:
-            self._taus = seeds.fill_uniform(np.empty(steps), rng, seeds.Purpose.TAU, position, 1)
+            self._taus = _seeds.fill_uniform(np.empty(steps), rng, _seeds.Purpose.TAU, position, 1)
         else:
             taus = arrays.probabilities(tau, "tau")
             if taus.shape not in ((), (steps,)):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _saving
-from .._input.arrays import LARGEST_LABEL
+from .._tables.arrays import LARGEST_LABEL
 from .._types import Floats
 from .mapped import LabelMap
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._distribution import canvas
 from .._distribution.distribution import PredictiveDistribution
 from .._types import Floats
+from . import _canvas
 
 _MOST_POOLS = 16
 _FEWEST_POOLED_ROWS = 15
@@ -48,7 +48,7 @@ class Bands(NamedTuple):
     def is_jagged(self) -> bool:
         """Whether a curve keeps turning back, by steps large enough to see."""
         curves = [self.medians, self.low[:, 0], self.high[:, 0]]
-        bottom, top = canvas.padded(np.concatenate(curves), 0.0)
+        bottom, top = _canvas.padded(np.concatenate(curves), 0.0)
         for curve in curves:
             steps = np.diff(curve[np.isfinite(curve)])
             moves = np.sign(steps[steps != 0])

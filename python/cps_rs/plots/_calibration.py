@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _checks
 from .._diagnostics import scores, uncertainty
-from .._distribution import canvas
 from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult
-from .._input import checks
 from .._types import Seed
+from . import _canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,20 +65,20 @@ def calibration(
     # Both corners of each step, from (0, 0) to (1, 1).
     levels = np.concatenate([[0.0], np.repeat(np.sort(pit), 2), [1.0]])
     shares = np.repeat(np.arange(len(pit) + 1) / len(pit), 2)
-    kept = canvas.outline(shares - levels)
-    slope = float(checks.flag(difference, "difference"))
+    kept = _canvas.outline(shares - levels)
+    slope = float(_checks.flag(difference, "difference"))
 
-    ax = canvas.axes(ax)
-    name = "observed" if label is None else canvas.literal(label)
+    ax = _canvas.axes(ax)
+    name = "observed" if label is None else _canvas.literal(label)
     (curve,) = ax.plot(levels[kept], (shares - slope * levels)[kept], zorder=3, label=name)
     if found.guarantee == "exact":
         reach = uncertainty.band_half_width(found.effective_rows())
         grid = np.unique(np.clip([0, reach, 1 - reach, 1], 0, 1))
         band = np.clip([grid - reach, grid + reach], 0, 1) - slope * grid
         band_name = "95% band" if label is None else f"95% band, {name}"
-        style = {**canvas.EXPECTED, "color": curve.get_color(), "alpha": 0.18}
+        style = {**_canvas.EXPECTED, "color": curve.get_color(), "alpha": 0.18}
         ax.fill_between(grid, band[0], band[1], label=band_name, **style)
-    ax.plot([0, 1], [0, 1 - slope], **canvas.REFERENCE)
+    ax.plot([0, 1], [0, 1 - slope], **_canvas.REFERENCE)
     ax.margins(y=0.3 if difference else 0.02)
     ax.set(xlabel="predicted probability", xlim=(0, 1))
     ax.set_ylabel("observed frequency" + " minus probability" * difference)

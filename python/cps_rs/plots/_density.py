@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from .._diagnostics import uncertainty
-from .._distribution import canvas, drawing
 from .._distribution.distribution import PredictiveDistribution
 from .._types import Floats
+from . import _canvas, _staircase
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,18 +62,18 @@ def density(
     'probability'
     """
     uncertainty.check_is_distribution(dist)
-    drawing.check_few_rows(dist)
+    _staircase.check_few_rows(dist)
     shapes = [_Shape(row) for row in dist]
     has_stems = all(shape.is_discrete for shape in shapes)
     ends = np.concatenate([shape.landmarks() for shape in shapes])
-    low, high = canvas.padded(ends, 0.06) if span is None else drawing.checked_span(span)
+    low, high = _canvas.padded(ends, 0.06) if span is None else _staircase.checked_span(span)
 
-    ax = canvas.axes(ax)
+    ax = _canvas.axes(ax)
     if ax.has_data() and span is None:
         low, high = min(low, ax.get_xlim()[0]), max(high, ax.get_xlim()[1])
     gap = np.diff(np.unique(np.concatenate([shape.values for shape in shapes]))).min(initial=np.inf)
     for at, shape in enumerate(shapes):
-        style = {"color": color, "label": ", ".join(drawing.row_names(dist, at, label)) or None}
+        style = {"color": color, "label": ", ".join(_staircase.row_names(dist, at, label)) or None}
         if has_stems:
             # Several rows' stems stand side by side.
             nudge = (at - (len(shapes) - 1) / 2) * min(
@@ -83,10 +83,10 @@ def density(
             ax.vlines(shape.values + nudge, 0, shape.masses, color=heads.get_color())
         else:
             _draw_curve(ax, shape, style)
-    ax.set(xlabel=canvas.label_name(dist), xlim=(low, high))
+    ax.set(xlabel=_canvas.label_name(dist), xlim=(low, high))
     ax.set_ylabel("probability" if has_stems else "probability density")
     ax.set_ylim(0, 1.08 * ax.dataLim.y1 or 1.0)
-    canvas.plain_ticks(ax.xaxis)
+    _canvas.plain_ticks(ax.xaxis)
     if not has_stems:
         # A density's height depends on the label's units, and only its shape is read.
         ax.set_yticks([])

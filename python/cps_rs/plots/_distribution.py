@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from .._diagnostics import uncertainty
-from .._distribution import drawing
 from .._distribution.distribution import PredictiveDistribution
+from . import _staircase
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -47,4 +47,4 @@ def distribution(
     'cumulative probability'
     """
     uncertainty.check_is_distribution(dist)
-    return drawing.draw(dist, ax=ax, tau=tau, label=label, color=color, span=span)
+    return _staircase.draw(dist, ax=ax, tau=tau, label=label, color=color, span=span)

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .. import _checks
 from .._diagnostics import uncertainty
-from .._distribution import canvas
 from .._distribution.distribution import PredictiveDistribution
-from .._input import arrays, checks, frames
+from .._tables import arrays, frames
 from .._types import Floats, Indices
+from . import _canvas
 from ._bands import Bands
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def fan(
     levels = np.unique(arrays.probabilities(confidence, "confidence"))[::-1]
     if not len(levels):
         raise ValueError("confidence is empty; give at least one level")
-    rows = _sample_in_order(places, checks.count(max_rows, "max_rows", least=2))
+    rows = _sample_in_order(places, _checks.count(max_rows, "max_rows", least=2))
     shown, places = dist[rows], places[rows]
     bands = Bands.of_rows(shown, places, levels)
     is_jagged = bands.is_jagged()
@@ -89,22 +90,22 @@ def fan(
         is_pooled = is_jagged and not is_series and len(rows) > _MOST_BARS
         has_bars = is_jagged and not is_series and not is_pooled
     else:
-        is_pooled, has_bars = checks.flag(pool, "pool"), False
+        is_pooled, has_bars = _checks.flag(pool, "pool"), False
     if is_pooled:
         bands = Bands.pooled(shown, places, levels)
     has_bars = has_bars or places[0] == places[-1]
     low, high, medians = bands.low, bands.high, bands.medians
     dots = np.empty(0) if labels is None else labels[rows]
-    bottom, top = canvas.padded(np.concatenate([low.ravel(), high.ravel(), medians, dots]), 0.08)
+    bottom, top = _canvas.padded(np.concatenate([low.ravel(), high.ravel(), medians, dots]), 0.08)
 
-    ax = canvas.axes(ax)
+    ax = _canvas.axes(ax)
     if ax.has_data():
         bottom, top = min(bottom, ax.get_ylim()[0]), max(top, ax.get_ylim()[1])
     for at, level in enumerate(levels):
         ends = np.where(low[:, at] <= high[:, at], [low[:, at], high[:, at]], np.nan)
         lows, highs = np.clip(ends, bottom, top)
         shade = _tint(color, 0.2 + 0.45 * at / max(1, len(levels) - 1))
-        name = f"{canvas.percent(level)} interval"
+        name = f"{_canvas.percent(level)} interval"
         if has_bars:
             thickness = min(12, 200 / len(np.unique(places)))
             ax.vlines(bands.places, lows, highs, color=shade, linewidth=thickness, label=name)
@@ -116,13 +117,13 @@ def fan(
         size = float(np.clip(90 / np.sqrt(len(rows)), 3, 6))
         ax.plot(places, dots, ".", color="k", markersize=size, markeredgewidth=0, label="label")
     _mark_infinite_ends(ax, bands.places, low[:, 0], high[:, 0], (bottom, top))
-    ax.set(xlabel=canvas.name_of(x, "row" if x is None else "x"), ylim=(bottom, top))
-    ax.set_ylabel(canvas.label_name(dist, y))
-    canvas.plain_ticks(ax.yaxis)
+    ax.set(xlabel=_canvas.name_of(x, "row" if x is None else "x"), ylim=(bottom, top))
+    ax.set_ylabel(_canvas.label_name(dist, y))
+    _canvas.plain_ticks(ax.yaxis)
     if places.dtype.kind == "M":
         _shorten_dates(ax)
     else:
-        canvas.plain_ticks(ax.xaxis)
+        _canvas.plain_ticks(ax.xaxis)
     titles = [f"{len(rows):,} of {len(dist):,} rows"] * (len(rows) < len(dist))
     title = "\n".join(titles + ["neighbouring rows pooled"] * is_pooled) or None
     ax.legend(loc="best", title=title, fontsize="small", title_fontsize="small")

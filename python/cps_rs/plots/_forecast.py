@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._diagnostics import uncertainty
-from .._distribution import canvas
 from .._distribution.distribution import PredictiveDistribution
-from .._input import arrays, frames
+from .._tables import arrays, frames
 from .._types import Floats
+from . import _canvas
 from ._fan import _places, fan
 
 if TYPE_CHECKING:
@@ -71,12 +71,12 @@ def forecast(
         raise ValueError("history_time is given without history; give both")
     past = None if history is None else _past(history, history_time, places, time is not None)
 
-    ax = canvas.axes(ax)
+    ax = _canvas.axes(ax)
     if past is not None:
         ax.plot(*past, color="k", linewidth=1, label="history")
     fan(dist, places, y, confidence=confidence, ax=ax, color=color)
-    ax.set_xlabel(canvas.name_of(time, "steps ahead" if time is None else "time"))
-    ax.set_ylabel(canvas.name_of(history if y is None else y, "label y"))
+    ax.set_xlabel(_canvas.name_of(time, "steps ahead" if time is None else "time"))
+    ax.set_ylabel(_canvas.name_of(history if y is None else y, "label y"))
     return ax
 
 

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .. import _checks
 from .._diagnostics.evaluation import OVERALL, Evaluation, evaluate
-from .._distribution import canvas, tables
+from .._distribution import printing
 from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult
-from .._input import checks
+from . import _canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -59,7 +60,7 @@ def groups(
             raise ValueError("an Evaluation has its labels and groups already; leave y and by out")
         report = dist
     else:
-        level = checks.open_probability(confidence, "confidence")
+        level = _checks.open_probability(confidence, "confidence")
         report = evaluate(dist, y, confidence=level, by=by, crps=False)
     if not report.groups:
         raise ValueError("there are no groups; pass by=, with a group for each row")
@@ -67,23 +68,23 @@ def groups(
     shown = [(OVERALL, report), *(item for item in report.groups.items() if item[0] in largest)]
     parts = [part for _, part in shown]
 
-    ax = canvas.axes(ax)
+    ax = _canvas.axes(ax)
     _draw_coverage(ax, parts, report.confidence)
     ax.set_yticks(range(len(shown)), [_tick(name, part.rows) for name, part in shown])
     ax.set_ylim(len(shown) - 0.4, -0.6)
-    title = canvas.name_of(by, "group") if len(getattr(by, "shape", ())) == 1 else "group"
+    title = _canvas.name_of(by, "group") if len(getattr(by, "shape", ())) == 1 else "group"
     is_cut = len(largest) < len(report.groups)
     ax.set_ylabel(title + f", {len(largest)} largest of {len(report.groups):,}" * is_cut)
     if not np.isnan(report.width):
-        name = canvas.label_name(dist, y) if isinstance(dist, PredictiveDistribution) else "label"
-        _draw_widths(ax, parts, canvas.name_of(y, name))
+        name = _canvas.label_name(dist, y) if isinstance(dist, PredictiveDistribution) else "label"
+        _draw_widths(ax, parts, _canvas.name_of(y, name))
     return ax
 
 
 def _tick(name: object, rows: int) -> str:
-    text = tables.name(name)
+    text = printing.name(name)
     text = text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
-    return canvas.literal(f"{text}  (n = {rows:,})")
+    return _canvas.literal(f"{text}  (n = {rows:,})")
 
 
 def _draw_coverage(ax: Axes, parts: list[Evaluation], level: float) -> None:
@@ -94,10 +95,10 @@ def _draw_coverage(ax: Axes, parts: list[Evaluation], level: float) -> None:
     if has_ranges:
         ax.hlines(places, low, high, colors=colors, linewidth=1.5)
     ax.scatter(shares, places, c=colors, zorder=3)
-    ax.axvline(level, **canvas.REFERENCE)
+    ax.axvline(level, **_canvas.REFERENCE)
     ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
-    ax.xaxis.set_major_formatter(lambda share, _: canvas.percent(round(share, 6)))
-    ax.set_xlabel(f"coverage of {canvas.percent(level)} intervals")
+    ax.xaxis.set_major_formatter(lambda share, _: _canvas.percent(round(share, 6)))
+    ax.set_xlabel(f"coverage of {_canvas.percent(level)} intervals")
 
 
 def _draw_widths(ax: Axes, parts: list[Evaluation], label_name: str) -> None:
@@ -106,7 +107,7 @@ def _draw_widths(ax: Axes, parts: list[Evaluation], label_name: str) -> None:
     bars = beside.barh(range(len(parts)), np.where(widths < np.inf, widths, 0), 0.6, color="0.75")
     texts = [
         text + f" ({part.infinite:.0%} infinite)" * (0.005 < part.infinite < 1)
-        for text, part in zip(tables.numbers(widths, digits=3), parts, strict=True)
+        for text, part in zip(printing.numbers(widths, digits=3), parts, strict=True)
     ]
     beside.bar_label(bars, texts, padding=3, fontsize="small")
     beside.margins(x=0.35)

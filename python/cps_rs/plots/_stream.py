@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from .. import _checks
 from .._diagnostics.drift import DriftMonitor
 from .._diagnostics.scores import is_central, stream_pit
 from .._diagnostics.uncertainty import MISS
-from .._distribution import canvas
 from .._distribution.online import OnlineResult
-from .._input import checks
+from . import _canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,28 +54,28 @@ def coverage(
     'coverage of the last 100 steps'
     """
     pit = stream_pit(stream)
-    level = checks.open_probability(confidence, "confidence")
+    level = _checks.open_probability(confidence, "confidence")
     steps = np.arange(len(pit))
-    longest = len(pit) if window is None else checks.count(window, "window", least=1)
+    longest = len(pit) if window is None else _checks.count(window, "window", least=1)
     counted = np.minimum(steps + 1, longest)
     hits = np.concatenate([[0], np.cumsum(is_central(pit, level))])
     shares = (hits[1:] - hits[steps + 1 - counted]) / counted
-    kept = canvas.outline(shares)
-    grid = canvas.evenly(len(pit))
+    kept = _canvas.outline(shares)
+    grid = _canvas.evenly(len(pit))
     band = np.empty((0, len(grid)))
 
-    ax = canvas.axes(ax)
+    ax = _canvas.axes(ax)
     ax.plot(kept, shares[kept], linewidth=1.2, zorder=3, label="observed")
     if not isinstance(stream, OnlineResult) or stream.guarantee == "exact":
         band = np.array(stats.binom.interval(1 - MISS, counted[grid], level)) / counted[grid]
-        ax.fill_between(grid, band[0], band[1], label="95% band at each step", **canvas.EXPECTED)
-    ax.axhline(level, label=f"nominal {canvas.percent(level)}", **canvas.REFERENCE)
+        ax.fill_between(grid, band[0], band[1], label="95% band at each step", **_canvas.EXPECTED)
+    ax.axhline(level, label=f"nominal {_canvas.percent(level)}", **_canvas.REFERENCE)
     # The first few shares swing between 0 and 1, and would flatten all the rest.
     settled = min(len(pit) // 50, longest)
     in_view = np.concatenate([shares[settled:], band[:, grid >= settled].ravel(), [level]])
-    ax.set(xlabel="step", ylim=canvas.padded(in_view, 0.1))
+    ax.set(xlabel="step", ylim=_canvas.padded(in_view, 0.1))
     ax.set_ylabel("coverage so far" if window is None else f"coverage of the last {window:,} steps")
-    canvas.plain_ticks(ax.xaxis)
+    _canvas.plain_ticks(ax.xaxis)
     ax.legend(loc="best", fontsize="small")
     return ax
 
@@ -110,12 +110,12 @@ def martingale(monitor: DriftMonitor | OnlineResult | ArrayLike, *, ax: Axes | N
     if not monitor.n_steps:
         raise ValueError("the monitor has seen no steps; call its update method first")
     path = monitor.history / np.log(10)
-    kept = canvas.outline(path)
+    kept = _canvas.outline(path)
 
-    ax = canvas.axes(ax)
+    ax = _canvas.axes(ax)
     ax.plot(kept, path[kept], linewidth=1.2, label="martingale")
-    name = f"threshold ({canvas.percent(monitor.false_alarm)})"
-    ax.axhline(monitor.log_threshold / np.log(10), label=name, **canvas.REFERENCE)
+    name = f"threshold ({_canvas.percent(monitor.false_alarm)})"
+    ax.axhline(monitor.log_threshold / np.log(10), label=name, **_canvas.REFERENCE)
     if monitor.alarm_step is not None:
         name = f"alarm at step {monitor.alarm_step:,}"
         ax.axvline(monitor.alarm_step, color="C3", linewidth=1, label=name)
@@ -125,6 +125,6 @@ def martingale(monitor: DriftMonitor | OnlineResult | ArrayLike, *, ax: Axes | N
         ax.yaxis.set_major_formatter("{x:,.0f}")
         ax.set_ylim(bottom=min(path.min(), 0.0) - 1)
     ax.set(xlabel="step", ylabel="evidence of drift (log10)")
-    canvas.plain_ticks(ax.xaxis)
+    _canvas.plain_ticks(ax.xaxis)
     ax.legend(loc="best", fontsize="small")
     return ax

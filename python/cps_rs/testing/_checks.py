@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._input import arrays
-from .._input.groups import Groups
+from .._tables import arrays
+from .._tables.groups import Groups
 from .._types import Floats, Table
 from ._trial import Trial
 

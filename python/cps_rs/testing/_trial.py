@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._input import arrays, readers
-from .._input.groups import Groups
-from .._learners.bases import UNIFORM
-from .._systems import learning
-from .._systems.calibration import CalibratedSystem, CalibratorEncoder
-from .._systems.parts import Encoder, Tuning
-from .._systems.transducer import conformal_transducer
+from .._estimators import learning
+from .._estimators.bases import UNIFORM
+from .._estimators.calibration import CalibratedSystem, CalibratorEncoder
+from .._estimators.parts import Encoder, Tuning
+from .._estimators.transducer import conformal_transducer
+from .._tables import arrays, readers
+from .._tables.groups import Groups
 from .._types import Floats, Indices, Table
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2

@@ -10,7 +10,7 @@ use crate::distribution::{
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::numeric::search::gallop;
-use crate::systems::state::State;
+use crate::runtime::state::State;
 use crate::systems::{System, crisp_mean};
 
 pub const KIND: &str = "issued";

@@ -4,13 +4,13 @@
 //! keeps a label of one from reaching another before its time.
 
 mod blend;
+mod common;
 mod cycle;
 mod damping;
 mod errors;
 mod forecasts;
 mod isotonic;
 mod issued;
-mod pool;
 mod saving;
 mod series;
 mod shape;
@@ -25,9 +25,9 @@ use crate::distribution::{Answerer, Reader, Uninformative};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::runtime::parallel;
+use common::Common;
 use issued::{Grid, TicketReader};
 pub use issued::{Issued, KIND};
-use pool::Pool;
 use series::{RECEIPTS, Series};
 use ticket::{DELAY, FORECAST, HEADER, Header, SERIES, SPREAD};
 
@@ -96,8 +96,8 @@ impl Tracker {
         }
     }
 
-    fn pool(&self) -> Pool {
-        Pool::of(
+    fn bin(&self) -> Common {
+        Common::of(
             &self
                 .series
                 .iter()
@@ -109,7 +109,7 @@ impl Tracker {
     /// Adds series until there are `count`. They start from what the others have learned.
     pub fn grow(&mut self, count: usize) {
         if count > self.series.len() {
-            let fresh = Series::new(&self.issued.settings, &self.pool());
+            let fresh = Series::new(&self.issued.settings, &self.bin());
             self.series.resize(count, Arc::new(fresh));
         }
     }
@@ -119,11 +119,11 @@ impl Tracker {
         if self.series.len() < 2 {
             return;
         }
-        let pool = self.pool();
+        let pool = self.bin();
         for series in self
             .series
             .iter_mut()
-            .filter(|own| Pool::helps(&own.summary))
+            .filter(|own| Common::helps(&own.summary))
         {
             let series = Arc::make_mut(series);
             pool.lend(&mut series.summary);
@@ -139,7 +139,7 @@ impl Tracker {
         }
         let all: Vec<_> = self.series.iter().map(|own| own.live(settings)).collect();
         let summaries: Vec<_> = all.iter().map(|own| &own.summary).collect();
-        Cow::Owned(Series::new(settings, &Pool::of(&summaries)))
+        Cow::Owned(Series::new(settings, &Common::of(&summaries)))
     }
 
     /// Writes a ticket for each object, whose series may be new.

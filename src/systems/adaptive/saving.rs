@@ -6,8 +6,8 @@ use super::cycle::Cycle;
 use super::series::{Held, Series};
 use super::{Issued, Tracker};
 use crate::error::Result;
+use crate::runtime::state::{State, damaged};
 use crate::systems::System;
-use crate::systems::state::{State, damaged};
 
 impl Tracker {
     pub fn state(&self) -> State {

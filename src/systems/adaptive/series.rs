@@ -10,9 +10,9 @@ use std::collections::VecDeque;
 use bytemuck::{Pod, Zeroable};
 
 use super::blend::average;
+use super::common::{Common, ScaleLaw};
 use super::damping::Damping;
 use super::errors::{Cycles, Errors, LARGEST};
-use super::pool::{Pool, ScaleLaw};
 use super::shape::Shape;
 use super::ticket::{DELAY, FORECAST, HEADER, Header, SPREAD};
 use super::{Settings, isotonic};
@@ -72,7 +72,7 @@ pub struct Series {
 }
 
 impl Series {
-    pub fn new(settings: &Settings, pool: &Pool) -> Self {
+    pub fn new(settings: &Settings, pool: &Common) -> Self {
         let mut series = Self {
             summary: Summary {
                 errors: Errors::new(pool.mix),

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::numeric::bag::bracket;
 
 /// An object is these numbers, and then its knots.
-pub const GROUP: usize = 0;
+pub const BIN: usize = 0;
 /// How much the knots of one object may differ, relatively, from one batch to another.
 pub const ROUNDING: usize = 1;
 pub const WEIGHT: usize = 2;

@@ -6,7 +6,7 @@
 use crate::distribution::MOST_WILD;
 use crate::error::Result;
 use crate::numeric::random::mix;
-use crate::systems::state::{State, damaged};
+use crate::runtime::state::{State, damaged};
 
 /// A wild label is this many times as far out as the last label before a gap.
 const GAP: f64 = 4.0;

@@ -1,12 +1,12 @@
 //! The conformal calibrator: a label's level under its row's own base distribution, ranked among
-//! the levels of the calibration rows of its group.
+//! the levels of the calibration rows of its bin.
 //!
 //! The split system is a base of one knot. Dempster–Hill is the case of objects with no columns,
 //! whose base is the knot 0 with the scale 1. Nothing but the scores is kept of the rows.
 
 mod base;
+mod bin;
 mod extremes;
-mod pool;
 mod reader;
 mod saving;
 mod sums;
@@ -14,18 +14,18 @@ mod sums;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-pub use base::{Base, FIELDS, GROUP, ROUNDING, SCALE, UNIFORM, WEIGHT};
+pub use base::{BIN, Base, FIELDS, ROUNDING, SCALE, UNIFORM, WEIGHT};
 pub use extremes::Extremes;
 
 use super::System;
-use super::state::State;
 use crate::distribution::{Plan, Predictor, Reader, Summary};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::numeric::sort;
+use crate::runtime::state::State;
 use crate::runtime::{interrupt, memory};
 use base::{Knots, Score, Zone};
-use pool::{Additions, Pool, Sizes};
+use bin::{Additions, Bin, Sizes};
 
 pub const KIND: &str = "calibrator";
 /// Levels that differ by more than this never tie, however steep a base is.
@@ -42,8 +42,8 @@ pub struct Calibrator {
     labels: LabelSums,
     /// Absent if the crisp distribution keeps every score.
     extremes: Option<Extremes>,
-    pools: BTreeMap<u64, Pool>,
-    all_scores: Arc<OnceLock<Pool>>,
+    bins: BTreeMap<u64, Bin>,
+    all_scores: Arc<OnceLock<Bin>>,
 }
 
 /// Enough to tell where on the line the labels lie, and no single label.
@@ -69,8 +69,8 @@ impl LabelSums {
     }
 }
 
-fn group_key(group: f64) -> u64 {
-    (group + 0.0).to_bits()
+fn bin_key(name: f64) -> u64 {
+    (name + 0.0).to_bits()
 }
 
 impl Calibrator {
@@ -100,7 +100,7 @@ impl Calibrator {
             seen: unranked.len(),
             labels,
             extremes,
-            pools: BTreeMap::new(),
+            bins: BTreeMap::new(),
             all_scores: Arc::default(),
         }
     }
@@ -123,19 +123,19 @@ impl Calibrator {
         self.extremes.as_ref()?.limit(self.seen)
     }
 
-    /// The scores of all groups, or else the one score that stands for the base's middle.
-    fn stand_in(&self) -> Option<&Pool> {
+    /// The scores of all bins, or else the one score that stands for the base's middle.
+    fn stand_in(&self) -> Option<&Bin> {
         let gather = || {
-            let (mut all, mut pool) = (Additions::default(), Pool::default());
-            (self.pools.values()).for_each(|pool| pool.for_each(|score| all.push(score, None)));
-            if self.pools.is_empty() {
+            let (mut all, mut bin) = (Additions::default(), Bin::default());
+            (self.bins.values()).for_each(|bin| bin.for_each(|score| all.push(score, None)));
+            if self.bins.is_empty() {
                 all.push(
                     Score(Zone::Within, self.base.levels[self.base.levels.len() / 2]),
                     None,
                 );
             }
-            pool.extend(all);
-            pool
+            bin.extend(all);
+            bin
         };
         (self.has_objects).then(|| self.all_scores.get_or_init(gather))
     }
@@ -219,15 +219,12 @@ impl System for Calibrator {
         }
         let mut start = if self.has_objects { 0 } else { labels.len() };
         while start < labels.len() {
-            let group = objects.row(start)[GROUP];
-            let (own, end) = (
-                added.entry(group_key(group)).or_default(),
-                start + (1 << 16),
-            );
+            let name = objects.row(start)[BIN];
+            let (own, end) = (added.entry(bin_key(name)).or_default(), start + (1 << 16));
             loop {
                 self.add_row(objects.row(start), labels[start], own)?;
                 start += 1;
-                if start == end.min(labels.len()) || objects.row(start)[GROUP] != group {
+                if start == end.min(labels.len()) || objects.row(start)[BIN] != name {
                     break;
                 }
             }
@@ -236,16 +233,16 @@ impl System for Calibrator {
             }
         }
         self.seen += labels.len();
-        for (group, added) in added {
+        for (name, added) in added {
             if added.zones.iter().any(|scores| !scores.is_empty()) {
-                self.pools.entry(group).or_default().extend(added);
+                self.bins.entry(name).or_default().extend(added);
             }
             if labels.len() > 1 {
                 interrupt::check()?;
             }
         }
         if self.wild_limit() != earlier_limit {
-            self.pools.values_mut().for_each(Pool::forget_derived);
+            self.bins.values_mut().for_each(Bin::forget_derived);
         }
         if self.all_scores.get().is_some() || Arc::strong_count(&self.all_scores) > 1 {
             self.all_scores = Arc::default();
@@ -267,14 +264,14 @@ impl System for Calibrator {
     }
 
     fn effective_rows(&self) -> Option<f64> {
-        let weights = self.pools.values().flat_map(|pool| &pool.weights);
+        let weights = self.bins.values().flat_map(|bin| &bin.weights);
         (self.is_weighted).then(|| weights.map(|weights| weights.effective_rows).sum())
     }
 
     fn label_range(&self) -> Vec<f64> {
         let mut values = Vec::new();
         if !self.has_objects {
-            (self.pools.values()).for_each(|pool| pool.for_each(|score| values.push(score.1)));
+            (self.bins.values()).for_each(|bin| bin.for_each(|score| values.push(score.1)));
             return values;
         }
         let (sums, count) = (self.labels, self.seen.max(1) as f64);
@@ -300,11 +297,11 @@ impl System for Calibrator {
 
 impl Predictor for Calibrator {
     fn reader(&self, plan: Plan) -> Result<Box<dyn Reader + '_>> {
-        if plan.functional && !self.pools.values().all(Pool::has_sums) {
+        if plan.functional && !self.bins.values().all(Bin::has_sums) {
             let floats = 8.0 * self.most_breakpoints() as f64;
             memory::require(floats, "summing the scores", "ask for quantiles")?;
         }
-        Ok(Box::new(reader::PoolReader {
+        Ok(Box::new(reader::BinReader {
             system: self,
             wild_limit: self.wild_limit(),
             scratch: Default::default(),
@@ -316,7 +313,7 @@ impl Predictor for Calibrator {
     }
 
     fn most_breakpoints(&self) -> usize {
-        self.pools.values().map(Pool::len).max().unwrap_or(0)
+        self.bins.values().map(Bin::len).max().unwrap_or(0)
     }
 
     fn block(&self) -> usize {

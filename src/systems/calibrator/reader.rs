@@ -1,9 +1,9 @@
-//! The staircase of a test object: its base's quantiles at the scores of its pool.
+//! The staircase of a test object: its base's quantiles at the scores of its bin.
 
-use super::base::{GROUP, Knots, Score, UNIFORM, WEIGHT, Zone};
-use super::pool::Pool;
+use super::base::{BIN, Knots, Score, UNIFORM, WEIGHT, Zone};
+use super::bin::Bin;
 use super::sums::Crisp;
-use super::{Calibrator, group_key};
+use super::{Calibrator, bin_key};
 use crate::distribution::{
     Atoms, Even, Functional, Heights, Limits, Mark, Reader, StepCdf, Steps, Uninformative, Visit,
 };
@@ -15,25 +15,25 @@ const NEARLY_WHOLE: f64 = 1e-3;
 
 type Scratch = [Vec<f64>; 2];
 
-pub struct PoolReader<'a> {
+pub struct BinReader<'a> {
     pub system: &'a Calibrator,
     pub wild_limit: Option<f64>,
     /// For a row, and for its body.
     pub scratch: [Scratch; 2],
 }
 
-impl Reader for PoolReader<'_> {
+impl Reader for BinReader<'_> {
     fn read(&mut self, objects: Rows<'_>, visit: &mut Visit<'_>) -> Result<()> {
         let system = self.system;
         objects.iter().enumerate().try_for_each(|(at, object)| {
             let object = Calibrator::complete(object);
-            let own = system.pools.get(&group_key(object[GROUP]));
-            let Some(pool) = own.or_else(|| system.stand_in()) else {
+            let own = system.bins.get(&bin_key(object[BIN]));
+            let Some(bin) = own.or_else(|| system.stand_in()) else {
                 return visit(at, &mut Uninformative);
             };
             let [scratch, spare] = &mut self.scratch;
-            let mut row = PoolRow {
-                pool,
+            let mut row = BinRow {
+                bin,
                 knots: Knots::new(&system.base, object),
                 object,
                 scratch,
@@ -49,8 +49,8 @@ impl Reader for PoolReader<'_> {
     }
 }
 
-struct PoolRow<'a> {
-    pool: &'a Pool,
+struct BinRow<'a> {
+    bin: &'a Bin,
     knots: Knots<'a>,
     object: &'a [f64],
     scratch: &'a mut Scratch,
@@ -60,11 +60,11 @@ struct PoolRow<'a> {
     body: Option<Box<Self>>,
 }
 
-impl PoolRow<'_> {
+impl BinRow<'_> {
     /// How far from a value another still ties with it, before any rounding to whole numbers.
     #[inline]
     fn blur(&self, value: f64) -> f64 {
-        let (Pool { sizes, typical, .. }, knots) = (self.pool, self.knots);
+        let (Bin { sizes, typical, .. }, knots) = (self.bin, self.knots);
         let (rounding, (first, last)) = (sizes.rounding.max(knots.rounding), knots.ends());
         let own = knots.blur(value);
         if rounding == 0.0
@@ -100,7 +100,7 @@ impl PoolRow<'_> {
         };
         let (low, high) = knots.scores((low - blur, high + blur));
         let widened = |Score(zone, value), sign: f64| match zone {
-            Zone::Within => Score(zone, value + sign * self.pool.sizes.level_error),
+            Zone::Within => Score(zone, value + sign * self.bin.sizes.level_error),
             _ => Score(zone, value),
         };
         (widened(low, -1.0), widened(high, 1.0))
@@ -113,10 +113,10 @@ impl PoolRow<'_> {
         let reach = |edge: f64| blur.max(self.blur(edge)) + knots.slope_at(edge) * level_error;
         let has_score_at = |edge: f64| {
             let scores = knots.scores((edge - reach(edge), edge + reach(edge)));
-            let (below, at_most) = self.pool.bracket(scores);
+            let (below, at_most) = self.bin.bracket(scores);
             below < at_most
         };
-        let has_fractions = self.pool.sizes.level_error > 0.0;
+        let has_fractions = self.bin.sizes.level_error > 0.0;
         if low == high || (has_fractions && (has_score_at(low) || has_score_at(high))) {
             let reach = Knots::rounded_reach(reach(low).max(reach(high)));
             return reach.min(breakpoint.abs().max(NEARLY_WHOLE));
@@ -136,8 +136,8 @@ impl PoolRow<'_> {
         place: f64,
         gap_start: impl Fn(usize) -> f64,
     ) -> f64 {
-        let own = self.pool.weight_before(level);
-        let offset = |other: usize| (self.pool.weight_before(other) - own) / self.object[WEIGHT];
+        let own = self.bin.weight_before(level);
+        let offset = |other: usize| (self.bin.weight_before(other) - own) / self.object[WEIGHT];
         let overlaps = |other: &usize| offset(*other).abs() < 1.0;
         let first = (lowest..level).rev().take_while(overlaps).last();
         let first = first.unwrap_or(level);
@@ -163,11 +163,11 @@ impl PoolRow<'_> {
         values.clear();
         cumulative.clear();
         cumulative.push(0.0);
-        let (pool, knots, mut index) = (self.pool, self.knots, 0);
+        let (bin, knots, mut index) = (self.bin, self.knots, 0);
         let mut value = f64::NAN;
-        while index < pool.len() {
+        while index < bin.len() {
             // Guessing the next number lets the processor start a search before the last one ends.
-            let (score, guess) = (pool.nth(index), value + 1.0);
+            let (score, guess) = (bin.nth(index), value + 1.0);
             let is_next = guess == guess as i32 as f64;
             let range = is_next.then(|| knots.scores(knots.unrounded(guess)));
             let highest = match range {
@@ -180,38 +180,38 @@ impl PoolRow<'_> {
                     knots.highest_score(knots.unrounded(value).1)
                 }
             };
-            index = pool.at_most(highest).max(index + 1);
+            index = bin.at_most(highest).max(index + 1);
             values.push(limits.clip(value));
-            cumulative.push(pool.mass_before(index));
+            cumulative.push(bin.mass_before(index));
         }
         let cumulative = Some(&cumulative[..]);
         Atoms { values, cumulative }.functional(functional)
     }
 }
 
-impl Heights for PoolRow<'_> {
+impl Heights for BinRow<'_> {
     fn breakpoints(&self) -> usize {
-        self.pool.len()
+        self.bin.len()
     }
 
     fn total(&self) -> f64 {
-        self.band(self.pool.len()).1
+        self.band(self.bin.len()).1
     }
 
     #[inline]
     fn band(&self, level: usize) -> (f64, f64) {
-        let below = self.pool.weight_before(level);
+        let below = self.bin.weight_before(level);
         (below, below + self.object[WEIGHT])
     }
 }
 
-impl StepCdf for PoolRow<'_> {
+impl StepCdf for BinRow<'_> {
     #[inline]
     fn steps(&self) -> Steps<'_> {
-        match self.pool.weights {
+        match self.bin.weights {
             Some(_) => Steps::Uneven(self),
             None => Steps::Even(Even {
-                rising: self.pool.len(),
+                rising: self.bin.len(),
                 ..Even::default()
             }),
         }
@@ -219,7 +219,7 @@ impl StepCdf for PoolRow<'_> {
 
     #[inline]
     fn locate(&mut self, label: f64) -> (usize, usize) {
-        self.pool.bracket(self.window(label))
+        self.bin.bracket(self.window(label))
     }
 
     /// At an atom, τ picks the score. Its place within the gap between the scores around it is
@@ -230,8 +230,8 @@ impl StepCdf for PoolRow<'_> {
             return None;
         }
         let score = base.between(range, tau);
-        let level = self.pool.at_most(score).clamp(lowest, highest);
-        let on_line = |index: usize| base.on_line(self.pool.nth(index));
+        let level = self.bin.at_most(score).clamp(lowest, highest);
+        let on_line = |index: usize| base.on_line(self.bin.nth(index));
         let (start, end) = (base.on_line(range.0), base.on_line(range.1));
         let end = end.max(start);
         let gap_start = |level: usize| match level {
@@ -240,7 +240,7 @@ impl StepCdf for PoolRow<'_> {
             _ => on_line(level - 1).clamp(start, end),
         };
         let (low, high, place) = (gap_start(level), gap_start(level + 1), base.on_line(score));
-        let share = match self.pool.weights {
+        let share = match self.bin.weights {
             Some(_) if self.object[WEIGHT] > 0.0 && start < end => {
                 self.share_among_bands(level, (lowest, highest), place, gap_start)
             }
@@ -252,13 +252,13 @@ impl StepCdf for PoolRow<'_> {
 
     #[inline]
     fn breakpoint(&mut self, index: usize) -> f64 {
-        self.knots.label(self.knots.base.mark(self.pool.nth(index)))
+        self.knots.label(self.knots.base.mark(self.bin.nth(index)))
     }
 
     fn sorted(&mut self) -> &[f64] {
         let (listed, knots) = (&mut self.scratch[0], self.knots);
         listed.clear();
-        for (zone, values) in self.pool.by_zone() {
+        for (zone, values) in self.bin.by_zone() {
             let mark = |&value: &f64| knots.base.mark(Score(zone, value));
             if zone == Zone::Within || knots.base.is_whole {
                 listed.extend(values.iter().map(|value| knots.label(mark(value))));
@@ -277,36 +277,35 @@ impl StepCdf for PoolRow<'_> {
         if knots.values.len() == 1 {
             return blur;
         }
-        let level_error = self.pool.sizes.level_error + 4.0 * f64::EPSILON;
+        let level_error = self.bin.sizes.level_error + 4.0 * f64::EPSILON;
         if knots.base.is_whole {
             return self.rounded_tolerance(breakpoint, blur, level_error);
         }
         let reach = blur + knots.slope_at(breakpoint) * level_error;
         // An end must not cross 0 by rounding alone, unless labels do lie that close to 0.
-        match self.pool.sizes.has_near_zero > 0.0 {
+        match self.bin.sizes.has_near_zero > 0.0 {
             true => reach,
             false => reach.min(breakpoint.abs()),
         }
     }
 
-    fn pool(&self) -> f64 {
-        self.object[GROUP] + 0.0
+    fn bin(&self) -> f64 {
+        self.object[BIN] + 0.0
     }
 
     fn ranked(&self) -> f64 {
-        (self.pool.weights.as_ref())
-            .map_or(self.pool.len() as f64, |weights| weights.effective_rows)
+        (self.bin.weights.as_ref()).map_or(self.bin.len() as f64, |weights| weights.effective_rows)
     }
 
     fn template(&self) -> Option<u64> {
-        self.pool
+        self.bin
             .weights
             .is_none()
-            .then(|| group_key(self.object[GROUP]))
+            .then(|| bin_key(self.object[BIN]))
     }
 
     fn mark(&mut self, index: usize) -> Mark {
-        self.knots.base.mark(self.pool.nth(index))
+        self.knots.base.mark(self.bin.nth(index))
     }
 
     fn place(&self, marks: &[Mark], out: &mut [f64]) {
@@ -318,10 +317,10 @@ impl StepCdf for PoolRow<'_> {
     }
 
     fn body(&mut self) -> Option<&mut dyn StepCdf> {
-        let pool = &self.pool.body(self.wild_limit?)?.pool;
+        let bin = &self.bin.body(self.wild_limit?)?.bin;
         if let Some(scratch) = self.spare.take() {
             self.body = Some(Box::new(Self {
-                pool,
+                bin,
                 scratch,
                 wild_limit: None,
                 spare: None,
@@ -333,20 +332,20 @@ impl StepCdf for PoolRow<'_> {
     }
 
     fn body_start(&self) -> Option<usize> {
-        Some(self.pool.body(self.wild_limit?)?.start)
+        Some(self.bin.body(self.wild_limit?)?.start)
     }
 
     #[inline]
     fn shortcut(&mut self, functional: Functional, limits: Limits) -> Option<f64> {
         Some(match self.knots.base.is_whole {
             true => self.functional_of_whole_numbers(functional, limits),
-            false => Crisp::new(self.pool, self.knots, limits).functional(functional),
+            false => Crisp::new(self.bin, self.knots, limits).functional(functional),
         })
     }
 }
 
-/// A row with no scores to be ranked among. Its crisp distribution borrows those of other groups.
-struct Unranked<'a>(PoolRow<'a>);
+/// A row with no scores to be ranked among. Its crisp distribution borrows those of other bins.
+struct Unranked<'a>(BinRow<'a>);
 
 impl StepCdf for Unranked<'_> {
     fn steps(&self) -> Steps<'_> {

@@ -1,30 +1,30 @@
-//! The calibrator as arrays: its levels, and each pool's sorted scores.
+//! The calibrator as arrays: its levels, and each bin's sorted scores.
 
 use std::sync::Arc;
 
 use super::base::{Base, Score, Zone};
+use super::bin::{Additions, Sizes};
 use super::extremes::Extremes;
-use super::pool::{Additions, Sizes};
-use super::{Calibrator, KIND, group_key};
+use super::{Calibrator, KIND, bin_key};
 use crate::error::Result;
-use crate::systems::state::{State, damaged};
+use crate::runtime::state::{State, damaged};
 
-/// A pool's record is its group, the number of scores in each zone, and its sizes.
+/// A bin's record is its name, the number of scores in each zone, and its sizes.
 const RECORD: usize = 4 + size_of::<Sizes>() / size_of::<f64>();
 
 impl Calibrator {
     pub(super) fn save(&self) -> State {
         let (mut records, mut scores, mut weights) = (Vec::new(), Vec::new(), Vec::new());
-        for (&group, pool) in &self.pools {
+        for (&name, bin) in &self.bins {
             let mut counts = [0.0; 3];
-            pool.for_each(|Score(zone, value)| {
+            bin.for_each(|Score(zone, value)| {
                 counts[zone as usize] += 1.0;
                 scores.push(value);
             });
-            records.push(f64::from_bits(group));
-            records.extend(counts.iter().chain(bytemuck::cast_slice(&[pool.sizes])));
+            records.push(f64::from_bits(name));
+            records.extend(counts.iter().chain(bytemuck::cast_slice(&[bin.sizes])));
             weights.extend(
-                pool.weights
+                bin.weights
                     .iter()
                     .flat_map(|all| &all.pairs)
                     .map(|pair| pair.1),
@@ -90,8 +90,8 @@ impl Calibrator {
                 return Err(damaged("pools"));
             }
             system
-                .pools
-                .entry(group_key(record[0]))
+                .bins
+                .entry(bin_key(record[0]))
                 .or_default()
                 .extend(added);
         }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::base::{Base, Knots};
-use super::pool::Pool;
+use super::bin::Bin;
 use crate::distribution::{Functional, Limits};
 use crate::numeric::unit_scale;
 
@@ -47,9 +47,9 @@ struct Piece {
 pub struct Sums(Vec<Piece>);
 
 impl Sums {
-    pub fn new(base: &Base, pool: &Pool) -> Self {
-        let mut marks = Vec::with_capacity(pool.len());
-        pool.for_each(|score| marks.push(base.mark(score)));
+    pub fn new(base: &Base, bin: &Bin) -> Self {
+        let mut marks = Vec::with_capacity(bin.len());
+        bin.for_each(|score| marks.push(base.mark(score)));
         let mut start = 0;
         let pieces = marks
             .chunk_by(|one, next| one.piece == next.piece)
@@ -60,15 +60,11 @@ impl Sums {
                     (middle - marks[0].position).max(marks[marks.len() - 1].position - middle);
                 let scale = unit_scale(reach);
                 let term = |at: usize| {
-                    let (below, through) = (
-                        pool.mass_before(start + at),
-                        pool.mass_before(start + at + 1),
-                    );
-                    let m = match &pool.weights {
-                        Some(weights) => {
-                            weights.pairs[start + at].1 / pool.weight_before(pool.len())
-                        }
-                        None => pool.mass_before(1),
+                    let (below, through) =
+                        (bin.mass_before(start + at), bin.mass_before(start + at + 1));
+                    let m = match &bin.weights {
+                        Some(weights) => weights.pairs[start + at].1 / bin.weight_before(bin.len()),
+                        None => bin.mass_before(1),
                     };
                     let (mc, x) = (
                         m * below.midpoint(through),
@@ -105,7 +101,7 @@ impl Sums {
 /// One row's crisp distribution, clipped.
 pub struct Crisp<'a> {
     sums: &'a Sums,
-    pool: &'a Pool,
+    bin: &'a Bin,
     knots: Knots<'a>,
     limits: Limits,
     /// The scores whose breakpoints lie within the limits.
@@ -114,14 +110,14 @@ pub struct Crisp<'a> {
 
 impl<'a> Crisp<'a> {
     #[inline]
-    pub fn new(pool: &'a Pool, knots: Knots<'a>, limits: Limits) -> Self {
+    pub fn new(bin: &'a Bin, knots: Knots<'a>, limits: Limits) -> Self {
         let (start, end) = match limits {
-            Limits::NONE => (0, pool.len()),
-            _ => pool.bracket(knots.scores((limits.0, limits.1))),
+            Limits::NONE => (0, bin.len()),
+            _ => bin.bracket(knots.scores((limits.0, limits.1))),
         };
         Self {
-            sums: pool.sums(knots.base),
-            pool,
+            sums: bin.sums(knots.base),
+            bin,
             knots,
             limits,
             inside: start..end,
@@ -168,8 +164,8 @@ impl<'a> Crisp<'a> {
         ] {
             if !own.is_empty() {
                 let (below, through) = (
-                    self.pool.mass_before(own.start),
-                    self.pool.mass_before(own.end),
+                    self.bin.mass_before(own.start),
+                    self.bin.mass_before(own.end),
                 );
                 let m = through - below;
                 let mc = m * below.midpoint(through);
@@ -189,7 +185,7 @@ impl<'a> Crisp<'a> {
 
     #[inline]
     fn value(&self, index: usize) -> f64 {
-        let mark = self.knots.base.mark(self.pool.nth(index));
+        let mark = self.knots.base.mark(self.bin.nth(index));
         self.limits.clip(self.knots.label(mark))
     }
 
@@ -203,12 +199,12 @@ impl<'a> Crisp<'a> {
     #[inline]
     fn mean(&self) -> f64 {
         // Centring makes the mean of equal values that very value.
-        let centre = self.value(self.pool.len() / 2);
-        centre + self.excess(0..self.pool.len(), centre)
+        let centre = self.value(self.bin.len() / 2);
+        centre + self.excess(0..self.bin.len(), centre)
     }
 
     fn std(&self) -> f64 {
-        let (mean, count) = (self.mean(), self.pool.len());
+        let (mean, count) = (self.mean(), self.bin.len());
         let (least, most) = (self.value(0), self.value(count - 1));
         // A breakpoint within rounding of a limit may count as inside, and nothing would scale it.
         if least == most {
@@ -226,25 +222,25 @@ impl<'a> Crisp<'a> {
     fn crps(&self, label: f64) -> f64 {
         let rank = match label {
             _ if label <= self.limits.0 => 0,
-            _ if label >= self.limits.1 => self.pool.len(),
-            _ => self.pool.bracket(self.knots.scores((label, label))).0,
+            _ if label >= self.limits.1 => self.bin.len(),
+            _ => self.bin.bracket(self.knots.scores((label, label))).0,
         };
         let below = self.sum(0..rank, |offset, slope, sums| {
             (label - offset) * sums.mc - slope * sums.mcx
         });
-        let above = self.sum(rank..self.pool.len(), |offset, slope, sums| {
+        let above = self.sum(rank..self.bin.len(), |offset, slope, sums| {
             (offset - label) * (sums.m - sums.mc) + slope * (sums.mx - sums.mcx)
         });
         (2.0 * (below + above)).abs()
     }
 
     fn mean_between(&self, from: f64, to: f64) -> f64 {
-        let (first, last) = (self.pool.index_at(from), self.pool.index_at(to));
+        let (first, last) = (self.bin.index_at(from), self.bin.index_at(to));
         let edge = self.value(first);
         if first >= last {
             return edge;
         }
-        let part = (to - self.pool.mass_before(last)).max(0.0) * (self.value(last) - edge);
+        let part = (to - self.bin.mass_before(last)).max(0.0) * (self.value(last) - edge);
         edge + (self.excess(first + 1..last, edge) + part) / (to - from)
     }
 }

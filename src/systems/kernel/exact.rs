@@ -8,16 +8,17 @@ use std::borrow::Cow;
 
 use faer::{Col, Mat, MatMut};
 
-use super::cholesky::{Cholesky, PANEL};
-use super::function::columns;
-use super::setup::{Setup, TOO_LARGE, points};
+use super::setup::{Setup, points};
 use crate::distribution::Visit;
 use crate::error::{Error, Result};
+use crate::models::kernel::TOO_LARGE;
+use crate::models::kernel::cholesky::{Cholesky, PANEL};
+use crate::models::kernel::function::columns;
 use crate::numeric::rows::Rows;
 use crate::numeric::simd::vectorized;
 use crate::numeric::{dot, largest_magnitude, sum};
+use crate::runtime::state::{State, damaged};
 use crate::systems::least_squares::{Crossings, Probe, Rounding};
-use crate::systems::state::{State, damaged};
 use crate::systems::training_rows::TrainingRows;
 
 /// Doubt about the gᵢ stops growing here, lest it send sound breakpoints to infinity.

@@ -10,10 +10,11 @@
 
 use faer::{Mat, MatMut};
 
-use super::cholesky::{Cholesky, PANEL, SHARE};
-use super::function::{Kernel, columns};
-use super::setup::{Setup, TOO_LARGE, noise_scale, points};
+use super::setup::{Setup, noise_scale, points};
 use crate::error::{Error, Result};
+use crate::models::kernel::TOO_LARGE;
+use crate::models::kernel::cholesky::{Cholesky, PANEL, SHARE};
+use crate::models::kernel::function::{Kernel, columns};
 use crate::numeric::dot;
 use crate::numeric::panels::{Panels, transform};
 use crate::numeric::rows::Rows;

@@ -1,34 +1,26 @@
 //! The kernel LSPM: exact while the rows are few enough, and low-rank past that.
 
-mod cholesky;
-mod comparison;
-mod evidence;
 mod exact;
 mod features;
-mod function;
-mod profile;
 mod reader;
-pub mod ridge;
 mod setup;
 mod warp;
 
 use std::sync::Arc;
 
-pub use evidence::Evidence;
-pub use function::{Kernel, Shape};
-pub use profile::Profile;
 pub use setup::Setup;
 pub use warp::{Warp, map_columns};
 
 use super::System;
 use super::least_squares::{LeastSquares, Settings};
-use super::state::{Callback, State, damaged};
 use super::training_rows::TrainingRows;
 use crate::distribution::{Plan, Predictor, Reader, Summary, Uninformative};
 use crate::error::{Error, Result};
+use crate::models::kernel::Shape;
+use crate::models::kernel::cholesky::{Cholesky, SHARE};
 use crate::numeric::rows::Rows;
+use crate::runtime::state::{Callback, State, damaged};
 use crate::runtime::{memory, parallel};
-use cholesky::{Cholesky, SHARE};
 use exact::Exact;
 use features::FeatureMap;
 

@@ -2,14 +2,12 @@
 
 use faer::{Mat, MatRef};
 
-use super::function::Kernel;
 use super::warp::Warp;
 use crate::error::{Error, Result};
+use crate::models::kernel::function::Kernel;
 use crate::numeric::rows::Rows;
+use crate::runtime::state::{State, damaged};
 use crate::systems::least_squares::Residual;
-use crate::systems::state::{State, damaged};
-
-pub const TOO_LARGE: &str = "the kernel has values too large for float64; rescale X or lower gamma";
 
 /// Objects are a point followed by a noise scale σ.
 pub struct Setup {

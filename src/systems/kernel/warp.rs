@@ -4,7 +4,7 @@ use crate::distribution::{StepCdf, Steps};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 use crate::runtime::parallel;
-use crate::systems::state::damaged;
+use crate::runtime::state::damaged;
 
 /// Logarithmic on the range of the tuning values and straight beyond it, so that it is a bijection
 /// and its inverse never explodes.

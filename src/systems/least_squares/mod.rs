@@ -14,12 +14,12 @@ pub use crossings::{Crossings, Probe, Rounding};
 pub use residual::Residual;
 
 use super::System;
-use super::state::{State, damaged};
 use super::training_rows::TrainingRows;
 use crate::distribution::{Plan, Predictor, Reader, Summary, Uninformative};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::runtime::interrupt;
+use crate::runtime::state::{State, damaged};
 use fitting::fit::Fit;
 use fitting::query_block::QueryBlock;
 use fitting::regression::Regression;

@@ -12,12 +12,12 @@ mod trie;
 use std::sync::Arc;
 
 use super::System;
-use super::state::{State, damaged};
 use super::training_rows::TrainingRows;
 use crate::distribution::{Plan, Predictor, Reader, Summary};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::numeric::sort;
+use crate::runtime::state::{State, damaged};
 use crate::runtime::{interrupt, memory, parallel};
 use cells::Cells;
 use code::BLOCK;

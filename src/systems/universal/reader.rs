@@ -214,7 +214,7 @@ impl StepCdf for CellRow<'_> {
         Some(self.cell.serial as u64)
     }
 
-    fn pool(&self) -> f64 {
+    fn bin(&self) -> f64 {
         match self.ladder {
             Some(_) => 0.0,
             None => self.cell.serial as f64,

@@ -9,8 +9,8 @@ mod trend;
 
 use crate::error::Result;
 use crate::numeric::rows::Rows;
+use crate::runtime::state::{State, damaged};
 use crate::runtime::{interrupt, memory};
-use crate::systems::state::{State, damaged};
 use strays::Strays;
 use tail::Tail;
 use tree::Tree;

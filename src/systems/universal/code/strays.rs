@@ -6,7 +6,7 @@
 use super::tree::{Entry, present};
 use super::{MISSING, records};
 use crate::error::Result;
-use crate::systems::state::State;
+use crate::runtime::state::State;
 
 /// A stray has a value at least this many ranges beyond the tuning rows' range.
 const LEAST_MARGIN: f64 = 2.0;

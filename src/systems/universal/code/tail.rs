@@ -10,7 +10,7 @@ use super::{MISSING, coordinate, records};
 use crate::error::Result;
 use crate::numeric::sort;
 use crate::runtime::interrupt;
-use crate::systems::state::State;
+use crate::runtime::state::State;
 
 /// The map's values at the five knots. Of nine new rows, one falls beyond the ends of eight old
 /// ones on either side.

@@ -6,8 +6,8 @@ use super::evidence::{BUCKETS, Cut, median_cut};
 use super::{MISSING, coordinate, records};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
+use crate::runtime::state::State;
 use crate::runtime::{interrupt, parallel};
-use crate::systems::state::State;
 
 /// The least average number of tuning rows in a leaf.
 const LEAF_ROWS: usize = 8;

@@ -8,7 +8,7 @@ use super::{MISSING, coordinate, records};
 use crate::error::Result;
 use crate::numeric::dot;
 use crate::runtime::interrupt;
-use crate::systems::state::State;
+use crate::runtime::state::State;
 
 const SWEEPS: usize = 20;
 /// One row in this many is clamped at each end of a column.

@@ -1,0 +1,111 @@
+"""How rows form series, and when their labels are known."""
+
+from collections.abc import Hashable
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import _checks, _saving
+from ..._tables import arrays, frames
+from ..._tables.columns import Columns, positions_of
+from ..._tables.groups import Groups
+from ..._tables.readers import UntouchedReader
+from ..._types import Floats, Indices, Table
+
+READER = UntouchedReader(reads_records=True)
+#: The share of each series' rows that train the estimator in `fit`.
+_TRAINING_SHARE = 0.75
+#: The labels that train it in a backtest of an unfitted model.
+_WARM_UP_LABELS = 100
+_LONGEST_DELAY = 2.0**50
+
+
+class Timeline(NamedTuple):
+    """The series and the delays of one call's rows."""
+
+    series: Groups
+    delays: Floats
+
+    def earliest(self) -> tuple[Indices, Indices]:
+        """The rows that train in `fit`, and those that run as a stream."""
+        is_early = np.zeros(len(self.delays), dtype=bool)
+        for rows in self.series.rows():
+            steps = np.arange(len(rows))
+            is_known = steps + self.delays[rows] < len(rows)
+            is_early[rows] = is_known & (steps + 0.5 < _TRAINING_SHARE * len(rows))
+        if not is_early.any():
+            raise ValueError(
+                "no label is known by the last row of its series, so none can train the estimator; "
+                "give more rows, or a shorter delay"
+            )
+        return np.flatnonzero(is_early), np.flatnonzero(~is_early)
+
+    def warm_up(self) -> tuple[Indices, int]:
+        """The first rows whose labels are known, and the first row that may use them all."""
+        count = len(self.delays)
+        first_use = np.empty(count, np.intp)
+        for rows in self.series.rows():
+            steps = np.minimum(np.arange(len(rows)) + self.delays[rows] + 1, len(rows))
+            first_use[rows] = np.append(rows, count)[steps.astype(np.intp)]
+        start = int(np.sort(first_use)[:_WARM_UP_LABELS][-1])
+        if start == count:
+            raise ValueError(
+                f"an unfitted model trains its estimator on the first {_WARM_UP_LABELS} labels "
+                "that are known, which leaves no row to predict; call fit first, or give more rows"
+            )
+        return np.flatnonzero(first_use <= start), start
+
+
+@_saving.part("series_layout")
+class Layout(NamedTuple):
+    """Where the settings `series` and `delay` are found in X."""
+
+    columns: Columns
+    series_columns: list[int]
+    delay_column: int | None
+    delay: int
+
+    @classmethod
+    def of(cls, batch: Table, columns: Columns, series: Any, delay: Any) -> Layout:
+        wanted = list(series) if isinstance(series, tuple) else series
+        named = [] if series is None else positions_of(batch, wanted, "series")
+        if isinstance(delay, str):
+            return cls(columns, named, positions_of(batch, delay, "delay")[0], 0)
+        is_whole = isinstance(delay, float) and delay.is_integer()
+        name = "delay" if isinstance(delay, Real) else "delay, which is no column's name,"
+        return cls(columns, named, None, _checks.count(int(delay) if is_whole else delay, name))
+
+    def other_columns(self) -> list[int] | None:
+        """The columns that are neither series nor delay, or None if that is all of them."""
+        own = {*self.series_columns, self.delay_column} - {None}
+        return [at for at in range(self.columns.width or 0) if at not in own] if own else None
+
+    def series(self, batch: Table) -> Groups:
+        count = arrays.length(batch)
+        if not (self.series_columns and count):
+            return Groups(np.zeros(count, np.intp), [()] if count else [])
+        groups = Groups.of(frames.select(batch, self.series_columns), count, "series")
+        for code, name in enumerate(groups.names):
+            if name is None or (isinstance(name, tuple) and None in name):
+                row = np.argmax(groups.codes == code)
+                raise ValueError(f"series is missing at row {row}; give every row its series")
+        return groups
+
+    def timeline(self, batch: Table) -> Timeline:
+        if self.delay_column is None:
+            delays = np.broadcast_to(min(float(self.delay), _LONGEST_DELAY), arrays.length(batch))
+            return Timeline(self.series(batch), delays)
+        hint = "a delay is a whole number of rows, at least 0"
+        column = frames.select(batch, [self.delay_column])
+        delays = arrays.within(column, "delay", 0.0, _LONGEST_DELAY, hint).reshape(-1)
+        for row in np.flatnonzero(delays != np.floor(delays))[:1]:
+            raise ValueError(f"delay has {delays[row]} at row {row}; {hint}")
+        return Timeline(self.series(batch), delays)
+
+
+def numbered(series: Groups, known: dict[Hashable, int]) -> tuple[Indices, dict[Hashable, int]]:
+    """Each row's series as the tracker numbers it, and `known` with the new series added."""
+    if new := [name for name in series.names if name not in known]:
+        known = known | {name: len(known) + at for at, name in enumerate(new)}
+    return np.array([known[name] for name in series.names], np.intp)[series.codes], known

@@ -1,0 +1,119 @@
+"""All that an AdaptiveCPS has learned, and the steps from one such state to the next."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import _core, _saving, _seeds
+from ..._distribution.online import Recorder
+from ..._distribution.source import Source, SystemSource
+from ..._progress import progress
+from ..._tables.groups import Groups
+from ..._types import Floats, Indices, Table
+from .forecaster import Forecaster
+from .layout import Layout, Timeline, numbered
+
+#: How far one label moves a quantile, in scales.
+RATE = 0.04
+
+
+@_saving.part("issued_source")
+@dataclass(eq=False, slots=True)
+class IssuedSource(SystemSource):
+    """Distributions whose objects are the tracker's tickets."""
+
+    lineage: int = 0
+    #: The name of each row's series.
+    series: list[Hashable] = field(default_factory=list)
+    #: A random number for each row, by which a second update is known.
+    receipts: Floats = field(default_factory=lambda: np.empty(0))
+
+    def groups(self) -> Groups:
+        places: dict[Hashable, int] = {}
+        codes = [places.setdefault(name, len(places)) for name in self.series]
+        return Groups(np.array(codes, np.intp), list(places))
+
+    def label_range(self) -> Floats:
+        """No label is kept, so the rows' quartiles stand in."""
+        found = self.ask(_core.Question.QUANTILE, np.array([[0.25, 0.5, 0.75]]))
+        return np.unique(found[np.isfinite(found)]) if np.isfinite(found).any() else np.zeros(1)
+
+    def take(self, rows: slice | Indices) -> Source:
+        taken = SystemSource.take(self, rows)
+        assert isinstance(taken, IssuedSource)
+        if isinstance(rows, slice):
+            series = self.series[rows]
+        else:
+            positions = np.flatnonzero(rows) if rows.dtype.kind == "b" else rows
+            series = [self.series[at] for at in positions.tolist()]
+        return replace(taken, series=series, receipts=self.receipts[rows])
+
+
+@_saving.part("tracking")
+class Tracking(NamedTuple):
+    tracker: _core.Tracker
+    forecaster: Forecaster
+    layout: Layout
+    levels: Floats
+    limits: Floats | None
+    #: The tracker's number for each series.
+    series: dict[Hashable, int]
+    #: A checksum of the first rows, which tells this model's distributions from another's.
+    lineage: int
+    #: Rows of `fit` that trained the estimator, and that the tracker therefore never saw.
+    trained_rows: int = 0
+
+    def attributes(self) -> dict[str, Any]:
+        found = {"estimator_": self.forecaster.model, "levels_": self.levels.copy()}
+        if self.layout.columns.width is not None:
+            found["n_features_in_"] = self.layout.columns.width
+        if self.layout.columns.text_names is not None:
+            found["feature_names_in_"] = np.array(self.layout.columns.names, dtype=object)
+        return found
+
+    def outputs(self, batch: Table) -> Floats:
+        return self.forecaster.outputs(batch, self.levels)
+
+    def streamed(
+        self, timeline: Timeline, outputs: Floats, labels: Floats, recorder: Recorder | None = None
+    ) -> Tracking:
+        """After a backtest of these rows."""
+        codes, series = numbered(timeline.series, self.series)
+        objects = _objects(codes, timeline.delays, outputs)
+        recorder = recorder or Recorder(len(labels), 0, None, False, 0.5, None)
+        tracker = self.tracker.with_series(len(series))
+        with progress(len(labels), "predict_online") as bar:
+            for tracker in recorder.run(tracker, objects, labels, self.limits):  # noqa: B007, B020
+                bar.update(recorder.done - bar.n)
+        return self._replace(tracker=tracker, series=series)
+
+    def issue(self, series: Groups, outputs: Floats) -> IssuedSource:
+        codes = np.array([self.series.get(name, len(self.series)) for name in series.names], int)
+        system, tickets = self.tracker.issue(_objects(codes[series.codes], np.inf, outputs))
+        receipts = _seeds.fill_uniform(np.empty(len(tickets)), None, _seeds.Purpose.TAU, 0, 1)
+        names = [series.names[code] for code in series.codes.tolist()]
+        return IssuedSource(system, tickets, self.limits, "long-run", self.lineage, names, receipts)
+
+    def updated(self, issued: IssuedSource, labels: Floats) -> Tracking:
+        """After these live labels."""
+        if issued.lineage != self.lineage:
+            raise ValueError(
+                "dist was issued by another model, or before the last call to fit; update the "
+                "model that issued it, and retrain with refit, which keeps its distributions usable"
+            )
+        if len(np.unique(issued.receipts)) < len(labels):
+            raise ValueError("dist has the same row twice; give each row one update")
+        codes, series = numbered(issued.groups(), self.series)
+        tracker = self.tracker.with_series(len(series)).updated(
+            issued.objects, labels, series=codes, receipts=np.ascontiguousarray(issued.receipts)
+        )
+        return self._replace(tracker=tracker, series=series)
+
+
+def _objects(codes: Indices, delays: Floats | float, outputs: Floats) -> Floats:
+    """The rows as the tracker reads them."""
+    objects = np.empty((len(outputs), 2 + outputs.shape[1]))
+    objects[:, 0], objects[:, 1], objects[:, 2:] = codes, delays, outputs
+    return objects

@@ -1,0 +1,132 @@
+"""The estimator for any table."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+
+from .. import _core, _seeds
+from .._models import far_labels, mixture
+from .._models.members import Members
+from .._models.training import Training, units_of
+from .._tables.encoder import TableEncoder
+from .._tables.readers import UntouchedReader
+from .._types import Bounds, Floats, Seed, Table, public
+from . import full_kernel, splitting
+from .calibration import CalibratedSystem, CalibratorRecipe, check_table
+from .parts import Encoder, Recipe, Tuning
+
+
+class _Recipe(CalibratorRecipe):
+    reader = UntouchedReader(reads_records=True)
+
+    def __init__(self, settings: AutoCPS) -> None:
+        super().__init__(
+            settings.bins,
+            settings.calibration_size,
+            settings.likelihood_ratio,
+            settings.random_state,
+        )
+        self.members = Members(settings.members)
+
+    def tuning_size(self, n_rows: int, has_target: bool) -> int:
+        # Bins and weights each leave a test row fewer rows to be ranked among.
+        is_plain = self.bins is None and self.likelihood_ratio is None and not has_target
+        # Below 99 ranked rows, each further one also makes more of the tails finite.
+        few = min(n_rows / 3, 3.3 * math.sqrt(n_rows), 99)
+        ranked = max(few, min(n_rows / 3, 2.5 * math.sqrt(n_rows))) if is_plain else n_rows / 4
+        return splitting.tuning_size(n_rows, self.size, ranked, self.bin_count)
+
+    def check(self, batches: Sequence[Table], labels: Floats) -> None:
+        check_table(self.reader, batches, labels)
+
+    def _is_plain(self, tuning: Tuning) -> bool:
+        extras = self.bins, self.likelihood_ratio, tuning.target, tuning.groups
+        return all(extra is None for extra in extras)
+
+    def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
+        rng, X, labels = _seeds.generator(self.seed, "random_state"), tuning.batch, tuning.labels
+        units = units_of(tuning.groups, len(labels))
+        is_wild = far_labels.are_wild(X, labels, units, rng)
+        X, labels, units = far_labels.without(is_wild, X, labels, units)
+        encoder, features = TableEncoder.learn(X, labels, units, rng)
+        training = Training(features, encoder.is_code, units, rng)
+        learned = mixture.learn(self.members, X, encoder, training, labels)
+        if self._is_plain(tuning) and (
+            kernel := full_kernel.worth_having(learned, tuning, is_wild)
+        ):
+            return full_kernel.build(self.reader, kernel, encoder, features, tuning, is_wild, rng)
+        return self.calibrate(learned.mixture, tuning, is_wild, None, rng)
+
+
+@public
+class AutoCPS(CalibratedSystem):
+    """Predictive distributions from any table, exactly calibrated for IID rows.
+
+    It learns forests, boosted trees, a kernel regression and a linear model, mixes their
+    distributions by how well each predicts rows that it has not seen, and calibrates the mixture
+    on rows that were set aside. X may hold numbers, categories, dates, text and missing values.
+
+    Parameters
+    ----------
+    members : "auto" or list, default "auto"
+        Any of "forest", "kernel" and "linear", and your own unfitted regressors. "auto" stands
+        for the three names. ``["forest"]`` is several times faster.
+    bins : int, column name, list of names or function, optional
+        Calibrates within groups of rows: this many ranges of the prediction, the values of these
+        columns, or the values of ``bins(X)``.
+    bounds : (low, high), optional
+        The range that labels cannot leave. Either end may be None.
+    calibration_size : "auto", float or int, default "auto"
+        The share or number of rows that calibrate. "auto" takes about 2.5 √n, and more of a small
+        table. With bins or a likelihood ratio it takes a quarter.
+    likelihood_ratio : function, optional
+        For covariate shift: how much more likely each row of X is in use than in training.
+    random_state : int, Generator or None, default 0
+        Draws the calibration rows and the trees.
+
+    Attributes
+    ----------
+    weights_ : dict
+        Each member's share in the result. The shares add up to 1.
+    bin_edges_ : array or None
+        The predictions that part the bins, if `bins` is a number.
+    likelihood_ratio_ : function or None
+        The ratio in use, given or estimated.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from cps_rs import AutoCPS
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = AutoCPS().fit(X[:400], y[:400])
+    >>> model.predict_interval(X[400:], confidence=0.9).shape
+    (42, 2)
+    """
+
+    def __init__(
+        self,
+        members: Literal["auto"] | Sequence[Any] = "auto",
+        *,
+        bins: int | str | list[Any] | Callable[[Any], ArrayLike] | None = None,
+        bounds: Bounds = None,
+        calibration_size: Literal["auto"] | float = "auto",
+        likelihood_ratio: Callable[[Any], ArrayLike] | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.members = members
+        self.bins = bins
+        self.bounds = bounds
+        self.calibration_size = calibration_size
+        self.likelihood_ratio = likelihood_ratio
+        self.random_state = random_state
+
+    def _recipe(self) -> Recipe:
+        return _Recipe(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags

@@ -1,0 +1,251 @@
+"""What SplitCPS and AutoCPS share: a base model, bins and weights around the core's calibrator."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _checks, _core, _saving, _seeds
+from .._models import far_labels, ratio
+from .._models import labels as label_facts
+from .._models.training import units_of
+from .._tables import arrays, groups, reading
+from .._tables.columns import positions_of
+from .._tables.encoder import TableEncoder
+from .._tables.readers import Reader
+from .._types import Floats, Mask, Seed, Table
+from . import splitting
+from .base import ConformalPredictiveSystem
+from .bases import BIN, KNOTS, UNIFORM, WEIGHT, BaseModel
+from .parts import Encoder, Recipe, Tuning
+
+WARM_UP_ROWS = 100
+_MOST_EDGE_ROWS = 20_000
+
+
+def _middles(objects: Floats) -> Floats:
+    return objects[:, (KNOTS + objects.shape[1]) // 2]
+
+
+@_saving.part("prediction_bins")
+class PredictionBins(NamedTuple):
+    edges: Floats
+
+    def of(self, X: Table, objects: Floats) -> ArrayLike:
+        return np.searchsorted(self.edges, _middles(objects))
+
+
+@_saving.part("function_bins")
+class FunctionBins(NamedTuple):
+    function: Callable[[Any], Any]
+
+    def of(self, X: Table, objects: Floats) -> ArrayLike:
+        return groups.numbers_of(self.function(X), len(objects), "bins(X)")
+
+
+@_saving.part("column_bins")
+class ColumnBins(NamedTuple):
+    columns: Any
+
+    def of(self, X: Table, objects: Floats) -> ArrayLike:
+        return groups.Groups.of_columns(X, self.columns, len(objects), "bins").plain().numbers()
+
+
+@_saving.part("calibrator_encoder")
+@dataclass(frozen=True, eq=False)
+class CalibratorEncoder(Encoder):
+    table_reader: Reader
+    model: BaseModel
+    bins: PredictionBins | FunctionBins | ColumnBins | None
+    ratio: ratio.GivenRatio | ratio.EstimatedRatio | None
+    #: With a row's position, it gives the uniform number that scores a label at an atom.
+    key: int
+
+    @property
+    def reader(self) -> Reader:
+        return self.table_reader
+
+    def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
+        shape = arrays.length(batch), system.width
+        if shape[0] > 1000:
+            _core.require_memory(
+                shape[0] * shape[1], "the rows' distributions", "pass fewer rows at a time"
+            )
+        objects = np.empty(shape)
+        self.model.fill(batch, system, objects)
+        if self.bins is not None:
+            objects[:, BIN] = self.bins.of(batch, objects)
+        if self.ratio is not None:
+            objects[:, WEIGHT] = self.ratio.of(batch)
+        return objects
+
+    def encode_ranked(self, batch: Table, system: _core.FittedSystem, position: int) -> Floats:
+        objects = self.encode(batch, system)
+        if self.model.levels is not None:
+            objects[:, UNIFORM] = _seeds.by_position(
+                self.key, _seeds.Purpose.ATOM, position, len(objects)
+            )
+        return objects
+
+    def predict(self, batch: Table, system: _core.FittedSystem) -> Floats:
+        own = self.model.predict(batch)
+        return super().predict(batch, system) if own is None else own
+
+    def attributes(self) -> dict[str, Any]:
+        edges = self.bins.edges if isinstance(self.bins, PredictionBins) else None
+        weigh = None if self.ratio is None else self.ratio.of
+        return {**self.model.attributes(), "bin_edges_": edges, "likelihood_ratio_": weigh}
+
+
+def check_table(reader: Reader, batches: Sequence[Table], labels: Floats) -> None:
+    """Refuses the last chunk if our own learners cannot read it along with the earlier ones."""
+    reader.join(batches)
+    reading.read(batches[-1], mixes=True)
+    if len(batches) > 1:
+        count, rng = sum(map(arrays.length, batches[:-1])), np.random.default_rng(0)
+        earlier = TableEncoder.learn(
+            reader.join(batches[:-1]), labels[:count], np.arange(count), rng
+        )
+        earlier.encoder.features(batches[-1])
+
+
+class CalibratorRecipe(Recipe):
+    takes_groups = takes_target = True
+    warm_up_size = WARM_UP_ROWS
+
+    def __init__(self, bins: Any, size: Any, likelihood_ratio: Any, seed: Seed) -> None:
+        names = bins if isinstance(bins, list) else [bins]
+        is_named = bool(names) and all(isinstance(name, str | Integral) for name in names)
+        self.bin_count = 1
+        if not (bins is None or callable(bins) or (is_named and not isinstance(bins, Integral))):
+            self.bin_count = _checks.count(
+                bins, "bins, which is no function or column name,", least=1
+            )
+        if not (likelihood_ratio is None or callable(likelihood_ratio)):
+            raise ValueError(f"likelihood_ratio is {likelihood_ratio!r:.60}; use a function of X")
+        self.bins, self.likelihood_ratio = bins, likelihood_ratio
+        self.size, self.seed = splitting.checked_size(size), _seeds.checked(seed)
+
+    def check_any_role(self, batch: Table, has_target: bool) -> None:
+        if has_target and self.likelihood_ratio is not None:
+            raise ValueError("likelihood_ratio and X_target are both given; use one of them")
+        if not arrays.length(batch):
+            return
+        if isinstance(self.bins, str | list):
+            positions_of(batch, self.bins, "bins")
+        if self.likelihood_ratio is not None:
+            ratio.GivenRatio(self.likelihood_ratio).of(batch)
+
+    def calibrate(
+        self,
+        model: BaseModel,
+        tuning: Tuning,
+        is_wild: Mask,
+        middles: Floats | None,
+        rng: np.random.Generator,
+    ) -> tuple[_core.FittedSystem, Encoder]:
+        """`middles` are the tuning rows' out-of-fold predictions, if there are any."""
+        labels, weights = tuning.labels, self._ratio(tuning, rng)
+        usual = labels[~is_wild]
+        system = _core.calibrator(
+            labels,
+            levels=model.levels,
+            starts_at_zero=label_facts.starts_at_zero(usual),
+            is_whole=label_facts.are_counts(usual),
+            is_weighted=weights is not None,
+            ordinary=labels if far_labels.are_a_tail(labels, is_wild, tuning.total) else usual,
+            usual_scale=model.usual_scale,
+        )
+        bins: PredictionBins | FunctionBins | ColumnBins | None = None
+        if self.bin_count > 1 and len(labels):
+            if middles is None:
+                rows = np.sort(rng.permutation(len(labels))[:_MOST_EDGE_ROWS])
+                plain = CalibratorEncoder(self.reader, model, None, None, 0)
+                middles = _middles(plain.encode(self.reader.take(tuning.batch, rows), system))
+            count = min(self.bin_count, len(labels) + 1)
+            bins = PredictionBins(np.unique(np.quantile(middles, np.arange(1, count) / count)))
+        elif callable(self.bins):
+            bins = FunctionBins(self.bins)
+        elif isinstance(self.bins, str | list):
+            bins = ColumnBins(self.bins[:])
+        return system, CalibratorEncoder(
+            self.reader, model, bins, weights, int(rng.integers(2**63))
+        )
+
+    def _ratio(
+        self, tuning: Tuning, rng: np.random.Generator
+    ) -> ratio.GivenRatio | ratio.EstimatedRatio | None:
+        if tuning.target is None:
+            given = self.likelihood_ratio
+            return None if given is None else ratio.GivenRatio(given)
+        return ratio.estimate(
+            tuning.batch, units_of(tuning.groups, len(tuning.labels)), tuning.target, rng
+        )
+
+
+class CalibratedSystem(ConformalPredictiveSystem):
+    """An estimator that takes groups, and objects from use."""
+
+    # With scikit-learn's metadata routing, groups that are passed must not be dropped.
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True}
+    __metadata_request__partial_fit: ClassVar = {"groups": True}
+
+    def fit(
+        self, X: Table, y: ArrayLike, groups: Any = None, *, X_target: Table = None, **keywords: Any
+    ) -> Self:
+        """Forgets everything and learns these rows.
+
+        Parameters
+        ----------
+        X : table of n rows
+        y : array of shape (n,)
+        groups : array of shape (n,), optional
+            Each row's patient, store or other group. The guarantee is then for a row of a new
+            group: no group is split, and one random row of each calibration group is ranked.
+        X_target : table, optional
+            Unlabelled objects from use, if those differ from the training objects. The model
+            estimates a likelihood ratio from them, and does not keep them.
+        **keywords
+            For ``SplitCPS`` alone, which passes them to its regressor. One that has a value for
+            each row, such as ``sample_weight``, is cut to the regressor's rows.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from cps_rs import AutoCPS
+        >>> X, y = [[x % 7] for x in range(120)], [x % 7 + x % 3 for x in range(120)]
+        >>> AutoCPS().fit(X, y, groups=[x // 4 for x in range(120)]).effective_rows_
+        19.0
+        """
+        return super().fit(X, y, groups=groups, X_target=X_target, **keywords)
+
+    def partial_fit(self, X: Table, y: ArrayLike, groups: Any = None, **keywords: Any) -> Self:
+        """Adds calibration rows. It works on an unfitted model, and a refused call changes nothing.
+
+        Parameters
+        ----------
+        X : table of n rows
+        y : array of shape (n,)
+        groups : array of shape (n,), optional
+            As in `fit`. A call brings whole groups: rows of a known group are refused.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from cps_rs import AutoCPS
+        >>> X, y = [[x % 7] for x in range(40)], [x % 7 + x % 3 for x in range(40)]
+        >>> AutoCPS().fit(X, y).partial_fit([[2]], [3]).n_samples_seen_
+        41
+        """
+        return super().partial_fit(
+            X, y, **keywords, **({} if groups is None else {"groups": groups})
+        )

@@ -1,0 +1,183 @@
+"""The estimator, which joins the settings, the tuning and the core."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core, _saving, _seeds
+from .._models.kernel.embedding import embed
+from .._models.kernel.landmarks import choose_landmarks
+from .._models.kernel.learning import learn
+from .._models.kernel.settings import KernelFunction, KernelSettings, gamma_power
+from .._models.kernel.tuning import choose, effort_for
+from .._types import Bounds, Floats, Seed, public
+from .base import ConformalPredictiveSystem
+from .parts import Encoder, Recipe, Tuning
+
+
+@_saving.part("kernel_encoder")
+@dataclass(frozen=True, eq=False)
+class KernelEncoder(Encoder):
+    column_warps: Floats | None
+    is_scaled: bool
+    noise_slopes: Floats
+    exact_rows: int | None
+    components: int
+    chosen: dict[str, Any]
+
+    def encode(self, batch: Floats, system: _core.FittedSystem) -> Floats:
+        return embed(batch, self.column_warps, self.is_scaled, self.noise_slopes)
+
+    def learn(
+        self, system: _core.FittedSystem, objects: Floats, labels: Floats
+    ) -> _core.FittedSystem:
+        is_exact = self.rank(system.seen + len(labels)) is None
+        return learn(system, objects, labels, is_exact and self.chosen["kernel_"] != "linear")
+
+    def rank(self, n_rows: int) -> int | None:
+        return None if self.exact_rows is None or n_rows <= self.exact_rows else self.components
+
+    def attributes(self) -> dict[str, Any]:
+        return dict(self.chosen)
+
+
+class _Recipe(Recipe):
+    def __init__(self, settings: KernelSettings, seed: Seed) -> None:
+        self.settings, self.seed, self.warm_up_size = settings, seed, settings.warm_up_size()
+
+    def tuning_size(self, n_rows: int, has_target: bool) -> int:
+        return self.settings.tuning_size(n_rows)
+
+    def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
+        settings, rng = self.settings, _seeds.generator(self.seed, "random_state")
+        batch, labels, n_rows, *_ = tuning
+        exact_rows, components = settings.exact_rows(n_rows), settings.components(n_rows)
+        if n_rows is not None and settings.kernel != "linear":
+            _core.require_kernel_memory(
+                n_rows, min(components, n_rows) if exact_rows == 0 else None
+            )
+        choice = choose(settings, batch, labels, rng, effort_for(len(labels)))
+        chosen = {
+            "kernel_": choice.family,
+            "gamma_": choice.weights ** (1 / gamma_power(choice.family)),
+            "alpha_": choice.alpha,
+            "linear_weight_": choice.linear,
+            "column_bends_": choice.column_bends,
+            "label_bend_": choice.label_bend,
+            "noise_slopes_": np.copy(choice.noise_slopes),
+        }
+        embedding = choice.column_warps, settings.gamma is None, choice.noise_slopes
+        objects = embed(batch, *embedding)
+        landmarks = choose_landmarks(objects[:, :-1], choice.weights, components, rng)
+        system = _core.kernel_machine(
+            settings.build(choice.family, choice.weights, choice.linear),
+            choice.alpha,
+            settings.residual,
+            settings.intercept,
+            choice.label_warp,
+            landmarks,
+            exact_rows,
+            len(labels),
+        )
+        encoder = KernelEncoder(*embedding, exact_rows, len(landmarks), chosen)
+        return system.learned(objects, labels), encoder
+
+
+@public
+class KernelLSPM(ConformalPredictiveSystem):
+    """The least squares prediction machine with a kernel, for nonlinear data.
+
+    Whatever is "auto" is chosen on tuning rows, which stay in the fit but are not ranked, so the
+    distributions are exactly valid. They are half the rows and at most 3,000, or the first 100 of
+    a stream. With `kernel`, `gamma` and `alpha` all given, it is the textbook machine on X as it
+    stands.
+
+    Parameters
+    ----------
+    kernel : str or callable
+        "rbf", "matern32", "matern52" or "exponential", among which "auto" chooses; "linear";
+        "polynomial"; or ``kernel(A, B)``, which returns a positive semidefinite kernel's matrix
+        between the rows of A and of B.
+    gamma : "auto", float or array of shape (p,)
+        As in scikit-learn: "rbf" is exp(−gamma d²) and "polynomial" is
+        (gamma x·x′ + coef0) ^ degree. For "exponential" and the Matérn kernels it is one over the
+        length scale. "linear" and callables ignore it. "auto" warps and scales the columns, gives
+        each its own value, and adds a linear term to a radial kernel.
+    alpha : "auto" or float
+        The ridge, added to the kernel matrix's diagonal. "auto" also learns a noise scale σ(x) and
+        an increasing warp of the labels.
+    residual : "studentized", "ordinary" or "deleted"
+        The conformity measure. Only the first always gives a distribution function.
+    fit_intercept : bool
+        Whether to fit an intercept, which is never penalised.
+    n_components : "auto", int or None
+        The rank of a feature map that replaces the kernel matrix, at no cost in validity. None
+        means the exact machine, and "auto" the exact machine up to 5,000 rows.
+    random_state : int, Generator or None
+        Draws the positions of the tuning rows.
+    degree, coef0
+        Of the polynomial kernel.
+    bounds : pair, optional
+        ``(lower, upper)``, either of them None. Distributions are clipped to them, and a label
+        outside is refused.
+
+    Attributes
+    ----------
+    kernel_, gamma_, alpha_
+        The values in use. `gamma_` has one value per column.
+    linear_weight_ : float
+        The weight of the linear term.
+    column_bends_ : array of shape (p,)
+    label_bend_ : float
+        The log ratio of a warp's slopes at the two ends of the data; 0 is no warp.
+    noise_slopes_ : array of shape (p,)
+        The change in log σ(x) per standard deviation of each column.
+    n_components_ : int or None
+        The rank of the feature map, or None while the machine is exact.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(-3, 3, size=(200, 1))
+    >>> model = KernelLSPM().fit(X, np.sin(X[:, 0]) + 0.1 * rng.normal(size=200))
+    >>> low, high = model.predict_distribution([[1.5]]).interval(0.9)
+    >>> bool(0.7 < low[0] < np.sin(1.5) < high[0] < 1.3)
+    True
+    """
+
+    def __init__(
+        self,
+        kernel: str | KernelFunction = "auto",
+        gamma: Literal["auto"] | ArrayLike = "auto",
+        alpha: Literal["auto"] | float = "auto",
+        residual: str = "studentized",
+        fit_intercept: bool = True,
+        n_components: Literal["auto"] | int | None = "auto",
+        random_state: Seed = 0,
+        *,
+        degree: int = 3,
+        coef0: float = 1.0,
+        bounds: Bounds = None,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.alpha = alpha
+        self.residual = residual
+        self.fit_intercept = fit_intercept
+        self.n_components = n_components
+        self.random_state = random_state
+        self.degree = degree
+        self.coef0 = coef0
+        self.bounds = bounds
+
+    @property
+    def n_components_(self) -> int | None:
+        fitted = self._require_fitted()
+        encoder = fitted.encoder
+        return encoder.rank(fitted.system.seen) if isinstance(encoder, KernelEncoder) else None
+
+    def _recipe(self) -> Recipe:
+        return _Recipe(KernelSettings.of(self), _seeds.checked(self.random_state))

@@ -1,0 +1,214 @@
+"""From training rows to a `Fitted`: all at once, or as a stream. Nothing here changes a model."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core, _seeds
+from .._distribution.online import Recorder
+from .._tables import arrays, frames, readers
+from .._tables.columns import Columns
+from .._tables.groups import Groups
+from .._types import Floats, Indices, Table
+from . import splitting
+from .parts import Encoder, Fitted, Recipe, Tuning
+
+
+class CheckedRows(NamedTuple):
+    """The checked rows of one call."""
+
+    batch: Table
+    labels: Floats
+    groups: Groups | None
+    columns: Columns
+    limits: Floats | None
+    label_name: str | None
+
+    @classmethod
+    def read(
+        cls, X: Table, y: Any, groups: Any, batch: Table, columns: Columns, limits: Floats | None
+    ) -> CheckedRows:
+        labels, index = arrays.labels(y), frames.index_of(X)
+        batch = np.empty((len(labels), 0)) if batch is None else batch
+        if arrays.length(batch) != len(labels):
+            raise ValueError(
+                f"X has {arrays.length(batch)} rows and y has {len(labels)}, which are "
+                "inconsistent numbers of samples; give one label per row"
+            )
+        frames.check_aligned(index, y, "y")
+        if limits is not None:
+            low, high = limits[0].tolist()
+            hint = f"that is outside bounds={low, high}; drop the row, or widen the bounds"
+            arrays.within(labels, "y", low, high, hint)
+        if groups is not None:
+            frames.check_aligned(index, groups, "groups")
+            groups = Groups.of(groups, len(labels), "groups")
+            for code, name in enumerate(groups.names):
+                if name is None or (isinstance(name, tuple) and None in name):
+                    row = np.argmax(groups.codes == code)
+                    raise ValueError(f"groups is missing at row {row}; give every row its group")
+        name = None if isinstance(y, np.ndarray) else frames.name_of(y)
+        return cls(batch, labels, groups, columns, limits, name if isinstance(name, str) else None)
+
+
+def roles(
+    recipe: Recipe, n_rows: int, groups: Groups | None, has_target: bool
+) -> tuple[Indices, Indices]:
+    """The rows of a call to `fit` that tune, and those that are ranked."""
+    count = n_rows if groups is None else len(groups.names)
+    tuning, ranked = splitting.draw(count, recipe.tuning_size(count, has_target), recipe.seed)
+    if groups is None:
+        return tuning, ranked
+    ranked = splitting.one_row_each(groups, ranked, _seeds.key(recipe.seed, "random_state"), 0)
+    return np.flatnonzero(np.isin(groups.codes, tuning)), ranked
+
+
+def fit(recipe: Recipe, rows: CheckedRows, keywords: Mapping[str, Any], target: Table) -> Fitted:
+    batch, labels, groups, columns, limits, name = rows
+    recipe.check_any_role(batch, target is not None)
+    keywords = {name: _checked(name, value, len(labels)) for name, value in keywords.items()}
+    tuning, ranked = roles(recipe, len(labels), groups, target is not None)
+    own_groups = None if groups is None else np.unique(groups.codes[tuning], return_inverse=True)[1]
+    own_keywords = readers.cut(keywords, tuning, len(labels))
+    own = recipe.reader.take(batch, tuning)
+    try:
+        system, encoder = recipe.tune(
+            Tuning(own, labels[tuning], len(labels), own_groups, own_keywords, target)
+        )
+    except ValueError:
+        # An error from all the rows names the row as the user counts it.
+        recipe.check([batch], labels)
+        raise
+    objects = _encode(encoder, system, batch, ranked)
+    system = encoder.learn(system, objects, labels if _is_all(ranked, labels) else labels[ranked])
+    known = None if groups is None else np.sort(groups.hashes())
+    passed_over = len(labels) - system.seen
+    return Fitted(system, columns, tuning, encoder, (), limits, known, passed_over, name)
+
+
+def _checked(name: str, value: Any, count: int) -> Any:
+    """Weights are checked before they are cut, when their rows are still the user's."""
+    if name.rpartition("__")[2] != "sample_weight" or np.isscalar(value):
+        return value
+    hint = "a weight must be finite and at least 0"
+    weights = arrays.within(value, name, 0.0, arrays.LARGEST_LABEL, hint)
+    if weights.shape not in ((count,), (count, 1)):
+        raise ValueError(f"{name} has shape {weights.shape}; give one for each of {count} rows")
+    return weights.reshape(count)
+
+
+def stream(
+    recipe_of: Callable[[], Recipe],
+    fitted: Fitted | None,
+    rows: CheckedRows,
+    recorder: Recorder | None,
+) -> Iterator[Fitted]:
+    """Yields consistent states, the last of which has seen every row."""
+    known = _with_groups(fitted, rows.groups)
+    fitted = fitted or Fitted(
+        _core.warm_up(),
+        rows.columns,
+        np.arange(0),
+        None,
+        (),
+        rows.limits,
+        label_name=rows.label_name,
+    )
+    ranked, before = np.arange(len(rows.labels)), fitted
+    if fitted.encoder is None or rows.groups is not None:
+        recipe_of().check_any_role(rows.batch, False)
+    if fitted.encoder is None:
+        fitted, ranked = _warm_up(recipe_of(), fitted, rows, recorder)
+    if rows.groups is not None:
+        chosen = np.unique(rows.groups.codes[ranked])
+        earlier = 0 if before.known_groups is None else len(before.known_groups)
+        key = _seeds.key(recipe_of().seed, "random_state")
+        passed_over = fitted.passed_over + len(ranked) - len(chosen)
+        fitted = fitted._replace(known_groups=known, passed_over=passed_over)
+        ranked = splitting.one_row_each(rows.groups, chosen, key, earlier)
+    if fitted.encoder is None or not len(ranked):
+        yield fitted
+        return
+    objects = _encode(fitted.encoder, fitted.system, rows.batch, ranked)
+    labels = rows.labels if _is_all(ranked, rows.labels) else rows.labels[ranked]
+    for system in _advance(fitted, objects, labels, recorder):
+        yield Fitted(system, *fitted[1:])
+
+
+def _warm_up(
+    recipe: Recipe, fitted: Fitted, rows: CheckedRows, recorder: Recorder | None
+) -> tuple[Fitted, Indices]:
+    """Sets the first rows aside, and tunes once there are enough. Returns the other rows."""
+    is_used = np.arange(len(rows.labels)) < recipe.warm_up_size - fitted.system.seen
+    groups = None
+    if rows.groups is not None:
+        sizes = np.bincount(rows.groups.codes)
+        is_used = is_used[np.cumsum(sizes) - sizes][rows.groups.codes]
+        earlier = 0 if fitted.known_groups is None else len(fitted.known_groups)
+        groups = earlier + rows.groups.codes[is_used]
+    used = np.flatnonzero(is_used)
+    chunk = copy.deepcopy(recipe.reader.take(rows.batch, used)), rows.labels[used], groups
+    *_, system = _advance(fitted, np.empty((len(used), 0)), chunk[1], recorder)
+    waiting = (*fitted.waiting, chunk) if len(used) or not fitted.waiting else fitted.waiting
+    tuning_indices = np.append(fitted.tuning_indices, fitted.system.seen + used)
+    batches, label_chunks, group_chunks = zip(*waiting, strict=True)
+    labels, encoder = np.concatenate(label_chunks), None
+    if len(labels):
+        recipe.check(batches, labels)
+    if system.seen >= recipe.warm_up_size:
+        groups = None if groups is None else np.concatenate(group_chunks)
+        system, encoder = recipe.tune(Tuning(recipe.reader.join(batches), labels, None, groups))
+        waiting = ()
+    fitted = Fitted(system, fitted.columns, tuning_indices, encoder, waiting, *fitted[5:])
+    return fitted, np.flatnonzero(~is_used)
+
+
+def _with_groups(fitted: Fitted | None, groups: Groups | None) -> NDArray[np.uint64] | None:
+    """The hashes of the groups so far and of these, which must be new."""
+    if fitted is not None and (fitted.known_groups is None) != (groups is None):
+        raise ValueError(
+            "this model was fitted without groups, so it takes none; call fit to start again"
+            if groups
+            else "this model was fitted with groups; add whole new groups with "
+            "partial_fit(X, y, groups=...)"
+        )
+    if groups is None:
+        return None
+    hashes = groups.hashes()
+    known = hashes[:0] if fitted is None or fitted.known_groups is None else fitted.known_groups
+    for code in np.flatnonzero(np.isin(hashes, known))[:1]:
+        raise ValueError(
+            f"groups has {groups.names[code]!r} at row {np.argmax(groups.codes == code)}, which "
+            "the model has already seen; bring all the rows of a group in one call"
+        )
+    return np.sort(np.concatenate([known, hashes]), kind="stable")
+
+
+def _is_all(ranked: Indices, rows: Table) -> bool:
+    count = arrays.length(rows)
+    return len(ranked) == count and (count < 2 or not np.count_nonzero(ranked[1:] < ranked[:-1]))
+
+
+def _encode(encoder: Encoder, system: _core.FittedSystem, batch: Table, ranked: Indices) -> Floats:
+    if _is_all(ranked, batch):
+        return encoder.encode_ranked(batch, system, system.seen)
+    if not len(ranked):
+        return np.empty((0, system.width))
+    try:
+        return encoder.encode_ranked(encoder.reader.take(batch, ranked), system, system.seen)
+    except ValueError:
+        # An error from all the rows names the row as the user counts it.
+        encoder.encode(batch, system)
+        raise
+
+
+def _advance(
+    fitted: Fitted, objects: Floats, labels: Floats, recorder: Recorder | None
+) -> Iterator[_core.FittedSystem]:
+    if recorder is None or not len(labels):
+        yield fitted.system.learned(objects, labels)
+    else:
+        yield from recorder.run(fitted.system, objects, labels, fitted.limits)

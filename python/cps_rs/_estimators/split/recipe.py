@@ -1,0 +1,259 @@
+"""The checked settings of SplitCPS, and what it learns from its tuning rows."""
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+
+from ... import _checks, _core, _seeds
+from ..._models import far_labels, point, regressors, training
+from ..._tables import arrays, readers
+from ..._types import Floats, Indices, Mask, Table
+from .. import splitting
+from ..bases import LEVELS, BaseModel
+from ..calibration import WARM_UP_ROWS, CalibratorRecipe, check_table
+from ..parts import Encoder, Tuning
+from .outputs import KINDS, DistributionModel, GivenScale, PointModel, Response, Scale, TreeModel
+from .precomputed import OutputReader, Precomputed
+
+_FOLDS = 3
+_ROWS_PER_BIN_EDGE = 30
+#: Weights are honoured by drawing at least this many rows in proportion to them.
+_LEAST_DRAWN_ROWS = 2000
+
+
+def _is_fixed(model: Any) -> bool:
+    """Whether it has nothing to learn."""
+    is_function = callable(model) and not hasattr(model, "fit") and not isinstance(model, type)
+    return is_function or isinstance(model, FrozenEstimator | Precomputed)
+
+
+class SplitRecipe(CalibratorRecipe):
+    takes_keywords = True
+
+    def __init__(self, settings: Any) -> None:
+        super().__init__(
+            settings.bins,
+            settings.calibration_size,
+            settings.likelihood_ratio,
+            settings.random_state,
+        )
+        estimator, self.scale = settings.estimator, settings.scale
+        self.output = _checks.choice(settings.output, "output", KINDS)
+        self.method, self.parameters = settings.response_method, settings.response_params or {}
+        if not isinstance(self.method, str):
+            raise ValueError(f"response_method is {self.method!r:.60}; use the name of a method")
+        if not isinstance(self.parameters, Mapping):
+            raise ValueError(f"response_params is {self.parameters!r:.60}; use a dict of keywords")
+        is_prefit = _checks.flag(settings.prefit, "prefit")
+        self.is_default = estimator is None and not is_prefit and self.output == "point"
+        self.models = list(estimator) if isinstance(estimator, list | tuple) else [estimator]
+        self.is_fixed = [is_prefit or _is_fixed(model) for model in self.models]
+        self.is_prefit = all(self.is_fixed)
+        if not self.is_default:
+            self._check_models(estimator)
+        self.levels = self._checked_levels(settings.levels)
+        self._check_scale()
+        self.reader = readers.UntouchedReader(reads_records=self.is_default)
+        if isinstance(estimator, Precomputed):
+            is_all = estimator.columns is None
+            has_fixed_columns = not (is_all and self.output in ("samples", "point"))
+            self.reader = OutputReader(True, has_fixed_columns, self.output if is_all else "point")
+            if is_all and self.output == "distribution":
+                # The reader takes its quantiles, since a distribution has no rows to cut.
+                self.output, self.levels = "quantiles", LEVELS
+        self.learns = not self.is_prefit or self.learns_scale
+        self.warm_up_size = WARM_UP_ROWS if self.learns or self.bin_count > 1 else 0
+
+    def _check_models(self, estimator: Any) -> None:
+        for model, is_fixed in zip(self.models or [None], self.is_fixed or [False], strict=True):
+            needed = [self.method] if is_fixed else ["fit", self.method]
+            is_function = _is_fixed(model) and callable(model) and self.method == "predict"
+            if not (is_function or all(regressors.offers(model, name) for name in needed)):
+                raise ValueError(
+                    f"estimator is {estimator!r:.200}; pass an instance with {' and '.join(needed)}"
+                    + ", or use AutoCPS" * (estimator is None)
+                )
+
+    def _checked_levels(self, levels: Any) -> Floats | None:
+        if (levels is None) == (self.output == "quantiles"):
+            raise ValueError('levels and output="quantiles" go together; give both or neither')
+        if levels is None:
+            return None
+        found = np.sort(arrays.probabilities(levels, "levels").ravel())
+        if not len(found) or np.ndim(levels) > 1 or np.any(np.diff(found) < 1e-9):
+            raise ValueError(f"levels is {levels!r:.60}; give a flat list of distinct levels")
+        if len(self.models) not in (1, len(found)):
+            raise ValueError(
+                f"levels has {len(found)} values for {len(self.models)} models; give one each"
+            )
+        return found
+
+    def _check_scale(self) -> None:
+        scale = self.scale
+        if not (scale is None or _is_fixed(scale) or regressors.offers(scale, "predict")):
+            _checks.choice(scale, "scale, which is no regressor or function,", ["auto"])
+        self.is_automatic = isinstance(scale, str)
+        if self.output != "point" and not (scale is None or self.is_automatic):
+            raise ValueError(
+                f"scale is given, but output={self.output!r} has its own; leave it out"
+            )
+        is_trained = hasattr(scale, "fit") and not _is_fixed(scale)
+        self.learns_scale = self.output == "point" and (
+            not self.is_prefit if self.is_automatic else is_trained
+        )
+
+    def tuning_size(self, n_rows: int, has_target: bool) -> int:
+        if self.learns or has_target:
+            share = 0.5 if has_target and not self.learns else 0.25
+            return splitting.tuning_size(n_rows, self.size, share * n_rows, self.bin_count)
+        wanted = min(math.ceil(n_rows / 4), _ROWS_PER_BIN_EDGE * (self.bin_count - 1))
+        return min(wanted, n_rows - splitting.least_ranked(n_rows))
+
+    def check(self, batches: Sequence[Table], labels: Floats) -> None:
+        if self.is_default:
+            return check_table(self.reader, batches, labels)
+        joined = self.reader.join(batches)
+        for model, is_fixed in zip(self.models, self.is_fixed, strict=True):
+            if not is_fixed:
+                regressors.check_learnable(model, joined, labels)
+        response, batch = self._response(self.models), batches[-1]
+        if self.is_prefit and self.output == "point":
+            PointModel(response, None).predict(batch)
+        elif self.is_prefit:
+            model = DistributionModel(response, self.output, self.levels)
+            model.quantiles(response.ask(batch), arrays.length(batch))
+
+    def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
+        rng = _seeds.generator(self.seed, "random_state")
+        if tuning.keywords and self.is_prefit:
+            raise ValueError(
+                f"{next(iter(tuning.keywords))} is given, but the estimator is prefit, so nothing "
+                "is trained with it; to weigh the calibration rows, use likelihood_ratio"
+            )
+        middles: Floats | None
+        if self.is_default:
+            model, middles, is_wild = self._own_model(tuning, rng)
+        else:
+            model, middles = self._given_model(tuning, rng)
+            is_wild = np.zeros(len(tuning.labels), dtype=bool)
+            if model.usual_scale is not None:
+                is_wild = far_labels.are_far(tuning.labels)
+        return self.calibrate(model, tuning, is_wild, middles, rng)
+
+    def _response(self, models: list[Any]) -> Response:
+        return Response(models, self.method, dict(self.parameters))
+
+    def _own_model(
+        self, tuning: Tuning, rng: np.random.Generator
+    ) -> tuple[BaseModel, Floats, Mask]:
+        """The model, its out-of-fold predictions, and which labels are wild."""
+        X, labels, units = (
+            tuning.batch,
+            tuning.labels,
+            training.units_of(tuning.groups, len(tuning.labels)),
+        )
+        for name in tuning.keywords.keys() - {"sample_weight"}:
+            raise ValueError(
+                f"the default regressor takes sample_weight but not {name}; pass one that does"
+            )
+        weights = _checked_weights(tuning.keywords.get("sample_weight", 1.0), len(labels))
+        # Drawing comes last, since it could make a wild label look common.
+        is_weightless = weights == 0
+        is_wild = (
+            far_labels.are_far(labels) if is_weightless.any() else np.zeros_like(is_weightless)
+        )
+        counted = far_labels.without(is_weightless, X, labels, units)
+        is_wild[~is_weightless] = far_labels.are_wild(*counted, rng)
+        is_unused = is_wild | is_weightless
+        X, labels, units = far_labels.without(is_unused, X, labels, units)
+        if np.ptp(weights[~is_unused]):
+            rows = _drawn_by_weight(weights[~is_unused], rng)
+            X, labels, units = readers.take(X, rows), labels[rows], units[rows]
+        regressor, own_scale, points = point.learn(X, labels, units, self.is_automatic, rng)
+        if self.is_automatic:
+            return TreeModel(regressor, own_scale), points, is_wild
+        scale = self._scale(X, labels, points, units, tuning.groups is not None, rng)
+        scales = 1.0 if scale is None else arrays.floats(scale.of(X, points), "the scale")
+        return PointModel(Response([regressor]), scale, float(np.median(scales))), points, is_wild
+
+    def _given_model(
+        self, tuning: Tuning, rng: np.random.Generator
+    ) -> tuple[BaseModel, Floats | None]:
+        X, labels, count = tuning.batch, tuning.labels, len(tuning.labels)
+
+        def trained(rows: Indices) -> Response:
+            keywords = readers.cut(tuning.keywords, rows, count)
+            groups = None if tuning.groups is None else tuning.groups[rows]
+            own = X if len(rows) == count else readers.take(X, rows)
+            return self._response(
+                [
+                    _kept(model)
+                    if is_fixed
+                    else regressors.fitted(model, own, labels[rows], groups, keywords, rng)
+                    for model, is_fixed in zip(self.models, self.is_fixed, strict=True)
+                ]
+            )
+
+        response, points = trained(np.arange(count)), None
+        if self.output != "point":
+            return DistributionModel(response, self.output, self.levels), None
+        units = training.units_of(tuning.groups, count)
+        if self.learns_scale and count >= point.LEAST_SCALE_ROWS:
+            if self.is_prefit:
+                points = PointModel(response, None).predict(X)
+            else:
+                points = training.out_of_fold(
+                    training.folds_of(units, _FOLDS, rng),
+                    lambda rows, held: PointModel(trained(rows), None).predict(
+                        readers.take(X, held)
+                    ),
+                )
+        scale = self._scale(X, labels, points, units, tuning.groups is not None, rng)
+        return PointModel(response, scale), points
+
+    def _scale(
+        self,
+        X: Table,
+        labels: Floats,
+        points: Floats | None,
+        units: Indices,
+        has_groups: bool,
+        rng: np.random.Generator,
+    ) -> Scale | None:
+        if not self.learns_scale:
+            return (
+                None if self.scale is None or self.is_automatic else GivenScale(_kept(self.scale))
+            )
+        if points is None or len(labels) < point.LEAST_SCALE_ROWS:
+            return None
+        if self.is_automatic:
+            return point.learn_scale(X, labels, points, units, rng)
+        errors = np.abs(labels - points)
+        # Errors that are mere rounding say nothing, and scaling by them would split ties.
+        if errors.mean() <= 1e-12 * np.abs(labels).max():
+            return None
+        model = regressors.fitted(self.scale, X, errors, units if has_groups else None, {}, rng)
+        return GivenScale(model, float(errors.mean()))
+
+
+def _kept(model: Any) -> Any:
+    """A copy, because refitting the caller's model would silently void the calibration."""
+    return copy.deepcopy(model)
+
+
+def _checked_weights(given: Any, count: int) -> Floats:
+    weights = np.broadcast_to(arrays.floats(given, "sample_weight"), count)
+    if not weights.max() > 0:
+        raise ValueError("sample_weight is zero for every tuning row; give more rows some weight")
+    return weights
+
+
+def _drawn_by_weight(weights: Floats, rng: np.random.Generator) -> Indices:
+    count = len(weights)
+    ends, size = np.cumsum(weights / weights.max()), max(count, min(4 * count, _LEAST_DRAWN_ROWS))
+    rows: Indices = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1])
+    return np.minimum(rows, count - 1)

@@ -1,1 +1,0 @@
-"""Reading and checking what users pass: arrays, frames, settings and seeds."""

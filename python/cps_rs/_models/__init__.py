@@ -1,0 +1,1 @@
+"""What is learned from the tuning rows. A model gives quantiles, and knows nothing of ranks."""

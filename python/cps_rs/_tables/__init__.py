@@ -1,0 +1,1 @@
+"""Frames in, numbers out: reading, text, dates and categories."""
