@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from cps_rs import LSPM, KernelLSPM
 from cps_rs._models.kernel.posterior import Posterior
-from cps_rs._models.kernel.settings import RADIAL, Settings
+from cps_rs._models.kernel.settings import RADIAL, KernelSettings
 from cps_rs.testing import check_r1a, check_r1b, check_r2
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -92,7 +92,7 @@ def test_units_do_not_matter(power):
 )
 def test_the_gradient_equals_finite_differences(name, family):
     X, y = wavy(50)
-    posterior = Posterior(Settings.of(MODELS[name]), X, np.round(np.exp(y), 1))
+    posterior = Posterior(KernelSettings.of(MODELS[name]), X, np.round(np.exp(y), 1))
     blocks = np.array_split(np.arange(50)[::-1], 2)
     position = 0.3 * np.random.default_rng(0).normal(size=posterior.size)
 
