@@ -35,12 +35,13 @@ impl Tracker {
 #[pymethods]
 impl Tracker {
     #[new]
-    #[pyo3(signature = (levels, *, rate, has_quantiles))]
-    fn new(levels: Vec<f64>, rate: f64, has_quantiles: bool) -> PyResult<Self> {
+    #[pyo3(signature = (levels, *, rate, has_quantiles, bounds))]
+    fn new(levels: Vec<f64>, rate: f64, has_quantiles: bool, bounds: [f64; 2]) -> PyResult<Self> {
         Ok(Self(adaptive::Tracker::new(Settings::new(
             levels,
             rate,
             has_quantiles,
+            bounds,
         )?)))
     }
 

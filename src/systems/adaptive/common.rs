@@ -4,8 +4,8 @@ use bytemuck::{Pod, Zeroable};
 
 use super::blend::{Mix, Regression};
 use super::errors::Errors;
-use super::series::Summary;
 use super::shape::Shape;
+use super::track::Summary;
 
 /// The most labels that the pool is worth to a series.
 const WORTH: f64 = 50.0;

@@ -9,6 +9,8 @@ use bytemuck::{Pod, Zeroable};
 use super::blend::{EXPERTS, FEATURES, Mix, Regression, average, rounding_of};
 use super::cycle::Cycle;
 use super::forecasts::Forecasts;
+use super::leads::{Correction, Reach};
+use super::regime::Former;
 
 /// The steps of moving averages with half-lives of about 0, 4, 32 and 256 labels.
 const BIAS_RATES: [f64; 4] = [1.0, 0.16, 0.021, 0.0027];
@@ -19,6 +21,11 @@ const LONGEST: usize = 4;
 const FACTORS: usize = EXPERTS / SIZE_RATES.len();
 /// The feature that the cycle of the errors gives.
 const SEASONAL: usize = FEATURES - 1;
+/// Before it come the earlier errors, the forecast's height and its distance from the latest label.
+const HEIGHT: usize = SEASONAL - 2;
+const CHANGE: usize = SEASONAL - 1;
+/// The slowest mean of the errors.
+const SLOW: usize = BIAS_RATES.len() - 1;
 /// So many errors other than 0 give the first scale, before anything else is learned.
 const OPENING: usize = 6;
 /// An error counts as at most this many scales, so that one wild label leaves little trace.
@@ -30,6 +37,13 @@ pub const LARGEST: f64 = 1e301;
 
 /// The cycles of the errors and of their sizes.
 pub type Cycles = [Cycle; 2];
+
+/// For a label that the cycles are not to learn from.
+pub fn keep_step(cycles: &mut Cycles) {
+    for cycle in cycles {
+        cycle.learn(0.0, 1.0, 0.0);
+    }
+}
 
 /// What was expected of one row.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -83,6 +97,14 @@ impl Errors {
             era: 1.0,
             mix,
             ..Self::zeroed()
+        }
+    }
+
+    /// For rows that are expected to equal their forecasts, until one does not.
+    pub fn exact(mix: Mix) -> Self {
+        Self {
+            era: 2.0,
+            ..Self::new(mix)
         }
     }
 
@@ -155,11 +177,64 @@ impl Errors {
         outlook.experts = from_fn(|at| self.sizes[at] * outlook.factors[at / SIZE_RATES.len()]);
         let centre = outlook.centre + self.bias.predict(&outlook.features);
         outlook.centre = centre.clamp(-LARGEST, LARGEST);
+        outlook.scale = self.scale_from(&outlook.experts);
+        outlook.era = self.era;
+    }
+
+    fn scale_from(&self, experts: &[f64; EXPERTS]) -> f64 {
+        let unit = self.steady_scale();
         // Where labels mostly repeat, neither a run of them nor its end says much of the next error.
         let floor = (self.repeats * unit).max(1e-3 * self.sizes[LONGEST]);
         let ceiling = unit / self.repeats.max(0.01).powi(2);
-        outlook.scale = self.mix.of(&outlook.experts).min(ceiling).max(floor);
-        outlook.era = self.era;
+        self.mix.of(experts).min(ceiling).max(floor)
+    }
+
+    /// The part of a row's centre that earlier errors account for.
+    pub fn correction(&self, outlook: &Outlook) -> Correction {
+        let (slopes, features) = (&self.bias.slopes, &outlook.features);
+        let whole: f64 = (0..HEIGHT).map(|at| slopes[at] * features[at]).sum();
+        let lasting = slopes[..HEIGHT].iter().sum::<f64>() * features[SLOW];
+        Correction {
+            lasting,
+            recent: whole - lasting + slopes[CHANGE] * features[CHANGE],
+        }
+    }
+
+    /// What the row just learned leaves for a correction to explain.
+    pub fn unexplained(&self, outlook: &Outlook) -> f64 {
+        let explained = [HEIGHT, SEASONAL].map(|at| self.bias.slopes[at] * outlook.features[at]);
+        self.means[0] - explained[0] - explained[1]
+    }
+
+    pub fn is_current(&self, outlook: &Outlook) -> bool {
+        outlook.era == self.era
+    }
+
+    /// Moves an outlook from the usual lead to its own.
+    pub fn extend(&self, outlook: &mut Outlook, reach: &Reach) {
+        if self.is_opening() {
+            return;
+        }
+        let centre = outlook.centre + reach.gain * self.correction(outlook).recent;
+        outlook.centre = centre.clamp(-LARGEST, LARGEST);
+        // A quick average says as little of a far row as it remembers of an old one.
+        let kept = SIZE_RATES.map(|rate| (1.0 - rate).powf(reach.excess));
+        for experts in outlook.experts.as_chunks_mut::<{ SIZE_RATES.len() }>().0 {
+            for at in 0..STEADY {
+                experts[at] += (1.0 - kept[at]) * (experts[STEADY] - experts[at]);
+            }
+        }
+        let scale = reach.widening * self.scale_from(&outlook.experts);
+        outlook.scale = scale.clamp(rounding_of(outlook.centre), LARGEST);
+        outlook.experts = (outlook.experts).map(|size| (reach.widening * size).min(LARGEST));
+        outlook.factors = outlook.factors.map(|factor| reach.widening * factor);
+    }
+
+    /// A label's distance from what is steadily expected, in scales, and that scale.
+    pub fn surprise(&self, outlook: &Outlook, label: f64) -> (f64, f64) {
+        let centre = outlook.forecast + self.shift + self.means[1];
+        let scale = self.steady_scale().max(rounding_of(centre));
+        ((label - centre).abs() / scale, scale)
     }
 
     /// Learns a label of a series whose labels come `lateness` labels after their outlooks. Returns
@@ -170,8 +245,16 @@ impl Errors {
         label: f64,
         lateness: f64,
         cycles: &mut Cycles,
+        former: &mut Option<Box<Former>>,
     ) -> Option<f64> {
-        let is_current = outlook.era == self.era;
+        if let Some(back) = former.take_if(|own| own.is_back(self, outlook, label)) {
+            *self = Self {
+                era: self.era + 1.0,
+                wild_run: 0.0,
+                ..back.errors
+            };
+        }
+        let is_current = self.is_current(outlook);
         let plain = outlook.forecast + self.shift;
         let centre = if is_current { outlook.centre } else { plain };
         let expected = if is_current {
@@ -185,11 +268,8 @@ impl Errors {
         self.last_given = label;
         if self.is_opening() || error.abs() <= WILD * usual {
             self.wild_run = 0.0;
-        } else if self.extend_run(label - plain, lateness) {
-            // The cycles must keep step with the labels.
-            cycles
-                .iter_mut()
-                .for_each(|cycle| cycle.learn(0.0, 1.0, lateness));
+        } else if self.extend_run(label - plain, lateness, former) {
+            keep_step(cycles);
             return None;
         }
         self.count += 1.0;
@@ -244,7 +324,7 @@ impl Errors {
 
     /// Returns true if the error is not to be learned. A forecast from lagged labels mends itself
     /// once the first wild label is in, so a run must outlast the lateness to be a break.
-    fn extend_run(&mut self, error: f64, lateness: f64) -> bool {
+    fn extend_run(&mut self, error: f64, lateness: f64, former: &mut Option<Box<Former>>) -> bool {
         let nearest = error.clamp(self.wild_error.min(0.0), self.wild_error.max(0.0));
         self.wild_error = if self.wild_run == 0.0 { error } else { nearest };
         self.wild_run += 1.0;
@@ -256,6 +336,7 @@ impl Errors {
         } else {
             self.steady_scale()
         };
+        *former = Some(Box::new(Former::after(former.as_deref(), *self)));
         *self = Self {
             era: self.era + 1.0,
             shift: self.shift + self.wild_error,

@@ -152,8 +152,14 @@ pub struct Issued {
 impl Issued {
     pub fn restore(state: &State) -> Result<Self> {
         let (levels, rate) = (state.numbers("levels")?.to_vec(), state.number("rate")?);
+        let bound = |name, none| match state.arrays.contains_key(name) {
+            true => state.number(name),
+            false => Ok(none),
+        };
+        let bounds = [bound("lower", f64::MIN)?, bound("upper", f64::MAX)?];
+        let has_quantiles = state.flag("has_quantiles")?;
         Ok(Self {
-            settings: Arc::new(Settings::new(levels, rate, state.flag("has_quantiles")?)?),
+            settings: Arc::new(Settings::new(levels, rate, has_quantiles, bounds)?),
             seen: state.count("seen", usize::MAX)?,
         })
     }
@@ -227,6 +233,8 @@ impl System for Issued {
         State::new(KIND)
             .with("levels", &self.settings.levels[..])
             .with("rate", [self.settings.rate])
+            .with("lower", [self.settings.bounds[0]])
+            .with("upper", [self.settings.bounds[1]])
             .with_count("has_quantiles", self.settings.has_quantiles.into())
             .with_count("seen", self.seen)
     }

@@ -8,17 +8,23 @@ mod common;
 mod cycle;
 mod damping;
 mod errors;
+mod floor;
 mod forecasts;
 mod isotonic;
 mod issued;
+mod leads;
+mod regime;
 mod saving;
 mod series;
 mod shape;
 mod ticket;
+mod track;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use imbl::Vector;
 
 use super::online::{FIXED_FIELDS, Stream};
 use crate::distribution::{Answerer, Reader, Uninformative};
@@ -36,19 +42,24 @@ const SLICE: usize = 1 << 18;
 /// Or after this many for each series, if that is more: each return costs a copy of them all.
 const ROWS_PER_SERIES: usize = 256;
 
+/// A new series starts from at most this many others, so that its cost does not grow with them.
+const CONSULTED: usize = 128;
+
 pub struct Settings {
     levels: Vec<f64>,
     /// The step of the offsets, in scales.
     rate: f64,
     /// Whether the estimator gives a spread and quantiles, besides a forecast.
     has_quantiles: bool,
+    /// The least and the greatest possible label. They are finite.
+    bounds: [f64; 2],
     /// How much each level's frequency varies by chance, against the median's.
     chance: Vec<f64>,
     grid: Grid,
 }
 
 impl Settings {
-    pub fn new(levels: Vec<f64>, rate: f64, has_quantiles: bool) -> Result<Self> {
+    pub fn new(levels: Vec<f64>, rate: f64, has_quantiles: bool, bounds: [f64; 2]) -> Result<Self> {
         let is_inside = levels.iter().all(|&level| 0.0 < level && level < 1.0);
         let is_sorted = levels.is_sorted_by(|one, next| one < next);
         if levels.is_empty() || !(is_inside && is_sorted && rate > 0.0) {
@@ -65,6 +76,7 @@ impl Settings {
             levels,
             rate,
             has_quantiles,
+            bounds: bounds.map(|bound| bound.clamp(f64::MIN, f64::MAX)),
         })
     }
 
@@ -81,7 +93,9 @@ impl Settings {
 #[derive(Clone)]
 pub struct Tracker {
     pub issued: Issued,
-    series: Vec<Arc<Series>>,
+    series: Vector<Arc<Series>>,
+    /// How many of them the next new series starts from.
+    consulted: usize,
 }
 
 impl Tracker {
@@ -92,25 +106,30 @@ impl Tracker {
         };
         Self {
             issued,
-            series: Vec::new(),
+            series: Vector::new(),
+            consulted: CONSULTED,
         }
     }
 
-    fn bin(&self) -> Common {
-        Common::of(
-            &self
-                .series
-                .iter()
-                .map(|own| &own.summary)
-                .collect::<Vec<_>>(),
-        )
+    /// Series at even distances, which stand for all.
+    fn sample(&self) -> impl Iterator<Item = &Series> {
+        let step = self.series.len().div_ceil(self.consulted).max(1);
+        (0..self.series.len())
+            .step_by(step)
+            .map(|code| &*self.series[code])
+    }
+
+    fn newcomer<'a>(&self, others: impl Iterator<Item = &'a Series>) -> Series {
+        let summaries: Vec<_> = others.map(|own| &own.main.summary).collect();
+        Series::new(&self.issued.settings, &Common::of(&summaries))
     }
 
     /// Adds series until there are `count`. They start from what the others have learned.
     pub fn grow(&mut self, count: usize) {
         if count > self.series.len() {
-            let fresh = Series::new(&self.issued.settings, &self.bin());
-            self.series.resize(count, Arc::new(fresh));
+            let fresh = Arc::new(self.newcomer(self.sample()));
+            (self.series).extend(std::iter::repeat_n(fresh, count - self.series.len()));
+            self.consulted = CONSULTED;
         }
     }
 
@@ -119,15 +138,12 @@ impl Tracker {
         if self.series.len() < 2 {
             return;
         }
-        let pool = self.bin();
-        for series in self
-            .series
-            .iter_mut()
-            .filter(|own| Common::helps(&own.summary))
-        {
-            let series = Arc::make_mut(series);
-            pool.lend(&mut series.summary);
-            series.refresh(&self.issued.settings);
+        let summaries: Vec<_> = self.series.iter().map(|own| &own.main.summary).collect();
+        let pool = Common::of(&summaries);
+        for series in (self.series.iter_mut()).filter(|own| Common::helps(&own.main.summary)) {
+            let track = &mut Arc::make_mut(series).main;
+            pool.lend(&mut track.summary);
+            track.refresh(&self.issued.settings);
         }
     }
 
@@ -137,9 +153,8 @@ impl Tracker {
         if let Some(series) = self.series.get(code) {
             return series.live(settings);
         }
-        let all: Vec<_> = self.series.iter().map(|own| own.live(settings)).collect();
-        let summaries: Vec<_> = all.iter().map(|own| &own.summary).collect();
-        Cow::Owned(Series::new(settings, &Common::of(&summaries)))
+        let others: Vec<_> = self.sample().map(|own| own.live(settings)).collect();
+        Cow::Owned(self.newcomer(others.iter().map(|own| &**own)))
     }
 
     /// Writes a ticket for each object, whose series may be new.
@@ -188,34 +203,34 @@ impl Tracker {
     /// Runs the start of a backtest. `seen` tells how far it got.
     pub fn stream(&mut self, stream: &Stream<'_>, records: &mut [f64]) -> Result<()> {
         let records = records.chunks_exact_mut(FIXED_FIELDS + 2 * stream.confidences.len());
-        let mut steps: Vec<Vec<_>> = self.series.iter().map(|_| Vec::new()).collect();
+        let mut tasks = BTreeMap::new();
         for (step, record) in records
             .take(SLICE.max(ROWS_PER_SERIES * self.series.len()))
             .enumerate()
         {
             let code = stream.objects.row(step)[SERIES] as usize;
-            steps
-                .get_mut(code)
-                .ok_or_else(unknown_series)?
+            if code >= self.series.len() {
+                return Err(unknown_series());
+            }
+            let task = || (self.series[code].clone(), Vec::new());
+            tasks
+                .entry(code)
+                .or_insert_with(task)
+                .1
                 .push((step, record));
             self.issued.seen += 1;
         }
         let (issued, settings) = (&self.issued, &*self.issued.settings);
-        let tasks = self
-            .series
-            .iter_mut()
-            .zip(steps)
-            .filter(|(_, steps)| !steps.is_empty());
         let scratch = || {
             let ticket = vec![0.0; settings.ticket_width()];
             (TicketReader::new(settings), Answerer::new(issued), ticket)
         };
         parallel::for_each(
-            tasks,
+            tasks.values_mut(),
             scratch,
             |(reader, answerer, ticket), (series, steps)| {
                 let series = Arc::make_mut(series);
-                for (step, record) in steps {
+                for (step, record) in steps.drain(..) {
                     let object = stream.objects.row(step);
                     if object[FORECAST].is_nan() {
                         stream.record(step, &mut Uninformative, false, answerer, record)?;
@@ -230,7 +245,11 @@ impl Tracker {
                 }
                 Ok(())
             },
-        )
+        )?;
+        for (code, (series, _)) in tasks {
+            self.series.set(code, series);
+        }
+        Ok(())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::blend::rounding_of;
 use super::errors::Outlook;
 
 /// An object is these numbers, and then the estimator's spread and quantiles if it has any.
@@ -13,11 +14,21 @@ pub const SPREAD: usize = 3;
 
 /// A ticket is an issued distribution with all that learning its label takes: this header, the
 /// quantiles, and how far the estimator's own quantiles, if any, lay from the series'.
+///
+/// A saved ticket that is too short gets zeros in front, so a new field goes first.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Header {
+    /// The rows of the series whose labels were to come before this one's.
+    pub lead: f64,
+    /// 1 if no quantile is shown below 0.
+    pub is_unsigned: f64,
+    /// 1 if the series' idle track issued it.
+    pub is_idle: f64,
+    /// The labels that the other track had learned.
+    pub learned_apart: f64,
     pub outlook: Outlook,
-    /// The labels that the series had learned.
+    /// The labels that its track had learned.
     pub learned: f64,
     /// The rows of the series that came before this one in its batch.
     pub place: f64,
@@ -41,7 +52,9 @@ impl Header {
     /// Moves a quantile to the nearest value that labels are seen to take. So long as they do, no
     /// label comes to lie strictly on the other side of it, and the guarantee holds as at any atom.
     pub fn shown(&self, quantile: f64) -> f64 {
-        if self.is_whole == 1.0 {
+        if self.is_unsigned == 1.0 && quantile <= 1e6 * rounding_of(0.0) {
+            0.0
+        } else if self.is_whole == 1.0 {
             // Adding 0 turns −0 into 0.
             quantile.round() + 0.0
         } else if (quantile - self.constant).abs() <= 1e-9 * self.constant.abs() {

@@ -23,20 +23,22 @@ def issued(model, X, y):
 
 
 def eventful(steps, rng):
-    """Forecasts and labels with a season, a wild label, a jump, and a burst of noise."""
+    """Forecasts and labels with a season, a wild label, an outage, a jump, and a burst of noise."""
     time = np.arange(steps)
     forecast = 10 + 3 * np.sin(time / 5) + rng.normal(size=steps)
     noise = rng.normal(size=steps) * np.where(time > 0.9 * steps, 500, 1)
     y = 1.1 * forecast + 3 * (time % 7 == 0) + noise + 1000 * (time > 0.7 * steps)
     y[steps // 2] = 1e6
+    y[steps // 3 :][:25] += 5000
     return forecast, y
 
 
-@pytest.mark.parametrize("delay", [0, 5, "random"])
+@pytest.mark.parametrize("delay", [0, 5, "random", "batches"])
 def test_a_backtest_equals_the_reference(delay):
     rng = np.random.default_rng(0)
     forecast, y = eventful(1200, rng)
-    delays = rng.integers(9, size=1200) if delay == "random" else np.full(1200, delay)
+    uneven = {"random": rng.integers(9, size=1200), "batches": 11 - np.arange(1200) % 12}
+    delays = np.full(1200, uneven.get(delay, delay))
     model = AdaptiveCPS(Precomputed("forecast"), delay="late", levels=LEVELS)
     found = issued(model, pd.DataFrame({"forecast": forecast, "late": delays}), y)
     series = Series(LEVELS, starting.RATE)
@@ -45,9 +47,9 @@ def test_a_backtest_equals_the_reference(delay):
         if row.quantiles is None:
             assert np.isinf(found[step]).all()
         else:
-            np.testing.assert_allclose(found[step], row.quantiles, rtol=1e-7)
+            np.testing.assert_allclose(found[step], row.quantiles.clip(row.floor), rtol=1e-7)
         series.hold(row, label)
-    assert series.errors.era == 3
+    assert series.errors.era == 5
 
 
 def test_a_backtest_around_distributions_equals_the_reference():
@@ -62,7 +64,7 @@ def test_a_backtest_around_distributions_equals_the_reference():
     series = Series(LEVELS, starting.RATE)
     for step, label in enumerate(y[300:]):
         row = series.issue(medians[step], 2, spreads[step], own[step])
-        np.testing.assert_allclose(found[step], row.quantiles, rtol=1e-7, atol=1e-9)
+        np.testing.assert_allclose(found[step], row.quantiles.clip(row.floor), rtol=1e-7, atol=1e-9)
         series.hold(row, label)
 
 

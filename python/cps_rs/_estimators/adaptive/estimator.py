@@ -299,7 +299,7 @@ class AdaptiveCPS(Estimator[Tracking]):
 
     @property
     def series_(self) -> list[Any]:
-        return list(self._require_fitted().series)
+        return self._require_fitted().names.listed()
 
     def _issue(self, X: Table) -> tuple[PredictiveDistribution, Floats]:
         fitted = self._require_fitted()

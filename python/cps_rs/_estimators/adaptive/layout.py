@@ -1,6 +1,5 @@
 """How rows form series, and when their labels are known."""
 
-from collections.abc import Hashable
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from ..._tables.columns import Columns, positions_of
 from ..._tables.groups import Groups
 from ..._tables.readers import UntouchedReader
 from ..._types import Floats, Indices, Table
+from .order import check_order
 
 READER = UntouchedReader(reads_records=True)
 #: The share of each series' rows that train the estimator in `fit`.
@@ -82,6 +82,11 @@ class Layout(NamedTuple):
         return [at for at in range(self.columns.width or 0) if at not in own] if own else None
 
     def series(self, batch: Table) -> Groups:
+        series = self._named(batch)
+        check_order(batch, series.codes)
+        return series
+
+    def _named(self, batch: Table) -> Groups:
         count = arrays.length(batch)
         if not (self.series_columns and count):
             return Groups(np.zeros(count, np.intp), [()] if count else [])
@@ -102,10 +107,3 @@ class Layout(NamedTuple):
         for row in np.flatnonzero(delays != np.floor(delays))[:1]:
             raise ValueError(f"delay has {delays[row]} at row {row}; {hint}")
         return Timeline(self.series(batch), delays)
-
-
-def numbered(series: Groups, known: dict[Hashable, int]) -> tuple[Indices, dict[Hashable, int]]:
-    """Each row's series as the tracker numbers it, and `known` with the new series added."""
-    if new := [name for name in series.names if name not in known]:
-        known = known | {name: len(known) + at for at, name in enumerate(new)}
-    return np.array([known[name] for name in series.names], np.intp)[series.codes], known

@@ -141,7 +141,10 @@ def _start(
     training: Indices,
 ) -> Tracking:
     forecaster = _forecaster(settings, template, layout, rows, training)
-    tracker = _core.Tracker(levels.tolist(), rate=RATE, has_quantiles=forecaster.has_quantiles)
+    lower, upper = (-np.inf, np.inf) if rows.limits is None else rows.limits[0]
+    tracker = _core.Tracker(
+        levels.tolist(), rate=RATE, has_quantiles=forecaster.has_quantiles, bounds=(lower, upper)
+    )
     first = forecaster.outputs(readers.take(rows.batch, np.arange(1)), levels)
     lineage = checksum([levels, rows.labels, first])
     return Tracking(tracker, forecaster, layout, levels, rows.limits, {}, lineage)

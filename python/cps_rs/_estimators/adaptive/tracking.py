@@ -13,7 +13,8 @@ from ..._progress import progress
 from ..._tables.groups import Groups
 from ..._types import Floats, Indices, Table
 from .forecaster import Forecaster
-from .layout import Layout, Timeline, numbered
+from .layout import Layout, Timeline
+from .names import Names
 
 #: How far one label moves a quantile, in scales.
 RATE = 0.04
@@ -29,6 +30,11 @@ class IssuedSource(SystemSource):
     series: list[Hashable] = field(default_factory=list)
     #: A random number for each row, by which a second update is known.
     receipts: Floats = field(default_factory=lambda: np.empty(0))
+
+    def __post_init__(self) -> None:
+        # An earlier release's tickets lack the first fields, for which 0 stands.
+        if (missing := self.system.width - self.objects.shape[1]) > 0:
+            self.objects = np.pad(self.objects, ((0, 0), (missing, 0)))
 
     def groups(self) -> Groups:
         places: dict[Hashable, int] = {}
@@ -64,6 +70,12 @@ class Tracking(NamedTuple):
     lineage: int
     #: Rows of `fit` that trained the estimator, and that the tracker therefore never saw.
     trained_rows: int = 0
+    #: Series that have not joined `series` yet.
+    newcomers: dict[Hashable, int] = {}  # noqa: RUF012
+
+    @property
+    def names(self) -> Names:
+        return Names(self.series, self.newcomers)
 
     def attributes(self) -> dict[str, Any]:
         found = {"estimator_": self.forecaster.model, "levels_": self.levels.copy()}
@@ -80,18 +92,18 @@ class Tracking(NamedTuple):
         self, timeline: Timeline, outputs: Floats, labels: Floats, recorder: Recorder | None = None
     ) -> Tracking:
         """After a backtest of these rows."""
-        codes, series = numbered(timeline.series, self.series)
+        names = self.names.including(timeline.series.names)
+        codes = names.numbers(timeline.series)
         objects = _objects(codes, timeline.delays, outputs)
         recorder = recorder or Recorder(len(labels), 0, None, False, 0.5, None)
-        tracker = self.tracker.with_series(len(series))
+        tracker = self.tracker.with_series(names.size)
         with progress(len(labels), "predict_online") as bar:
             for tracker in recorder.run(tracker, objects, labels, self.limits):  # noqa: B007, B020
                 bar.update(recorder.done - bar.n)
-        return self._replace(tracker=tracker, series=series)
+        return self._replace(tracker=tracker, series=names.settled, newcomers=names.recent)
 
     def issue(self, series: Groups, outputs: Floats) -> IssuedSource:
-        codes = np.array([self.series.get(name, len(self.series)) for name in series.names], int)
-        system, tickets = self.tracker.issue(_objects(codes[series.codes], np.inf, outputs))
+        system, tickets = self.tracker.issue(_objects(self.names.numbers(series), np.inf, outputs))
         receipts = _seeds.fill_uniform(np.empty(len(tickets)), None, _seeds.Purpose.TAU, 0, 1)
         names = [series.names[code] for code in series.codes.tolist()]
         return IssuedSource(system, tickets, self.limits, "long-run", self.lineage, names, receipts)
@@ -105,11 +117,13 @@ class Tracking(NamedTuple):
             )
         if len(np.unique(issued.receipts)) < len(labels):
             raise ValueError("dist has the same row twice; give each row one update")
-        codes, series = numbered(issued.groups(), self.series)
-        tracker = self.tracker.with_series(len(series)).updated(
+        series = issued.groups()
+        names = self.names.including(series.names)
+        codes = names.numbers(series)
+        tracker = self.tracker.with_series(names.size).updated(
             issued.objects, labels, series=codes, receipts=np.ascontiguousarray(issued.receipts)
         )
-        return self._replace(tracker=tracker, series=series)
+        return self._replace(tracker=tracker, series=names.settled, newcomers=names.recent)
 
 
 def _objects(codes: Indices, delays: Floats | float, outputs: Floats) -> Floats:
