@@ -25,6 +25,7 @@ LAYERS = [
     "_progress",
     "_warnings",
     "_saving",
+    "_records",
     "_types",
     "_core",
 ]

@@ -22,7 +22,6 @@ __all__ = [
     "coefficients",
     "crps_products",
     "dempster_hill",
-    "fenced",
     "fill_knots",
     "first_outside",
     "fit_kernel_ridge",
@@ -30,6 +29,7 @@ __all__ = [
     "least_squares",
     "mix",
     "predict_kernel_ridge",
+    "record_fields",
     "require_kernel_memory",
     "require_memory",
     "restore",
@@ -254,7 +254,7 @@ def predict_kernel_ridge(
     noises: Floats,
     out: Floats,
 ) -> None: ...
-def fenced(system: FittedSystem, fences: tuple[float, float]) -> FittedSystem: ...
+def record_fields(name: str) -> list[tuple[str, int]]: ...
 def warm_up() -> FittedSystem: ...
 def dempster_hill() -> FittedSystem: ...
 def least_squares(width: int, residual: str, alpha: float, intercept: bool) -> FittedSystem: ...
@@ -266,8 +266,6 @@ def calibrator(
     starts_at_zero: bool,
     is_whole: bool,
     is_weighted: bool,
-    ordinary: Floats,
-    usual_scale: float | None,
 ) -> FittedSystem: ...
 def fill_knots(
     system: FittedSystem, values: Floats, *, reach: float, rounding: float, out: Floats

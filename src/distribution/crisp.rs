@@ -118,14 +118,6 @@ impl Atoms<'_> {
     }
 }
 
-/// More far labels than this that differ are a tail, and not wild.
-pub const MOST_WILD: usize = 4;
-
-/// Whether so many wild breakpoints are left out. If they are common, they are not wild.
-pub fn are_few(wild: usize, breakpoints: usize) -> bool {
-    0 < wild && wild < breakpoints && wild <= breakpoints.div_ceil(10)
-}
-
 pub fn uniform_index(uniform: f64, count: usize) -> usize {
     ((uniform * count as f64) as usize).min(count - 1)
 }

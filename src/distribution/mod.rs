@@ -15,7 +15,7 @@ mod step_cdf;
 mod steps;
 
 pub use batch::answer;
-pub use crisp::{Atoms, Functional, MOST_WILD, Summary, are_few};
+pub use crisp::{Atoms, Functional, Summary};
 pub use functionals::answer_from_masses;
 pub use interval::Side;
 pub use limits::Limits;

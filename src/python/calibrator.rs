@@ -6,7 +6,8 @@ use pyo3::prelude::*;
 use super::arrays::{expect, rows};
 use super::fitted::FittedSystem;
 use crate::runtime::parallel;
-use crate::systems::calibrator::{self, Base, Calibrator, Extremes, FIELDS};
+use crate::runtime::record::Record;
+use crate::systems::calibrator::{Base, BaseRow, Calibrator};
 
 const ROWS_PER_TASK: usize = 4096;
 
@@ -15,20 +16,16 @@ pub fn dempster_hill() -> FittedSystem {
     FittedSystem::new(Calibrator::dempster_hill())
 }
 
-/// With no levels, each object is one knot with a scale. `ordinary` are the unranked labels that
-/// are not wild. With no `usual_scale`, no label is wild.
+/// With no levels, each object is one knot with a scale.
 #[pyfunction(name = "calibrator")]
-#[pyo3(signature = (unranked, *, levels, starts_at_zero, is_whole, is_weighted, ordinary, usual_scale))]
+#[pyo3(signature = (unranked, *, levels, starts_at_zero, is_whole, is_weighted))]
 pub fn new_calibrator(
     unranked: PyReadonlyArray1<'_, f64>,
     levels: Option<Vec<f64>>,
     starts_at_zero: bool,
     is_whole: bool,
     is_weighted: bool,
-    ordinary: PyReadonlyArray1<'_, f64>,
-    usual_scale: Option<f64>,
 ) -> PyResult<FittedSystem> {
-    let ordinary = ordinary.as_slice()?;
     let base = match levels {
         Some(levels) => Base::quantiles(&levels, starts_at_zero, is_whole)?,
         None => Base::point(),
@@ -37,7 +34,6 @@ pub fn new_calibrator(
         base,
         is_weighted,
         unranked.as_slice()?,
-        usual_scale.map(|scale| Extremes::of_ordinary(ordinary, scale)),
     )))
 }
 
@@ -54,24 +50,24 @@ pub fn fill_knots(
     mut out: PyReadwriteArray2<'_, f64>,
 ) -> PyResult<()> {
     let (base, values) = (system.downcast::<Calibrator>()?.base(), rows(&values)?);
-    let (width, is_point) = (FIELDS + base.levels.len(), base.levels.len() == 1);
+    let (width, is_point) = (BaseRow::WIDTH + base.levels.len(), base.levels.len() == 1);
     let fits = values.width() == if is_point { 1 } else { base.given() };
     let fits = fits && values.width() > 0 && out.shape() == [values.len(), width];
     expect(
         fits,
         "the values do not have the shape that the system expects",
     )?;
-    let mut fields = [0.0; FIELDS];
-    fields[calibrator::ROUNDING] = rounding;
-    (fields[calibrator::WEIGHT], fields[calibrator::SCALE]) = (1.0, 1.0);
-    fields[calibrator::UNIFORM] = f64::NAN;
     let outs = out.as_slice_mut()?.chunks_mut(ROWS_PER_TASK * width);
     let fill = |(): &mut (), (values, out): (crate::numeric::rows::Rows<'_>, &mut [f64])| {
         for (values, object) in values.iter().zip(out.chunks_exact_mut(width)) {
-            object[..FIELDS].copy_from_slice(&fields);
+            let (fields, knots) = BaseRow::split(object);
+            *fields = BaseRow {
+                rounding,
+                ..BaseRow::PLAIN
+            };
             match is_point {
-                true => object[FIELDS] = values[0],
-                false => base.extend(values, reach, &mut object[FIELDS..]),
+                true => knots[0] = values[0],
+                false => base.extend(values, reach, knots),
             }
         }
         Ok(())

@@ -11,6 +11,7 @@ mod kernel;
 mod least_squares;
 mod mixture;
 mod question;
+mod records;
 mod ridge;
 mod systems;
 mod trees;
@@ -60,9 +61,11 @@ mod _core {
     #[pymodule_export]
     use super::question::Question;
     #[pymodule_export]
+    use super::records::record_fields;
+    #[pymodule_export]
     use super::ridge::{fit_kernel_ridge, predict_kernel_ridge};
     #[pymodule_export]
-    use super::systems::{fenced, restore, warm_up};
+    use super::systems::{restore, warm_up};
     #[pymodule_export]
     use super::trees::{Binned, Boosted, Forest};
     #[pymodule_export]

@@ -7,21 +7,11 @@ use pyo3::prelude::*;
 
 use super::fitted::FittedSystem;
 use crate::runtime::state::State;
-use crate::systems::fenced::Fenced;
 use crate::systems::{self, warm_up::WarmUp};
 
 #[pyfunction]
 pub fn warm_up() -> FittedSystem {
     FittedSystem::new(WarmUp::default())
-}
-
-/// The same system, with labels outside the fences ranked by size. It must have ranked no row yet.
-#[pyfunction]
-pub fn fenced(system: &FittedSystem, fences: [f64; 2]) -> PyResult<FittedSystem> {
-    Ok(FittedSystem::new(Fenced::new(
-        system.0.boxed_clone(),
-        &fences,
-    )?))
 }
 
 /// The inverse of `FittedSystem.state`.

@@ -4,4 +4,5 @@ mod cgroup;
 pub mod interrupt;
 pub mod memory;
 pub mod parallel;
+pub mod record;
 pub mod state;

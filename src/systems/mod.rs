@@ -3,10 +3,10 @@
 pub mod adaptive;
 pub mod calibrator;
 pub mod drift;
-pub mod fenced;
 pub mod kernel;
 pub mod least_squares;
 pub mod online;
+pub mod retired;
 pub mod training_rows;
 pub mod universal;
 pub mod warm_up;
@@ -15,6 +15,7 @@ use crate::distribution::{self, Predictor, Query, Question};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::runtime::state::{Callback, State};
+use retired::fenced;
 
 /// A fitted system. Objects are rows of `width` numbers, and labels are finite.
 ///

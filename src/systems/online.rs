@@ -1,11 +1,13 @@
 //! The online protocol, for any system: predict, see the label, learn.
 
+use std::slice;
 use std::time::{Duration, Instant};
 
 use super::System;
 use crate::distribution::{Answerer, Plan, Query, Question, Side, StepCdf};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
+use crate::runtime::record::{Record, record};
 
 pub struct Stream<'a> {
     pub objects: Rows<'a>,
@@ -20,8 +22,16 @@ pub struct Stream<'a> {
 
 const SHORT_STEP: Duration = Duration::from_micros(10);
 
-/// A step's record is its Q, whether R1a held, its CRPS, the lower ends, and the upper ends.
-pub const FIXED_FIELDS: usize = 3;
+record! {
+    /// What one step predicted. The intervals' lower ends follow, and then their upper ends.
+    pub struct Step {
+        pub pit: f64,
+        pub monotone: f64,
+        pub crps: f64,
+    }
+}
+
+pub const FIXED_FIELDS: usize = Step::WIDTH;
 
 /// Takes steps, at least one, until the stream or the time runs out.
 pub fn run(
@@ -95,11 +105,12 @@ impl Stream<'_> {
         let interval = query(Question::Interval(Side::Both), self.confidences, None);
         let crps = query(Question::Crps, label, None);
         let monotone = row.falling().is_empty();
-        (record[1], record[2]) = (f64::from(monotone), f64::NAN);
+        let (fields, ends) = Step::split(record);
+        (fields.monotone, fields.crps) = (f64::from(monotone), f64::NAN);
         if self.crps && monotone && has_labels {
-            answerer.answer(&crps, step, row, &mut record[2..3])?;
+            answerer.answer(&crps, step, row, slice::from_mut(&mut fields.crps))?;
         }
-        answerer.answer(&pit, step, row, &mut record[..1])?;
-        answerer.answer(&interval, step, row, &mut record[FIXED_FIELDS..])
+        answerer.answer(&pit, step, row, slice::from_mut(&mut fields.pit))?;
+        answerer.answer(&interval, step, row, ends)
     }
 }

@@ -150,12 +150,9 @@ def test_bad_members_are_refused_with_the_choices(members):
         AutoCPS(members).fit(*shop(30))
 
 
-def test_a_small_smooth_table_is_learned_from_all_its_rows():
-    X = np.random.default_rng(6).uniform(-2, 2, size=(400, 2))
-    y = np.sin(2 * X[:, 0]) * X[:, 1]
-    model = AutoCPS()
-    assert crps(model, X, y, 100) < 1.1 * crps(cps_rs.KernelLSPM(), X, y, 100)
-    assert model.weights_ == {"kernel": 1.0}
+def test_a_very_small_table_is_learned_from_all_its_rows():
+    X, y = shop(400)
+    assert crps(AutoCPS(), X, y, 30) == crps(cps_rs.KernelLSPM(), X, y, 30)
 
 
 @every_learner

@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from cps_rs import Precomputed, SplitCPS
-from cps_rs._estimators.bases import REACH, UNIFORM
+from cps_rs import Precomputed, SplitCPS, _records
+from cps_rs._estimators.bases import REACH
 from cps_rs.testing import check_r1a, check_r1b, check_r2
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -110,7 +110,9 @@ def test_equals_the_definition(estimator, is_whole, data):
     model = quantile_model(estimator, calibration_size=0.7).fit(X, y)
     fitted, rows = model._fitted, np.delete(np.arange(len(y)), model.tuning_indices_)
     position = len(model.tuning_indices_)
-    uniforms = fitted.encoder.encode_ranked(X[rows], fitted.system, position)[:, UNIFORM]
+    uniforms = _records.view(
+        fitted.encoder.encode_ranked(X[rows], fitted.system, position), "BaseRow"
+    )["uniform"]
     bases = [LiteralBase(own, y[model.tuning_indices_]) for own in X]
     ranked = sorted(bases[row].score(y[row], u) for row, u in zip(rows, uniforms, strict=True))
     points = np.array([[base.quantile(score) for score in ranked] for base in bases], float)
@@ -203,7 +205,9 @@ def test_tau_at_an_atom_gives_the_law_of_a_fresh_uniform_and_an_independent_tau(
 
     X, y = counts(12, seed=0)
     model = quantile_model(Precomputed(), likelihood_ratio=own_weight and ratio).fit(X, y)
-    uniforms = model._fitted.encoder.encode_ranked(X, model._fitted.system, 0)[:, UNIFORM]
+    uniforms = _records.view(
+        model._fitted.encoder.encode_ranked(X, model._fitted.system, 0), "BaseRow"
+    )["uniform"]
     scores = [LiteralBase(x, []).score(*own) for x, *own in zip(X, y, uniforms, strict=True)]
     scores, weights, own = np.array(scores, float), ratio(X), own_weight or 1
     # This base is one atom, so its score there is its uniform number.

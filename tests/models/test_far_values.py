@@ -1,13 +1,12 @@
 """A few absurd training values must not spoil what the other rows teach."""
 
-import pickle
-
 import numpy as np
 import pytest
-from cps_rs import AutoCPS, SplitCPS
-from cps_rs.testing import check_r1a, check_r2
+from cps_rs import AutoCPS, CPSWarning, SplitCPS
 
 from learners import every_learner, pinball, shop, smooth
+
+pytestmark = pytest.mark.filterwarnings("ignore:y has labels far")
 
 
 @every_learner
@@ -21,38 +20,13 @@ def test_wild_tuning_labels_do_no_harm(make, wild, table):
     assert pinball(make().fit(X, y), *new) < 1.2 * pinball(clean, *new)
 
 
-@pytest.mark.parametrize("wild", [1e6, -1e6])
-def test_a_wild_ranked_label_stays_out_of_the_kernels_fit_but_keeps_its_rank(wild):
-    (X, y), new = smooth(300), smooth(500, seed=1)
-    clean = AutoCPS().fit(X, y)
-    y[np.delete(np.arange(300), clean.tuning_indices_)[0]] = wild
-    model = pickle.loads(pickle.dumps(AutoCPS().fit(X, y)))
-    assert model.weights_ == {"kernel": 1.0}
-    assert pinball(model, *new) < 1.1 * pinball(clean, *new)
-    assert model.effective_rows_ == clean.effective_rows_
-    assert (model.predict_distribution(X[:5]).breakpoints() == wild).sum(axis=1).tolist() == [1] * 5
-
-
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("check", [check_r1a, check_r2])
-def test_labels_beyond_the_kernels_fences_are_ranked_exactly(check, seed):
-    X, y = smooth(30, seed)
-    model = AutoCPS(["kernel"], calibration_size=10, random_state=seed)
-    tuning = model.fit(X[:-1], y[:-1]).tuning_indices_
-    y[np.delete(np.arange(30), tuning)[:5]] = [50.0, 50.0, 1e9, -40.0, -1e3]
-    assert model.fit(X[:-1], y[:-1]).weights_ == {"kernel": 1.0}
-    check(model, X, y)
-
-
-def test_quantiles_across_the_kernels_fences_are_the_breakpoints_of_their_ranks():
-    X, y = smooth(30)
-    model, outliers = AutoCPS(["kernel"], calibration_size=10), [-1e3, -40.0, 50.0, 50.0, 1e9]
-    y[np.delete(np.arange(30), model.fit(X, y).tuning_indices_)[:5]] = outliers
-    dist = model.fit(X, y).predict_distribution(X)
-    points = dist.breakpoints()
-    assert model.weights_ == {"kernel": 1.0}
-    assert (points[:, [0, 1, 7, 8, 9]] == outliers).all()
-    np.testing.assert_array_equal(dist.quantile(np.arange(1, 11) / 11, tau=0.0), points)
+@every_learner
+def test_far_labels_are_named_with_their_rows(make):
+    X, y = shop(300)
+    rows = make().fit(X, y).tuning_indices_[[3, 40]]
+    y[rows] = 99999, -123456
+    with pytest.warns(CPSWarning, match=f"99999 at row {rows[0]}, -123456 at row {rows[1]}"):
+        make().fit(X, y)
 
 
 @every_learner

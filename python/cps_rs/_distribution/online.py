@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _core, _saving, _seeds
+from .. import _checks, _core, _records, _saving, _seeds
 from .._tables import arrays
 from .._types import Floats, Guarantee, Mask, Seed, public
-
-_PIT, _MONOTONE, _CRPS, _ENDS = range(4)
 
 
 class Record:
@@ -92,7 +90,7 @@ class Recorder:
             if taus.shape not in ((), (steps,)):
                 raise ValueError(f"tau has shape {taus.shape}; give a scalar or shape ({steps},)")
             self._taus = np.full(steps, taus)
-        self._records = np.empty((steps, _ENDS + 2 * len(self._confidences)))
+        self._records = np.empty((steps, _records.width("Step") + 2 * len(self._confidences)))
         self.done = 0
 
     def run[Streaming: (_core.FittedSystem, _core.Tracker)](
@@ -115,13 +113,13 @@ class Recorder:
             yield system
 
     def result(self) -> OnlineResult:
-        records, interval = self._records, None
+        records, interval = _records.view(self._records, "Step"), None
         if self._levels is not None:
-            interval = records[:, _ENDS:].reshape(len(records), 2, *self._levels.shape).copy()
+            interval = records["rest"].reshape(len(records), 2, *self._levels.shape).copy()
         return OnlineResult(
-            pit=records[:, _PIT].copy(),
-            monotone=records[:, _MONOTONE].astype(bool),
+            pit=records["pit"].copy(),
+            monotone=records["monotone"].astype(bool),
             interval=interval,
-            crps=records[:, _CRPS].copy() if self._crps else None,
+            crps=records["crps"].copy() if self._crps else None,
             confidence=None if self._levels is None else self._levels.copy(),
         )

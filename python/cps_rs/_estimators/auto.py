@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from .. import _core, _seeds
-from .._models import far_labels, mixture
-from .._models.members import Members
+from .._models import far_labels, fitting, mixture
 from .._models.training import Training, units_of
 from .._tables.encoder import TableEncoder
 from .._tables.readers import UntouchedReader
 from .._types import Bounds, Floats, Seed, Table, public
-from . import full_kernel, splitting
+from . import small_tables, splitting
+from .bases import LearnedBase
 from .calibration import CalibratedSystem, CalibratorRecipe, check_table
 from .parts import Encoder, Recipe, Tuning
 
@@ -29,36 +29,43 @@ class _Recipe(CalibratorRecipe):
             settings.likelihood_ratio,
             settings.random_state,
         )
-        self.members = Members(settings.members)
+        self.members = fitting.fitters_of(settings.members)
+        self.is_automatic = isinstance(settings.members, str)
 
     def tuning_size(self, n_rows: int, has_target: bool) -> int:
         # Bins and weights each leave a test row fewer rows to be ranked among.
         is_plain = self.bins is None and self.likelihood_ratio is None and not has_target
         # Below 99 ranked rows, each further one also makes more of the tails finite.
-        few = min(n_rows / 3, 3.3 * math.sqrt(n_rows), 99)
-        ranked = max(few, min(n_rows / 3, 2.5 * math.sqrt(n_rows))) if is_plain else n_rows / 4
+        few = min(n_rows / 4, 3.3 * math.sqrt(n_rows), 99)
+        ranked = max(few, min(n_rows / 4, 2.5 * math.sqrt(n_rows))) if is_plain else n_rows / 4
         return splitting.tuning_size(n_rows, self.size, ranked, self.bin_count)
 
     def check(self, batches: Sequence[Table], labels: Floats) -> None:
         check_table(self.reader, batches, labels)
 
-    def _is_plain(self, tuning: Tuning) -> bool:
-        extras = self.bins, self.likelihood_ratio, tuning.target, tuning.groups
-        return all(extra is None for extra in extras)
-
     def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
-        rng, X, labels = _seeds.generator(self.seed, "random_state"), tuning.batch, tuning.labels
-        units = units_of(tuning.groups, len(labels))
-        is_wild = far_labels.are_wild(X, labels, units, rng)
-        X, labels, units = far_labels.without(is_wild, X, labels, units)
-        encoder, features = TableEncoder.learn(X, labels, units, rng)
-        training = Training(features, encoder.is_code, units, rng)
-        learned = mixture.learn(self.members, X, encoder, training, labels)
-        if self._is_plain(tuning) and (
-            kernel := full_kernel.worth_having(learned, tuning, is_wild)
+        extras = self.bins, self.likelihood_ratio, self.size, tuning.target, tuning.groups
+        if (
+            self.is_automatic
+            and small_tables.is_small(tuning)
+            and all(own is None for own in extras)
         ):
-            return full_kernel.build(self.reader, kernel, encoder, features, tuning, is_wild, rng)
-        return self.calibrate(learned.mixture, tuning, is_wild, None, rng)
+            return small_tables.tune(tuning, self.seed)
+        rng = _seeds.generator(self.seed, "random_state")
+        X, labels, units = tuning.batch, tuning.labels, units_of(tuning.groups, len(tuning.labels))
+        is_far = far_labels.find(X, labels, units, rng)
+        far_labels.report(tuning.positions[is_far], labels[is_far])
+        X, labels, units = far_labels.without(is_far, X, labels, units)
+
+        table, features = TableEncoder.learn(X, labels, units, rng)
+        training, names = (
+            Training(features, table.is_code, units, rng),
+            [name for name, _ in self.members],
+        )
+        task = fitting.Task.of(X, table, training, labels, names)
+        fits = fitting.fit_all(self.members, task)
+        model, _ = mixture.learn(task, names, fits)
+        return self.calibrate(LearnedBase(model), tuning, is_far, None, rng)
 
 
 @public

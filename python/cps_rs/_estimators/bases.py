@@ -1,23 +1,26 @@
 """What a calibrator needs of a model: each row's base distribution."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
-from .. import _core
+from .. import _core, _records, _saving
+from .._models.budget import LEVELS
+from .._progress import progress
+from .._tables import readers, reading
 from .._types import Floats, Table
 
-#: The columns of a calibrator's objects, as in the core. The knots follow.
-BIN, ROUNDING, WEIGHT, UNIFORM, SCALE, KNOTS = range(6)
 #: How much the same object's value may differ, relatively, from one batch to another.
 DOUBLE_ROUNDING = 4 * float(np.finfo(np.float64).eps)
 SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
-#: The levels at which a whole distribution is taken. They are closest in the tails. Rounding
-#: keeps the last bit of a sine, which differs between NumPy's releases, from deciding a tie.
-LEVELS = np.round(np.sin(np.arange(1, 64) / 64 * np.pi / 2) ** 2, 10)
 #: Beyond its outer quantiles, a base scales with its spread for this many spreads.
 REACH = 1.0
+#: Our own outer quantiles already lie far out, so the tails beyond them are short.
+_OWN_REACH = 0.3
+#: Rows that are predicted at once, which bounds the memory.
+_BLOCK_ROWS = 4096
 
 
 class BaseModel(ABC):
@@ -25,11 +28,6 @@ class BaseModel(ABC):
     def levels(self) -> Floats | None:
         """Those of the model's quantiles, or None if it gives a location and a scale."""
         return None
-
-    @property
-    def usual_scale(self) -> float | None:
-        """That of the tuning rows, by which the core tells a wild label. With None, none is."""
-        return 1.0
 
     @abstractmethod
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
@@ -43,9 +41,50 @@ class BaseModel(ABC):
         return {}
 
 
+class QuantileModel(Protocol):
+    def quantiles(self, X: Table) -> Floats: ...
+
+    def attributes(self) -> dict[str, Any]: ...
+
+
+@_saving.part("learned_base")
+@dataclass(frozen=True, eq=False)
+class LearnedBase(BaseModel):
+    """The quantiles of one of our own models."""
+
+    model: QuantileModel
+
+    @property
+    def levels(self) -> Floats:
+        return LEVELS
+
+    def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
+        if len(out) <= _BLOCK_ROWS:
+            return self._fill_block(batch, system, out)
+        try:
+            with progress(len(out), "predicting") as bar:
+                for start in range(0, len(out), _BLOCK_ROWS):
+                    rows = np.arange(start, min(len(out), start + _BLOCK_ROWS))
+                    self._fill_block(
+                        readers.take(batch, rows), system, out[start : start + len(rows)]
+                    )
+                    bar.update(len(rows))
+        except ValueError:
+            # An error from all the rows names the row as the user counts it.
+            reading.read(batch, mixes=True)
+            raise
+
+    def attributes(self) -> dict[str, Any]:
+        return self.model.attributes()
+
+    def _fill_block(self, X: Table, system: _core.FittedSystem, out: Floats) -> None:
+        quantiles = self.model.quantiles(X)
+        _core.fill_knots(system, quantiles, reach=_OWN_REACH, rounding=DOUBLE_ROUNDING, out=out)
+
+
 def fill_points(
     system: _core.FittedSystem, points: Floats, scales: Floats | None, rounding: float, out: Floats
 ) -> None:
     _core.fill_knots(system, points.reshape(-1, 1), reach=0.0, rounding=rounding, out=out)
     if scales is not None:
-        out[:, SCALE] = scales
+        _records.view(out, "BaseRow")["scale"] = scales

@@ -8,9 +8,9 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _checks, _core, _saving, _seeds
-from .._models import far_labels, ratio
+from .. import _checks, _core, _records, _saving, _seeds
 from .._models import labels as label_facts
+from .._models import ratio
 from .._models.training import units_of
 from .._tables import arrays, groups, reading
 from .._tables.columns import positions_of
@@ -19,7 +19,7 @@ from .._tables.readers import Reader
 from .._types import Floats, Mask, Seed, Table
 from . import splitting
 from .base import ConformalPredictiveSystem
-from .bases import BIN, KNOTS, UNIFORM, WEIGHT, BaseModel
+from .bases import BaseModel
 from .parts import Encoder, Recipe, Tuning
 
 WARM_UP_ROWS = 100
@@ -27,7 +27,8 @@ _MOST_EDGE_ROWS = 20_000
 
 
 def _middles(objects: Floats) -> Floats:
-    return objects[:, (KNOTS + objects.shape[1]) // 2]
+    knots: Floats = _records.view(objects, "BaseRow")["rest"]
+    return knots[:, knots.shape[1] // 2]
 
 
 @_saving.part("prediction_bins")
@@ -77,15 +78,15 @@ class CalibratorEncoder(Encoder):
         objects = np.empty(shape)
         self.model.fill(batch, system, objects)
         if self.bins is not None:
-            objects[:, BIN] = self.bins.of(batch, objects)
+            _records.view(objects, "BaseRow")["bin"] = self.bins.of(batch, objects)
         if self.ratio is not None:
-            objects[:, WEIGHT] = self.ratio.of(batch)
+            _records.view(objects, "BaseRow")["weight"] = self.ratio.of(batch)
         return objects
 
     def encode_ranked(self, batch: Table, system: _core.FittedSystem, position: int) -> Floats:
         objects = self.encode(batch, system)
         if self.model.levels is not None:
-            objects[:, UNIFORM] = _seeds.by_position(
+            _records.view(objects, "BaseRow")["uniform"] = _seeds.by_position(
                 self.key, _seeds.Purpose.ATOM, position, len(objects)
             )
         return objects
@@ -143,21 +144,19 @@ class CalibratorRecipe(Recipe):
         self,
         model: BaseModel,
         tuning: Tuning,
-        is_wild: Mask,
+        is_far: Mask,
         middles: Floats | None,
         rng: np.random.Generator,
     ) -> tuple[_core.FittedSystem, Encoder]:
         """`middles` are the tuning rows' out-of-fold predictions, if there are any."""
         labels, weights = tuning.labels, self._ratio(tuning, rng)
-        usual = labels[~is_wild]
+        usual = labels[~is_far]
         system = _core.calibrator(
             labels,
             levels=model.levels,
             starts_at_zero=label_facts.starts_at_zero(usual),
             is_whole=label_facts.are_counts(usual),
             is_weighted=weights is not None,
-            ordinary=labels if far_labels.are_a_tail(labels, is_wild, tuning.total) else usual,
-            usual_scale=model.usual_scale,
         )
         bins: PredictionBins | FunctionBins | ColumnBins | None = None
         if self.bin_count > 1 and len(labels):

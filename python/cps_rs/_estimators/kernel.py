@@ -1,20 +1,32 @@
 """The estimator, which joins the settings, the tuning and the core."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
 from .. import _core, _saving, _seeds
+from .._models.budget import Budget
+from .._models.dense import Dense
 from .._models.kernel.embedding import embed
 from .._models.kernel.landmarks import choose_landmarks
 from .._models.kernel.learning import learn
 from .._models.kernel.settings import KernelFunction, KernelSettings, gamma_power
+from .._models.kernel.stakes import stakes_of
 from .._models.kernel.tuning import choose, effort_for
-from .._types import Bounds, Floats, Seed, public
+from .._models.labels import Warp
+from .._tables import arrays, reading
+from .._tables.encoder import TableEncoder
+from .._tables.readers import Reader, UntouchedReader
+from .._types import Bounds, Floats, Mask, Seed, Table, public
 from .base import ConformalPredictiveSystem
-from .parts import Encoder, Recipe, Tuning
+from .calibration import check_table
+from .parts import NUMBERS, Encoder, Recipe, Tuning
+
+_TABLES = UntouchedReader(reads_records=True)
 
 
 @_saving.part("kernel_encoder")
@@ -26,9 +38,39 @@ class KernelEncoder(Encoder):
     exact_rows: int | None
     components: int
     chosen: dict[str, Any]
+    #: What not knowing each column adds to the noise's variance. With None, X must be finite.
+    stakes: Floats | None = None
+    #: None if the tuning rows were finite numbers, which the kernel takes as they are.
+    table: TableEncoder | None = None
+    dense: Dense | None = None
 
-    def encode(self, batch: Floats, system: _core.FittedSystem) -> Floats:
-        return embed(batch, self.column_warps, self.is_scaled, self.noise_slopes)
+    @property
+    def reader(self) -> Reader:
+        return NUMBERS if self.stakes is None else _TABLES
+
+    def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
+        embedding = self.column_warps, self.is_scaled, self.noise_slopes
+        if self.stakes is None:
+            return embed(batch, *embedding)
+        columns, is_unknown = self._columns(batch)
+        objects = embed(columns, *embedding)
+        if is_unknown.any():
+            objects[:, -1] = np.sqrt(objects[:, -1] ** 2 + (is_unknown * self.stakes).sum(axis=1))
+        return objects
+
+    def _columns(self, batch: Table) -> tuple[Floats, Mask]:
+        """A value unlike any in tuning stands at its column's centre."""
+        if self.table is not None and self.dense is not None:
+            features = self.table.features(batch)
+            is_unknown = np.isnan(features) & ~self.table.has_gaps
+            return self.dense.of(features), is_unknown[:, self.dense.sources]
+        columns = reading.read(batch)
+        columns = columns if isinstance(columns, np.ndarray) else arrays.floats(batch, "X")
+        is_unknown = np.isnan(columns)
+        if is_unknown.any() and self.column_warps is not None:
+            centres = _core.warp(np.zeros_like(columns[:1]), self.column_warps, inverse=True)
+            columns = np.where(is_unknown, centres, columns)
+        return columns, is_unknown
 
     def learn(
         self, system: _core.FittedSystem, objects: Floats, labels: Floats
@@ -43,16 +85,26 @@ class KernelEncoder(Encoder):
         return dict(self.chosen)
 
 
-class _Recipe(Recipe):
+class KernelRecipe(Recipe):
     def __init__(self, settings: KernelSettings, seed: Seed) -> None:
         self.settings, self.seed, self.warm_up_size = settings, seed, settings.warm_up_size()
+        # A given gamma speaks of X's own columns.
+        self.reader = _TABLES if settings.gamma is None else NUMBERS
+
+    def check(self, batches: Sequence[Table], labels: Floats) -> None:
+        if self.reader is _TABLES:
+            check_table(self.reader, batches, labels)
 
     def tuning_size(self, n_rows: int, has_target: bool) -> int:
-        return self.settings.tuning_size(n_rows)
+        # A table is read as its tuning rows say, so it needs one.
+        return max(self.settings.tuning_size(n_rows), int(self.reader is _TABLES))
 
     def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
         settings, rng = self.settings, _seeds.generator(self.seed, "random_state")
-        batch, labels, n_rows, *_ = tuning
+        labels, n_rows = tuning.labels, tuning.total
+        batch, table, dense = (
+            _numbers(tuning, rng) if self.reader is _TABLES else (tuning.batch, None, None)
+        )
         exact_rows, components = settings.exact_rows(n_rows), settings.components(n_rows)
         if n_rows is not None and settings.kernel != "linear":
             _core.require_kernel_memory(
@@ -71,8 +123,9 @@ class _Recipe(Recipe):
         embedding = choice.column_warps, settings.gamma is None, choice.noise_slopes
         objects = embed(batch, *embedding)
         landmarks = choose_landmarks(objects[:, :-1], choice.weights, components, rng)
+        kernel = settings.build(choice.family, choice.weights, choice.linear)
         system = _core.kernel_machine(
-            settings.build(choice.family, choice.weights, choice.linear),
+            kernel,
             choice.alpha,
             settings.residual,
             settings.intercept,
@@ -81,8 +134,28 @@ class _Recipe(Recipe):
             exact_rows,
             len(labels),
         )
-        encoder = KernelEncoder(*embedding, exact_rows, len(landmarks), chosen)
+        stakes = None
+        if self.reader is _TABLES:
+            warp = Warp.straight(labels) if choice.label_warp is None else Warp(choice.label_warp)
+            stakes = stakes_of(kernel, choice.alpha, objects, warp.forward(labels))
+        encoder = KernelEncoder(
+            *embedding, exact_rows, len(landmarks), chosen, stakes, table, dense
+        )
         return system.learned(objects, labels), encoder
+
+
+def _numbers(
+    tuning: Tuning, rng: np.random.Generator
+) -> tuple[Floats, TableEncoder | None, Dense | None]:
+    """The tuning rows as finite numbers, and the way there if they are anything else."""
+    X, labels = tuning.batch, tuning.labels
+    read = reading.as_mixed(reading.read(X, mixes=True))
+    if set(read.kinds) == {"numbers"} and not np.isnan(read.values).any():
+        return read.values, None, None
+    table, features = TableEncoder.learn(X, labels, np.arange(len(labels)), rng)
+    most = min(Budget(len(labels)).kernel_columns, max(10, len(labels)))
+    dense = Dense.learn(table, features, labels, most, True)
+    return dense.of(features), table, dense
 
 
 @public
@@ -92,7 +165,7 @@ class KernelLSPM(ConformalPredictiveSystem):
     Whatever is "auto" is chosen on tuning rows, which stay in the fit but are not ranked, so the
     distributions are exactly valid. They are half the rows and at most 3,000, or the first 100 of
     a stream. With `kernel`, `gamma` and `alpha` all given, it is the textbook machine on X as it
-    stands.
+    stands. With `gamma` at "auto", X may also hold categories, dates, text and missing values.
 
     Parameters
     ----------
@@ -180,4 +253,9 @@ class KernelLSPM(ConformalPredictiveSystem):
         return encoder.rank(fitted.system.seen) if isinstance(encoder, KernelEncoder) else None
 
     def _recipe(self) -> Recipe:
-        return _Recipe(KernelSettings.of(self), _seeds.checked(self.random_state))
+        return KernelRecipe(KernelSettings.of(self), _seeds.checked(self.random_state))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = self._recipe().reader is _TABLES
+        return tags

@@ -76,7 +76,7 @@ def fit(recipe: Recipe, rows: CheckedRows, keywords: Mapping[str, Any], target: 
     own = recipe.reader.take(batch, tuning)
     try:
         system, encoder = recipe.tune(
-            Tuning(own, labels[tuning], len(labels), own_groups, own_keywords, target)
+            Tuning(own, labels[tuning], tuning, len(labels), own_groups, own_keywords, target)
         )
     except ValueError:
         # An error from all the rows names the row as the user counts it.
@@ -160,7 +160,9 @@ def _warm_up(
         recipe.check(batches, labels)
     if system.seen >= recipe.warm_up_size:
         groups = None if groups is None else np.concatenate(group_chunks)
-        system, encoder = recipe.tune(Tuning(recipe.reader.join(batches), labels, None, groups))
+        system, encoder = recipe.tune(
+            Tuning(recipe.reader.join(batches), labels, tuning_indices, None, groups)
+        )
         waiting = ()
     fitted = Fitted(system, fitted.columns, tuning_indices, encoder, waiting, *fitted[5:])
     return fitted, np.flatnonzero(~is_used)

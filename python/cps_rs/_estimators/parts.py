@@ -25,6 +25,8 @@ class Tuning(NamedTuple):
 
     batch: Table
     labels: Floats
+    #: Where they stand among the rows of the call, or of the stream.
+    positions: Indices
     #: The number of rows given to `fit`, or None in a stream.
     total: int | None
     #: Each row's group, numbered from 0, which no split or fold may part.

@@ -39,7 +39,7 @@ class Dense(NamedTuple):
     ) -> Dense:
         """Keeps the `most` columns that follow the labels best."""
         ranks = np.argsort(np.argsort(labels)).astype(float) - (len(labels) - 1) / 2
-        # The user's own numbers come first, and only they can be wild.
+        # The user's own numbers come first, and only they can be far.
         numbers, sentinels = len(encoder.numeric), np.full(features.shape[1], np.nan)
         sentinels[:numbers] = sentinels_of(features[:, :numbers], labels)
         has_gaps = encoder.has_gaps | ~np.isnan(sentinels)

@@ -1,7 +1,6 @@
-"""Wild labels, such as a slipped decimal point or a code for "unknown".
+"""The one rule that keeps far labels, such as a code for "unknown", out of the learning.
 
-One of them would decide every mean and every score, so the learners leave it out. A calibration
-row is ranked whatever its label, and the core keeps a wild one out of the crisp distribution.
+One of them would decide every model. They are still ranked, and still count in every average.
 """
 
 import math
@@ -13,36 +12,36 @@ from scipy.stats import rankdata
 from .._tables import readers
 from .._tables.encoder import TableEncoder
 from .._types import Floats, Indices, Mask, Table
+from .._warnings import warn
 from . import trees
 from .training import Training
 
-#: A wild label is this many times as far from the median as the last label before a gap.
+#: A far label is this many times as far from the median as the last label before a gap.
 GAP = 4.0
-#: At most this share of the labels on one side of the median are wild.
+#: At most this share of the labels on one side of the median are far.
 _MOST_SHARE = 0.1
 #: With fewer labels than this on a side, a gap is no surprise.
 _LEAST_SIDE = 8
-#: More wild labels than this may be a tail.
-_MOST_SLIPS = 4
+_SHOWN = 5
 _TREES = 96
 _TREND_ROWS = 3000
 _LEAST_CORRELATION = 0.4
 
 
-def are_wild(X: Table, labels: Floats, units: Indices, rng: np.random.Generator) -> Mask:
+def find(X: Table, labels: Floats, units: Indices, rng: np.random.Generator) -> Mask:
     """The labels that lie far beyond all others, unless the columns say which rows those are."""
-    is_wild = np.zeros(len(labels), dtype=bool)
+    is_far = np.zeros(len(labels), dtype=bool)
     for signed in (labels, -labels):
         unexplained = (
             far
             for far in _beyond_gaps(signed, GAP)
             if not _is_explained(X, signed, far, units, rng)
         )
-        is_wild |= next(unexplained, False)
-    return is_wild
+        is_far |= next(unexplained, False)
+    return is_far
 
 
-def are_far(labels: Floats, gap: float = GAP) -> Mask:
+def beyond_gap(labels: Floats, gap: float = GAP) -> Mask:
     """The labels that lie far beyond all others, whatever the columns say."""
     is_far = np.zeros(len(labels), dtype=bool)
     for signed in (labels, -labels) if len(labels) else ():
@@ -50,23 +49,19 @@ def are_far(labels: Floats, gap: float = GAP) -> Mask:
     return is_far
 
 
-def are_a_tail(labels: Floats, is_wild: Mask, total: int | None) -> bool:
-    """Whether wild labels are so many that the ranked rows can give their mean.
-
-    `total` counts those rows too. A stream has none, and ranks as many as come.
-    """
-    if not is_wild.any():
-        return False
-    values, repeats = np.unique(labels[is_wild], return_counts=True)
-    count = int(np.where(list(map(_is_round_amount, values)), repeats, 1).sum())
-    is_expected = total is None or count * (total - len(labels)) >= len(labels)
-    return count > _MOST_SLIPS and is_expected
-
-
-def _is_round_amount(label: float) -> bool:
-    """Such as a policy's limit of 250,000. Any other value that recurs is taken for a code."""
-    digits = f"{label:.0f}".rstrip("0")
-    return 0 < label < 1e12 and label.is_integer() and len(digits) <= 2 and digits[0] != "9"
+def report(rows: Indices, labels: Floats) -> None:
+    """Only the user knows a code from a loss. `rows` are the positions of these far labels."""
+    if not len(rows):
+        return
+    shown = ", ".join(
+        f"{label:.10g} at row {row}" for row, label in zip(rows[:_SHOWN], labels, strict=False)
+    )
+    more = f", and {len(rows) - _SHOWN:,} more" * (len(rows) > _SHOWN)
+    warn(
+        f"y has labels far beyond all others, which the columns do not explain: {shown}{more}. "
+        "The model does not learn from them, but they count in every mean and tail. If they are "
+        "codes or slips, drop or mend those rows"
+    )
 
 
 def without(

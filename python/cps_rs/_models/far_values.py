@@ -1,9 +1,9 @@
-"""Wild values in columns. Trees do not mind them, but they squash the rest for a smooth model."""
+"""Far values in columns. Trees do not mind them, but they squash the rest for a smooth model."""
 
 import numpy as np
 
 from .._types import Floats, Indices
-from .far_labels import are_far
+from .far_labels import beyond_gap
 
 #: A sentinel is repeated in at least this many rows, and in at most this share of them.
 _LEAST_REPEATS, _MOST_SHARE = 3, 0.4
@@ -43,7 +43,7 @@ def tame(columns: Floats, labels: Floats) -> None:
     for at in _long_tailed(columns):
         column = columns[:, at]
         own = column[~np.isnan(column)]
-        is_far = are_far(own / 4, _GAP)
+        is_far = beyond_gap(own / 4, _GAP)
         if is_far.any():
             near = own[~is_far].min(), own[~is_far].max()
             if not _is_followed(column, near, labels):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import _core, _saving
+from .. import _core, _records, _saving
 from .._types import Floats
-from .kernel.embedding import fit_warps
+from .kernel.embedding import fit_warps, warps_of
 
 #: Labels are counts if most lie within this range.
 _COUNT_RANGE = 100
@@ -55,9 +55,10 @@ class Warp(NamedTuple):
 
     @staticmethod
     def straight(labels: Floats) -> Warp:
-        low, span, _, centre, spread = fit_warps(labels[:, None].copy(), np.zeros(1))[0][0]
+        own = _records.view(fit_warps(labels[:, None].copy(), np.zeros(1))[0][0], "Warp")
         # Starting from the mean, it keeps no single label.
-        return Warp(np.array([low + centre * span, span, 0.0, 0.0, spread]))
+        mean = own["low"] + own["centre"] * own["span"]
+        return Warp(warps_of(low=mean, span=own["span"], spread=own["spread"]))
 
     @staticmethod
     def learn(labels: Floats, predictions: Floats) -> Warp:

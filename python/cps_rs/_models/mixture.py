@@ -1,35 +1,30 @@
-"""The base distribution of AutoCPS: a mixture of forests and smooth models around a stacked mean.
+"""A mixture of forests and smooth models around a stacked mean.
 
 The members' left-out predictions are stacked into one mean. Forests then learn the distribution of
 the label, and of its distance from that mean. The mixture with the least left-out CRPS is kept.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core, _saving
-from .._estimators.bases import DOUBLE_ROUNDING, LEVELS, BaseModel
-from .._progress import progress
-from .._tables import arrays, readers, reading
+from .._tables import arrays
 from .._tables.encoder import FILL_INS, TableEncoder
 from .._types import Floats, Indices, Table
 from . import trees, weights
+from .budget import LEVELS
+from .fitting import Fit, Task
 from .labels import Warp, atoms
-from .members import Fit, KernelMember, Member, Members, Output
-from .training import Training
+from .members import Member, Output
 
-#: Rows that are predicted at once, which bounds the memory.
-_BLOCK_ROWS = 4096
 #: The share of columns that the forests around the stack try at each node.
 _TRIED_SHARE = 0.9
 #: The deviation of the stack's errors over that of the labels.
 _WEAK_FIT = 0.8
-#: The outer quantiles already lie far out, so the tails beyond them are short.
-_REACH = 0.3
 
 
 class Means(NamedTuple):
@@ -56,7 +51,7 @@ def _means(features: Floats, outputs: Sequence[Output | Fit], shares: Floats) ->
 
 @_saving.part("mixture")
 @dataclass(frozen=True, eq=False)
-class Mixture(BaseModel):
+class Mixture:
     encoder: TableEncoder
     warp: Warp
     members: list[Member]
@@ -71,31 +66,13 @@ class Mixture(BaseModel):
     atoms: Floats
     contributions: dict[str, float]
 
-    @property
-    def levels(self) -> Floats:
-        return LEVELS
-
-    def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
-        if len(out) <= _BLOCK_ROWS:
-            return self._fill_block(batch, system, out)
-        try:
-            with progress(len(out), "predicting") as bar:
-                for start in range(0, len(out), _BLOCK_ROWS):
-                    rows = np.arange(start, min(len(out), start + _BLOCK_ROWS))
-                    self._fill_block(
-                        readers.take(batch, rows), system, out[start : start + len(rows)]
-                    )
-                    bar.update(len(rows))
-        except ValueError:
-            # An error from all the rows names the row as the user counts it.
-            reading.read(batch, mixes=True)
-            raise
-
     def attributes(self) -> dict[str, Any]:
         return {"weights_": dict(self.contributions)}
 
-    def _fill_block(self, X: Table, system: _core.FittedSystem, out: Floats) -> None:
-        features, rows = self.encoder.features(X), np.arange(len(out))
+    def quantiles(self, X: Table) -> Floats:
+        """Each row's quantiles at `LEVELS`."""
+        features = self.encoder.features(X)
+        rows = np.arange(len(features))
         filled = self.encoder.filled(features)
         if filled is None:
             quantiles = self._quantiles(X, rows, features)
@@ -104,12 +81,10 @@ class Mixture(BaseModel):
             owners = np.concatenate([rows[~is_odd], np.tile(rows[is_odd], FILL_INS)])
             found = self._quantiles(X, owners, np.vstack([features[~is_odd], copies]))
             plain, odd = np.split(found, [len(found) - len(copies)])
-            quantiles = np.empty((len(out), len(LEVELS)))
+            quantiles = np.empty((len(rows), len(LEVELS)))
             quantiles[~is_odd] = plain
             quantiles[is_odd] = _pool(odd.reshape(FILL_INS, -1, len(LEVELS)))
-        np.clip(quantiles, -arrays.LARGEST_LABEL, arrays.LARGEST_LABEL, out=quantiles)
-        _core.spread_ties(quantiles, self.atoms)
-        _core.fill_knots(system, quantiles, reach=_REACH, rounding=DOUBLE_ROUNDING, out=out)
+        return _finished(quantiles, self.atoms)
 
     def _quantiles(self, X: Table, owners: Indices, features: Floats) -> Floats:
         """`owners` says which row of X each row of features stands for."""
@@ -135,6 +110,12 @@ def _mix(components: list[Floats], shares: Floats) -> Floats:
     return out
 
 
+def _finished(quantiles: Floats, atoms: Floats) -> Floats:
+    np.clip(quantiles, -arrays.LARGEST_LABEL, arrays.LARGEST_LABEL, out=quantiles)
+    _core.spread_ties(quantiles, atoms)
+    return quantiles
+
+
 def _pool(fill_ins: Floats) -> Floats:
     """Calibration may narrow the base for usual rows, but an unknown value's effect is no smaller
     for that. So the lowest and highest fill-ins count more, by the arcsine law."""
@@ -143,70 +124,59 @@ def _pool(fill_ins: Floats) -> Floats:
     return _mix(list(fill_ins[order, np.arange(order.shape[1])]), shares)
 
 
-class Learned(NamedTuple):
-    mixture: Mixture
-    #: The left-out CRPS of the kernel's own distribution over that of the mixture.
-    kernel_ratio: float
+class LeftOut(NamedTuple):
+    """What a model predicts for its own rows when each is left out."""
+
+    #: All the rows, or a random sample of very many.
+    rows: Indices
+    #: Of the rows at some positions among those.
+    quantiles: Callable[[Indices], Floats]
 
 
-def learn(
-    members: Members, X: Table, encoder: TableEncoder, training: Training, labels: Floats
-) -> Learned:
-    with progress(members.count + 1, "fitting", "step") as bar:
-        rows, fits = members.fit(X, encoder, training, labels, bar.update)
-        _, own, own_labels, judged, warp = rows
-        targets, left_out = warp.forward(own_labels), np.column_stack([fit.means for fit in fits])
-        optimism = np.array([fit.optimism for fit in fits])
-        shares = weights.stack((left_out - targets[:, None]) * optimism, own.unit_count)
-        means = _means(own.features, fits, shares)
-        # Leaving a high label out lowers its row's mean, so a falling cut would read the label.
-        widened = own.beside(means.widened[:, own.features.shape[1] :], means.mean_columns)
-        count = members.tree_count(len(labels))
-        errors = targets - means.stacked
-        # Where the means explain little, small leaves would be mostly noise.
-        least_leaf = 3 if errors.std() < _WEAK_FIT * targets.std() else 8
-        label_forest = trees.grow_forest(widened, own_labels, count, least_leaf, _TRIED_SHARE)
-        # Errors have less structure than labels, so their leaves are larger.
-        least_leaf = int(np.clip(0.67 * math.sqrt(len(own)), 8, 40))
-        error_forest = trees.grow_forest(widened, errors, count, least_leaf, _TRIED_SHARE)
-    pooled = np.quantile(errors, LEVELS)
-    components = {at: fit.quantiles for at, fit in enumerate(fits) if fit.quantiles is not None}
-    centres = means.stacked[judged, None]
-    around_stack = [
-        label_forest.out_of_bag(judged, LEVELS)[:, 1:],
-        warp.backward(centres + error_forest.out_of_bag(judged, LEVELS)[:, 1:]),
-        warp.backward(centres + pooled),
+def learn(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixture, LeftOut]:
+    training, labels = task.training.subset(task.stacked), task.labels[task.stacked]
+    targets, budget, warp = task.targets, task.budget, task.warp
+
+    misses = np.column_stack([fit.means - targets for fit in fits])
+    shares = weights.stack(misses, training.unit_count)
+    means = _means(training.features, fits, shares)
+    errors = targets - means.stacked
+
+    # Leaving a high label out lowers its row's mean, so a falling cut would read the label.
+    widened = training.beside(means.widened[:, training.features.shape[1] :], means.mean_columns)
+    # Where the means explain little, small leaves would be mostly noise.
+    label_leaf = 3 if errors.std() < _WEAK_FIT * targets.std() else 8
+    of_labels = trees.grow_forest(widened, labels, budget.trees, label_leaf, _TRIED_SHARE)
+    of_errors = trees.grow_forest(widened, errors, budget.trees, budget.error_leaf, _TRIED_SHARE)
+    pooled, centres = np.quantile(errors, LEVELS), means.stacked[:, None]
+    components = [
+        *(fit.quantiles for fit in fits),
+        lambda rows: of_labels.out_of_bag(rows, LEVELS)[:, 1:],
+        lambda rows: warp.backward(centres[rows] + of_errors.out_of_bag(rows, LEVELS)[:, 1:]),
+        lambda rows: warp.backward(centres[rows] + pooled),
     ]
-    components |= enumerate(around_stack, len(fits))
-    offered, floor = list(components), 0.0 if labels.min() >= 0 else -arrays.LARGEST_LABEL
-    listed = [
-        np.ascontiguousarray(own.clip(floor, arrays.LARGEST_LABEL)) for own in components.values()
-    ]
-    # The forests around the stack inherit its members' optimism.
-    optimism = np.sqrt(np.append(optimism, [shares @ optimism] * 3)[offered])
-    flat = _core.crps_products(listed, own_labels[judged], levels=LEVELS)
-    products = np.reshape(flat, (len(offered), -1)) / len(judged) * np.outer(optimism, optimism)
-    mixed = np.zeros(len(fits) + 3)
-    mixed[offered] = weights.least_quadratic(products, 3 / min(len(judged), own.unit_count))
-    contributions = dict.fromkeys((fit.name for fit in fits), 0.0)
-    for fit, share, weight in zip(fits, shares, mixed, strict=False):
-        contributions[fit.name] += float(weight + share * mixed[-3:].sum())
+
+    judged, mixed = training.sample(budget.judged_rows), np.zeros(len(components))
+    offered = {at: own(judged) for at, own in enumerate(components) if own is not None}
+    mixed[list(offered)] = weights.mix(list(offered.values()), labels[judged], training.unit_count)
+    contributions = dict.fromkeys(names, 0.0)
+    for name, share, weight in zip(names, shares, mixed, strict=False):
+        contributions[name] += float(weight + share * mixed[len(fits) :].sum())
     mixture = Mixture(
-        encoder,
-        warp,
-        [fit.member for fit in fits],
-        shares,
-        label_forest.forest if mixed[-3] else None,
-        error_forest.forest if mixed[-2] else None,
-        pooled,
-        mixed,
-        atoms(labels),
-        contributions,
+        encoder=task.table,
+        warp=warp,
+        members=[fit.member for fit in fits],
+        shares=shares,
+        label_forest=of_labels.forest if mixed[-3] else None,
+        error_forest=of_errors.forest if mixed[-2] else None,
+        pooled_errors=pooled,
+        weights=mixed,
+        atoms=atoms(task.labels),
+        contributions=contributions,
     )
-    score = mixed[offered] @ products @ mixed[offered]
-    places = [
-        offered.index(at) for at, fit in enumerate(fits) if isinstance(fit.member, KernelMember)
-    ]
-    return Learned(
-        mixture, float(products[places[0], places[0]] / score) if places and score > 0 else np.inf
-    )
+
+    def left_out(rows: Indices) -> Floats:
+        used = [own(rows) for own, weight in zip(components, mixed, strict=True) if own and weight]
+        return _finished(_mix(used, mixed[mixed > 0]), mixture.atoms)
+
+    return mixture, LeftOut(task.stacked, left_out)

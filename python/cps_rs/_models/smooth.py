@@ -13,9 +13,8 @@ from .kernel.landmarks import choose_landmarks
 from .kernel.settings import KernelSettings
 from .kernel.tuning import Effort, choose
 from .labels import Warp, coarse, widened_range
-from .training import FOLDS, Training, folds_of, out_of_fold
+from .training import Training, folds_of, out_of_fold
 
-MOST_LINEAR_COLUMNS, MOST_KERNEL_COLUMNS = 400, 120
 _PENALTIES = np.geomspace(1e-8, 30, 30)
 #: A prediction lies at most this many ranges beyond the warped tuning labels.
 _REACH = 0.75
@@ -41,7 +40,7 @@ class Ridge(NamedTuple):
 
 def fit_ridge(encoder: TableEncoder, training: Training, targets: Floats) -> tuple[Ridge, Floats]:
     """The model whose left-out errors are least, and its left-out predictions."""
-    dense = Dense.learn(encoder, training.features, targets, MOST_LINEAR_COLUMNS, False)
+    dense = Dense.learn(encoder, training.features, targets, training.budget.linear_columns, False)
     X, centre = dense.of(training.features), float(targets.mean())
     squares, directions = np.linalg.eigh(X.T @ X)
     rotated, centred = X @ directions, targets - centre
@@ -53,7 +52,7 @@ def fit_ridge(encoder: TableEncoder, training: Training, targets: Floats) -> tup
     else:
         errors, folds = (
             np.empty((len(X), len(_PENALTIES))),
-            folds_of(training.units, FOLDS, training.rng),
+            folds_of(training.units, training.budget.folds, training.rng),
         )
         for fold in np.unique(folds):
             held, others = X[folds == fold], X[folds != fold]
@@ -84,7 +83,7 @@ class KernelSpace(NamedTuple):
     def learn(
         encoder: TableEncoder, training: Training, labels: Floats, most_rows: int, effort: Effort
     ) -> KernelSpace:
-        most = min(MOST_KERNEL_COLUMNS, max(10, len(training)))
+        most = min(training.budget.kernel_columns, max(10, len(training)))
         dense = Dense.learn(encoder, training.features, labels, most, True)
         rows = training.sample(most_rows)
         found = choose(
@@ -161,7 +160,7 @@ def fit_kernel(
 
     model, left_out = fitted(np.arange(len(training)))
     if training.unit_count < len(training):
-        folds = folds_of(training.units, FOLDS, training.rng)
+        folds = folds_of(training.units, training.budget.folds, training.rng)
         return model, out_of_fold(
             folds, lambda rows, held: fitted(rows)[0].predict(training.features[held])
         )

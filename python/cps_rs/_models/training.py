@@ -7,8 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._types import Floats, Indices, Mask
-
-FOLDS = 5
+from .budget import Budget
 
 
 class Training:
@@ -26,6 +25,7 @@ class Training:
         rising: Sequence[int] = (),
     ):
         self.features, self.is_code, self.units, self.rng = features, is_code, units, rng
+        self.budget = Budget(len(features))
         self._rising = list(rising)
 
     def __len__(self) -> int:

@@ -7,18 +7,13 @@ import numpy as np
 
 from .. import _core
 from .._types import Floats, Indices
-from .training import FOLDS, Training, folds_of
+from .training import Training, folds_of
 
 NO_LEVELS = np.empty(0)
-#: A tree of a forest sees this share of the rows, and at most about this many.
-_SHARE = 0.75
-_MOST_TREE_ROWS = 60_000
-#: Leaves grow so that a tree has at most about this many, which bounds the model's size.
-_MOST_LEAVES = 6_000
 #: How much a split's change of spread and of quantiles counts beside its change of mean.
 _SHAPE = 1.5
 #: Boosting at an effort of 1.
-_RATE, _ROUNDS, _BOOSTED_SHARE = 0.08, 480, 0.85
+_RATE, _ROUNDS = 0.08, 480
 
 
 class Grown(NamedTuple):
@@ -42,15 +37,15 @@ def grow_forest(
     training: Training, targets: Floats, trees: int, least_leaf: int, share: float = 1.0
 ) -> Grown:
     """`share` of the columns are tried at each node."""
-    rows = len(training)
-    sampling = training.seed(), min(_SHARE, _MOST_TREE_ROWS / rows)
+    rows, budget = len(training), training.budget
+    sampling = training.seed(), min(budget.forest_share, budget.tree_rows / rows)
     forest = _core.Forest(
         training.binned,
         np.ascontiguousarray(targets),
         units=training.units.astype(np.uint32),
         trees=trees,
         tries=share,
-        least_leaf=max(least_leaf, round(rows * sampling[1] / (2 * _MOST_LEAVES))),
+        least_leaf=max(least_leaf, round(rows * sampling[1] / (2 * budget.most_leaves))),
         shape=_SHAPE,
         sampling=sampling,
     )
@@ -65,8 +60,8 @@ def forest_outputs(forest: _core.Forest, features: Floats, levels: Floats) -> Fl
 
 def boost(training: Training, targets: Floats, effort: float = 1.0) -> tuple[_core.Boosted, Floats]:
     """The model, and its out-of-fold predictions. Less effort means fewer, larger steps."""
-    rows = len(training)
-    folds = FOLDS if rows < 3000 and effort >= 1 else 4 if rows < 30_000 else 3
+    rows, budget = len(training), training.budget
+    folds = budget.folds if rows < 3000 and effort >= 1 else 4 if rows < 30_000 else 3
     return _core.Boosted.fit(
         training.binned,
         np.ascontiguousarray(targets),
@@ -76,7 +71,7 @@ def boost(training: Training, targets: Floats, effort: float = 1.0) -> tuple[_co
         depth=int(np.clip(math.log2(rows) / 1.5 - 1, 3, 9)),
         rate=_RATE / effort,
         rounds=int(_ROUNDS * effort),
-        sampling=(training.seed(), min(_BOOSTED_SHARE, _MOST_TREE_ROWS / rows)),
+        sampling=(training.seed(), min(budget.boosting_share, budget.tree_rows / rows)),
     )
 
 

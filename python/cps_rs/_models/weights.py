@@ -3,7 +3,10 @@
 import numpy as np
 from scipy.optimize import nnls
 
+from .. import _core
+from .._tables.arrays import LARGEST_LABEL
 from .._types import Floats
+from .budget import LEVELS
 from .labels import coarse
 
 #: A member with less weight is not worth its time in every prediction.
@@ -33,3 +36,11 @@ def stack(errors: Floats, effective_rows: int) -> Floats:
         sizes = np.abs((errors * weights).sum(axis=1))
         emphasis = 1 / np.maximum(sizes, sizes.mean() or 1.0)
     return weights
+
+
+def mix(components: list[Floats], labels: Floats, effective_rows: int) -> Floats:
+    """The weights of these quantiles whose mixture has the least CRPS."""
+    floor = 0.0 if labels.min() >= 0 else -LARGEST_LABEL
+    clipped = [np.ascontiguousarray(own.clip(floor, LARGEST_LABEL)) for own in components]
+    products = np.reshape(_core.crps_products(clipped, labels, levels=LEVELS), (len(clipped), -1))
+    return least_quadratic(products / len(labels), 3 / min(len(labels), effective_rows))

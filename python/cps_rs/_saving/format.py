@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import _core
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 #: The key of a part's name. No dict of words or settings has such a key.
 PART = ("part",)
 
@@ -49,18 +49,18 @@ def save(value: Any) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if type(value) in _NAMES:
         return {PART: _NAMES[type(value)], **_plain(_fields(value))}
-    return _within(value, _plain)
+    return within(value, _plain)
 
 
 def rebuild(state: Any) -> Any:
     """The objects that plain state stands for."""
-    rebuilt = _within(state, rebuild)
+    rebuilt = within(state, rebuild)
     if type(state) is dict and PART in state:
         return _BUILDERS[rebuilt.pop(PART)](**rebuilt)
     return rebuilt
 
 
-def _within(value: Any, convert: Callable[[Any], Any]) -> Any:
+def within(value: Any, convert: Callable[[Any], Any]) -> Any:
     if type(value) is dict:
         return {key: convert(item) for key, item in value.items()}
     return type(value)(map(convert, value)) if type(value) in (list, tuple) else value

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from . import version1
+from . import version1, version2
 from .format import FORMAT_VERSION, checksum, rebuild
 
 
@@ -19,13 +19,13 @@ def load(saved: Any, owner: str) -> Iterator[Any]:
         )
     try:
         if version1.wrote(saved):
-            yield rebuild(version1.migrate(saved))
-        elif type(version) is not int or version != FORMAT_VERSION:
+            yield rebuild(version2.migrate(version1.migrate(saved)))
+        elif type(version) is not int or version < 2:
             raise ValueError(f"its format version is {version!r}")
         elif checksum(saved["state"]) != saved["checksum"]:
             raise ValueError("it does not match its checksum")
         else:
-            yield rebuild(saved["state"])
+            yield rebuild(version2.migrate(saved["state"]) if version == 2 else saved["state"])
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(

@@ -103,8 +103,6 @@ def _system(packed: dict[str, Any]) -> Any:
         starts_at_zero=False,
         is_whole=False,
         is_weighted=False,
-        ordinary=np.empty(0),
-        usual_scale=None,
     )
     return system.learned(_split_objects(arrays["objects"].reshape(-1, 4)), labels)
 

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _core
+from .. import _core, _records
 from .._estimators import learning
-from .._estimators.bases import UNIFORM
 from .._estimators.calibration import CalibratedSystem, CalibratorEncoder
 from .._estimators.parts import Encoder, Tuning
 from .._estimators.transducer import conformal_transducer
@@ -85,12 +84,12 @@ class _TiedEncoder(CalibratorEncoder):
 
     def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
         objects = super().encode(batch, system)
-        objects[:, UNIFORM] = self.uniforms[-1]
+        _records.view(objects, "BaseRow")["uniform"] = self.uniforms[-1]
         return objects
 
     def encode_ranked(self, batch: Table, system: _core.FittedSystem, position: int) -> Floats:
         objects = super().encode(batch, system)
-        objects[:, UNIFORM] = self.uniforms[:-1]
+        _records.view(objects, "BaseRow")["uniform"] = self.uniforms[:-1]
         return objects
 
 

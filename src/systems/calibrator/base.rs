@@ -6,16 +6,31 @@
 use crate::distribution::Mark;
 use crate::error::{Error, Result};
 use crate::numeric::bag::bracket;
+use crate::runtime::record::{Record, record};
 
-/// An object is these numbers, and then its knots.
-pub const BIN: usize = 0;
-/// How much the knots of one object may differ, relatively, from one batch to another.
-pub const ROUNDING: usize = 1;
-pub const WEIGHT: usize = 2;
-/// Picks the score of a label at an atom. NaN in a test row, whose τ does that.
-pub const UNIFORM: usize = 3;
-pub const SCALE: usize = 4;
-pub const FIELDS: usize = 5;
+record! {
+    /// An object is these numbers, and then its knots.
+    pub struct BaseRow {
+        pub bin: f64,
+        /// How much the knots of one object may differ, relatively, from one batch to another.
+        pub rounding: f64,
+        /// The likelihood ratio.
+        pub weight: f64,
+        /// Picks the score of a label at an atom. NaN in a test row, whose τ does that.
+        pub uniform: f64,
+        pub scale: f64,
+    }
+}
+
+impl BaseRow {
+    pub const PLAIN: Self = Self {
+        bin: 0.0,
+        rounding: 0.0,
+        weight: 1.0,
+        uniform: f64::NAN,
+        scale: 1.0,
+    };
+}
 
 /// The least stretch of levels that a knot of ours adds.
 const LEAST_LEVELS: f64 = 1e-4;
@@ -181,9 +196,9 @@ impl<'a> Knots<'a> {
     pub fn new(base: &'a Base, object: &'a [f64]) -> Self {
         Self {
             base,
-            values: &object[FIELDS..],
-            scale: object[SCALE],
-            rounding: object[ROUNDING],
+            values: &object[BaseRow::WIDTH..],
+            scale: BaseRow::of(object).scale,
+            rounding: BaseRow::of(object).rounding,
         }
     }
 

@@ -1,11 +1,9 @@
 //! The sorted scores of one bin of calibration rows.
 
-use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::base::{Base, Score, Zone};
 use super::sums::Sums;
-use crate::distribution::are_few;
 use crate::numeric::bag::Bag;
 use crate::numeric::{largest_magnitude, unit_scale};
 
@@ -18,21 +16,8 @@ pub struct Bin {
     pub sizes: Sizes,
     /// About twice the labels' geometric mean, which a few wild rows hardly move.
     pub typical: f64,
-    derived: Arc<Derived>,
-}
-
-/// What is worked out from the scores when it is first needed.
-#[derive(Default)]
-struct Derived {
-    sums: OnceLock<Sums>,
-    body: OnceLock<Option<Body>>,
-}
-
-/// A bin without its wild scores.
-pub struct Body {
-    /// How many scores were left out below.
-    pub start: usize,
-    pub bin: Bin,
+    /// Worked out when first needed.
+    sums: Arc<OnceLock<Sums>>,
 }
 
 /// Scores that are about to join a bin.
@@ -135,42 +120,10 @@ impl Bin {
         } else {
             0.0
         };
-        self.forget_derived();
-    }
-
-    pub fn forget_derived(&mut self) {
-        match Arc::get_mut(&mut self.derived) {
-            Some(derived) => *derived = Derived::default(),
-            None => self.derived = Arc::default(),
+        match Arc::get_mut(&mut self.sums) {
+            Some(sums) => *sums = OnceLock::new(),
+            None => self.sums = Arc::default(),
         }
-    }
-
-    /// The scores at most `limit` beyond the outer knots, if those are all but a few. The answer is
-    /// kept, so a new limit needs [`Bin::forget_derived`].
-    pub fn body(&self, limit: f64) -> Option<&Body> {
-        let find = || {
-            let (start, end) =
-                self.bracket((Score(Zone::Below, -limit), Score(Zone::Above, limit)));
-            are_few(self.len() - (end - start), self.len()).then(|| Body {
-                start,
-                bin: self.part(start..end),
-            })
-        };
-        self.derived.body.get_or_init(find).as_ref()
-    }
-
-    fn part(&self, kept: Range<usize>) -> Self {
-        let (mut part, mut added) = (Self::default(), Additions::default());
-        let mut index = 0;
-        self.for_each(|score| {
-            if kept.contains(&index) {
-                added.push(score, self.weights.as_ref().map(|all| all.pairs[index].1));
-            }
-            index += 1;
-        });
-        added.sizes = self.sizes;
-        part.extend(added);
-        part
     }
 
     #[inline]
@@ -251,13 +204,10 @@ impl Bin {
     }
 
     pub fn has_sums(&self) -> bool {
-        match self.derived.body.get() {
-            Some(Some(body)) => body.bin.has_sums(),
-            _ => self.derived.sums.get().is_some(),
-        }
+        self.sums.get().is_some()
     }
 
     pub fn sums(&self, base: &Base) -> &Sums {
-        self.derived.sums.get_or_init(|| Sums::new(base, self))
+        self.sums.get_or_init(|| Sums::new(base, self))
     }
 }

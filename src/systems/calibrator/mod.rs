@@ -6,7 +6,6 @@
 
 mod base;
 mod bin;
-mod extremes;
 mod reader;
 mod saving;
 mod sums;
@@ -14,14 +13,14 @@ mod sums;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-pub use base::{BIN, Base, FIELDS, ROUNDING, SCALE, UNIFORM, WEIGHT};
-pub use extremes::Extremes;
+pub use base::{Base, BaseRow};
 
 use super::System;
 use crate::distribution::{Plan, Predictor, Reader, Summary};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::numeric::sort;
+use crate::runtime::record::Record;
 use crate::runtime::state::State;
 use crate::runtime::{interrupt, memory};
 use base::{Knots, Score, Zone};
@@ -40,8 +39,6 @@ pub struct Calibrator {
     is_weighted: bool,
     seen: usize,
     labels: LabelSums,
-    /// Absent if the crisp distribution keeps every score.
-    extremes: Option<Extremes>,
     bins: BTreeMap<u64, Bin>,
     all_scores: Arc<OnceLock<Bin>>,
 }
@@ -77,18 +74,12 @@ impl Calibrator {
     pub fn dempster_hill() -> Self {
         Self {
             has_objects: false,
-            ..Self::new(Base::point(), false, &[], None)
+            ..Self::new(Base::point(), false, &[])
         }
     }
 
-    /// `unranked` are the labels of the rows that fitted the base. Given `extremes`, the crisp
-    /// distribution leaves wild labels out.
-    pub fn new(
-        base: Base,
-        is_weighted: bool,
-        unranked: &[f64],
-        extremes: Option<Extremes>,
-    ) -> Self {
+    /// `unranked` are the labels of the rows that fitted the base.
+    pub fn new(base: Base, is_weighted: bool, unranked: &[f64]) -> Self {
         let mut labels = LabelSums::default();
         unranked
             .iter()
@@ -99,7 +90,6 @@ impl Calibrator {
             is_weighted,
             seen: unranked.len(),
             labels,
-            extremes,
             bins: BTreeMap::new(),
             all_scores: Arc::default(),
         }
@@ -111,16 +101,13 @@ impl Calibrator {
 
     #[inline]
     fn complete(object: &[f64]) -> &[f64] {
-        const NO_OBJECT: [f64; FIELDS + 1] = [0.0, 0.0, 1.0, f64::NAN, 1.0, 0.0];
+        /// Its one knot is 0.
+        static NO_OBJECT: [BaseRow; 2] = [BaseRow::PLAIN; 2];
         if object.is_empty() {
-            &NO_OBJECT
+            &bytemuck::cast_slice(&NO_OBJECT)[..=BaseRow::WIDTH]
         } else {
             object
         }
-    }
-
-    fn wild_limit(&self) -> Option<f64> {
-        self.extremes.as_ref()?.limit(self.seen)
     }
 
     /// The scores of all bins, or else the one score that stands for the base's middle.
@@ -142,8 +129,10 @@ impl Calibrator {
 
     #[inline]
     fn add_row(&mut self, object: &[f64], label: f64, added: &mut Additions) -> Result<()> {
-        let (knots, weight) = (Knots::new(&self.base, object), object[WEIGHT]);
-        let score = self.base.between(knots.range(label), object[UNIFORM]);
+        let (knots, weight) = (Knots::new(&self.base, object), BaseRow::of(object).weight);
+        let score = self
+            .base
+            .between(knots.range(label), BaseRow::of(object).uniform);
         let (first, last) = knots.ends();
         let size = first.abs().max(last.abs()) / knots.scale;
         let is_sound = knots.scale > 0.0 && (0.0..1.0).contains(&knots.rounding);
@@ -157,9 +146,6 @@ impl Calibrator {
         self.labels.include(label, knots.middle());
         if self.is_weighted && weight <= 0.0 {
             return Ok(());
-        }
-        if let Some(extremes) = &mut self.extremes {
-            extremes.include(label, knots.middle(), knots.scale);
         }
         added.push(score, self.is_weighted.then_some(weight));
         let slope = if first < last && !self.base.is_whole {
@@ -188,7 +174,7 @@ impl Calibrator {
 
 impl System for Calibrator {
     fn width(&self) -> usize {
-        usize::from(self.has_objects) * (FIELDS + self.base.levels.len())
+        usize::from(self.has_objects) * (BaseRow::WIDTH + self.base.levels.len())
     }
 
     fn seen(&self) -> usize {
@@ -202,7 +188,6 @@ impl System for Calibrator {
             "sorting the labels",
             "use fewer rows",
         )?;
-        let earlier_limit = self.wild_limit();
         let mut added = BTreeMap::<u64, Additions>::new();
         if !self.has_objects {
             // Sorting first spares a branch on each label's sign.
@@ -219,12 +204,12 @@ impl System for Calibrator {
         }
         let mut start = if self.has_objects { 0 } else { labels.len() };
         while start < labels.len() {
-            let name = objects.row(start)[BIN];
+            let name = BaseRow::of(objects.row(start)).bin;
             let (own, end) = (added.entry(bin_key(name)).or_default(), start + (1 << 16));
             loop {
                 self.add_row(objects.row(start), labels[start], own)?;
                 start += 1;
-                if start == end.min(labels.len()) || objects.row(start)[BIN] != name {
+                if start == end.min(labels.len()) || BaseRow::of(objects.row(start)).bin != name {
                     break;
                 }
             }
@@ -240,9 +225,6 @@ impl System for Calibrator {
             if labels.len() > 1 {
                 interrupt::check()?;
             }
-        }
-        if self.wild_limit() != earlier_limit {
-            self.bins.values_mut().for_each(Bin::forget_derived);
         }
         if self.all_scores.get().is_some() || Arc::strong_count(&self.all_scores) > 1 {
             self.all_scores = Arc::default();
@@ -303,7 +285,6 @@ impl Predictor for Calibrator {
         }
         Ok(Box::new(reader::BinReader {
             system: self,
-            wild_limit: self.wild_limit(),
             scratch: Default::default(),
         }))
     }

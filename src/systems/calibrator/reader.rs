@@ -1,6 +1,6 @@
 //! The staircase of a test object: its base's quantiles at the scores of its bin.
 
-use super::base::{BIN, Knots, Score, UNIFORM, WEIGHT, Zone};
+use super::base::{BaseRow, Knots, Score, Zone};
 use super::bin::Bin;
 use super::sums::Crisp;
 use super::{Calibrator, bin_key};
@@ -9,6 +9,7 @@ use crate::distribution::{
 };
 use crate::error::Result;
 use crate::numeric::rows::Rows;
+use crate::runtime::record::Record;
 
 /// Rounding may take an end this far past 0, if a label among counts lies next to 0.
 const NEARLY_WHOLE: f64 = 1e-3;
@@ -17,9 +18,7 @@ type Scratch = [Vec<f64>; 2];
 
 pub struct BinReader<'a> {
     pub system: &'a Calibrator,
-    pub wild_limit: Option<f64>,
-    /// For a row, and for its body.
-    pub scratch: [Scratch; 2],
+    pub scratch: Scratch,
 }
 
 impl Reader for BinReader<'_> {
@@ -27,19 +26,15 @@ impl Reader for BinReader<'_> {
         let system = self.system;
         objects.iter().enumerate().try_for_each(|(at, object)| {
             let object = Calibrator::complete(object);
-            let own = system.bins.get(&bin_key(object[BIN]));
+            let own = system.bins.get(&bin_key(BaseRow::of(object).bin));
             let Some(bin) = own.or_else(|| system.stand_in()) else {
                 return visit(at, &mut Uninformative);
             };
-            let [scratch, spare] = &mut self.scratch;
             let mut row = BinRow {
                 bin,
                 knots: Knots::new(&system.base, object),
-                object,
-                scratch,
-                wild_limit: self.wild_limit,
-                spare: Some(spare),
-                body: None,
+                fields: BaseRow::of(object),
+                scratch: &mut self.scratch,
             };
             match own {
                 Some(_) => visit(at, &mut row),
@@ -52,12 +47,8 @@ impl Reader for BinReader<'_> {
 struct BinRow<'a> {
     bin: &'a Bin,
     knots: Knots<'a>,
-    object: &'a [f64],
+    fields: &'a BaseRow,
     scratch: &'a mut Scratch,
-    wild_limit: Option<f64>,
-    /// Passes to `body`, the same row without the wild scores, once that is asked for.
-    spare: Option<&'a mut Scratch>,
-    body: Option<Box<Self>>,
 }
 
 impl BinRow<'_> {
@@ -84,7 +75,7 @@ impl BinRow<'_> {
     /// The scores that tie with a label's.
     #[inline]
     fn window(&self, label: f64) -> (Score, Score) {
-        let (knots, uniform) = (self.knots, self.object[UNIFORM]);
+        let (knots, uniform) = (self.knots, self.fields.uniform);
         if !uniform.is_nan() && knots.values.len() > 1 {
             let range = knots.range(label);
             if range.0 < range.1 {
@@ -137,7 +128,7 @@ impl BinRow<'_> {
         gap_start: impl Fn(usize) -> f64,
     ) -> f64 {
         let own = self.bin.weight_before(level);
-        let offset = |other: usize| (self.bin.weight_before(other) - own) / self.object[WEIGHT];
+        let offset = |other: usize| (self.bin.weight_before(other) - own) / self.fields.weight;
         let overlaps = |other: &usize| offset(*other).abs() < 1.0;
         let first = (lowest..level).rev().take_while(overlaps).last();
         let first = first.unwrap_or(level);
@@ -201,7 +192,7 @@ impl Heights for BinRow<'_> {
     #[inline]
     fn band(&self, level: usize) -> (f64, f64) {
         let below = self.bin.weight_before(level);
-        (below, below + self.object[WEIGHT])
+        (below, below + self.fields.weight)
     }
 }
 
@@ -226,7 +217,7 @@ impl StepCdf for BinRow<'_> {
     /// uniform whatever the gap, and takes the place of τ.
     fn tied_height(&self, label: f64, (lowest, highest): (usize, usize), tau: f64) -> Option<f64> {
         let (base, range) = (self.knots.base, self.knots.range(label));
-        if !(range.0 < range.1 && self.object[UNIFORM].is_nan() && 0.0 < tau && tau < 1.0) {
+        if !(range.0 < range.1 && self.fields.uniform.is_nan() && 0.0 < tau && tau < 1.0) {
             return None;
         }
         let score = base.between(range, tau);
@@ -241,7 +232,7 @@ impl StepCdf for BinRow<'_> {
         };
         let (low, high, place) = (gap_start(level), gap_start(level + 1), base.on_line(score));
         let share = match self.bin.weights {
-            Some(_) if self.object[WEIGHT] > 0.0 && start < end => {
+            Some(_) if self.fields.weight > 0.0 && start < end => {
                 self.share_among_bands(level, (lowest, highest), place, gap_start)
             }
             _ if low < high => (place - low) / (high - low),
@@ -290,7 +281,7 @@ impl StepCdf for BinRow<'_> {
     }
 
     fn bin(&self) -> f64 {
-        self.object[BIN] + 0.0
+        self.fields.bin + 0.0
     }
 
     fn ranked(&self) -> f64 {
@@ -298,10 +289,7 @@ impl StepCdf for BinRow<'_> {
     }
 
     fn template(&self) -> Option<u64> {
-        self.bin
-            .weights
-            .is_none()
-            .then(|| bin_key(self.object[BIN]))
+        self.bin.weights.is_none().then(|| bin_key(self.fields.bin))
     }
 
     fn mark(&mut self, index: usize) -> Mark {
@@ -314,25 +302,6 @@ impl StepCdf for BinRow<'_> {
             [knot] => pairs.for_each(|(out, mark)| *out = knot + self.knots.scale * mark.position),
             _ => pairs.for_each(|(out, &mark)| *out = self.knots.label(mark)),
         }
-    }
-
-    fn body(&mut self) -> Option<&mut dyn StepCdf> {
-        let bin = &self.bin.body(self.wild_limit?)?.bin;
-        if let Some(scratch) = self.spare.take() {
-            self.body = Some(Box::new(Self {
-                bin,
-                scratch,
-                wild_limit: None,
-                spare: None,
-                body: None,
-                ..*self
-            }));
-        }
-        Some(self.body.as_deref_mut()?)
-    }
-
-    fn body_start(&self) -> Option<usize> {
-        Some(self.bin.body(self.wild_limit?)?.start)
     }
 
     #[inline]

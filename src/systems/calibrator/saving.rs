@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::base::{Base, Score, Zone};
 use super::bin::{Additions, Sizes};
-use super::extremes::Extremes;
 use super::{Calibrator, KIND, bin_key};
 use crate::error::Result;
 use crate::runtime::state::{State, damaged};
@@ -30,7 +29,7 @@ impl Calibrator {
                     .map(|pair| pair.1),
             );
         }
-        let state = State::new(KIND)
+        State::new(KIND)
             .with("levels", &*self.base.levels)
             .with_count("starts_at_zero", self.base.starts_at_zero.into())
             .with_count("is_whole", self.base.is_whole.into())
@@ -40,11 +39,7 @@ impl Calibrator {
             .with("label_sums", bytemuck::cast_slice::<_, f64>(&[self.labels]))
             .with("pools", records)
             .with("scores", scores)
-            .with("weights", weights);
-        match &self.extremes {
-            Some(extremes) => extremes.save(state),
-            None => state,
-        }
+            .with("weights", weights)
     }
 
     pub fn restore(state: &State) -> Result<Self> {
@@ -61,7 +56,6 @@ impl Calibrator {
             seen: state.count("seen", 1 << 53)?,
             labels: bytemuck::try_pod_read_unaligned(label_sums)
                 .map_err(|_| damaged("label_sums"))?,
-            extremes: Extremes::restore(state)?,
             ..Self::dempster_hill()
         };
         let (mut scores, mut weights) =

@@ -4,21 +4,22 @@ use crate::distribution::{StepCdf, Steps};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 use crate::runtime::parallel;
+use crate::runtime::record::record;
 use crate::runtime::state::damaged;
 
-/// Logarithmic on the range of the tuning values and straight beyond it, so that it is a bijection
-/// and its inverse never explodes.
-#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub struct Warp {
-    /// The range is `low..=low + span`.
-    pub low: f64,
-    pub span: f64,
-    /// The logarithm of the slope at the low end over the slope at the high end.
-    pub bend: f64,
-    /// The range is mapped onto [0, 1]; then `centre` is subtracted and `spread` divided by.
-    pub centre: f64,
-    pub spread: f64,
+record! {
+    /// Logarithmic on the range of the tuning values and straight beyond it, so that it is a bijection
+    /// and its inverse never explodes.
+    pub struct Warp {
+        /// The range is `low..=low + span`.
+        pub low: f64,
+        pub span: f64,
+        /// The logarithm of the slope at the low end over the slope at the high end.
+        pub bend: f64,
+        /// The range is mapped onto [0, 1]; then `centre` is subtracted and `spread` divided by.
+        pub centre: f64,
+        pub spread: f64,
+    }
 }
 
 /// Below this, a bend is lost in rounding.

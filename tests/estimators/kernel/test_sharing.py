@@ -30,7 +30,7 @@ print(megabytes() - before)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize(("n", "rank"), [(4000, None), (6000, 850)])
+@pytest.mark.parametrize(("n", "rank"), [(4000, None), (6000, 1500)])
 def test_sixty_held_distributions_take_little_memory(n, rank):
     program = LATE_LABELS.format(n=n, rank=rank)
     assert float(subprocess.check_output([sys.executable, "-c", program])) < 150

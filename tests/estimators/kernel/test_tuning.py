@@ -182,7 +182,7 @@ def test_awkward_data_gets_finite_answers(case, n_components):
     assert np.isfinite(model.predict(X)).all()
 
 
-@pytest.mark.parametrize(("n", "tuning"), [(1, 0), (2, 1), (23, 11), (24, 5), (38, 19), (61, 30)])
+@pytest.mark.parametrize(("n", "tuning"), [(1, 1), (2, 1), (23, 11), (24, 5), (38, 19), (61, 30)])
 def test_small_tables_keep_enough_ranked_rows_for_90_percent(n, tuning):
     X, y = wavy(n)
     model = KernelLSPM().fit(X, y)

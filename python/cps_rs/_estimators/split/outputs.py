@@ -11,10 +11,11 @@ from sklearn.exceptions import NotFittedError
 
 from ... import _core, _saving
 from ..._models import point, regressors
+from ..._models.budget import LEVELS
 from ..._tables import arrays
 from ..._types import Floats, Table
 from .. import bases
-from ..bases import DOUBLE_ROUNDING, LEVELS, SINGLE_ROUNDING, BaseModel
+from ..bases import DOUBLE_ROUNDING, SINGLE_ROUNDING, BaseModel
 
 KINDS = ("point", "mean_std", "quantiles", "samples", "distribution")
 #: A mean and a deviation become these quantiles of a normal law.
@@ -139,8 +140,6 @@ def _scales(given: Any, count: int) -> Floats:
 class PointModel(BaseModel):
     response: Response
     scale: Scale | None
-    #: None for a user's regressor, which gets the textbook split system.
-    usual_scale: float | None = None
 
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
         given = self.response.ask(batch)
@@ -175,10 +174,6 @@ class TreeModel(BaseModel):
 
     regressor: point.TreeRegressor
     scale: point.TreeScale | None
-
-    @property
-    def usual_scale(self) -> float:
-        return self.scale.size if self.scale else 1.0
 
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
         points, scales = self.regressor.outputs(batch, self.scale, True)

@@ -10,10 +10,11 @@ from sklearn.frozen import FrozenEstimator
 
 from ... import _checks, _core, _seeds
 from ..._models import far_labels, point, regressors, training
+from ..._models.budget import LEVELS
 from ..._tables import arrays, readers
 from ..._types import Floats, Indices, Mask, Table
 from .. import splitting
-from ..bases import LEVELS, BaseModel
+from ..bases import BaseModel
 from ..calibration import WARM_UP_ROWS, CalibratorRecipe, check_table
 from ..parts import Encoder, Tuning
 from .outputs import KINDS, DistributionModel, GivenScale, PointModel, Response, Scale, TreeModel
@@ -136,13 +137,13 @@ class SplitRecipe(CalibratorRecipe):
             )
         middles: Floats | None
         if self.is_default:
-            model, middles, is_wild = self._own_model(tuning, rng)
+            model, middles, is_far = self._own_model(tuning, rng)
         else:
             model, middles = self._given_model(tuning, rng)
-            is_wild = np.zeros(len(tuning.labels), dtype=bool)
-            if model.usual_scale is not None:
-                is_wild = far_labels.are_far(tuning.labels)
-        return self.calibrate(model, tuning, is_wild, middles, rng)
+            is_far = np.zeros(len(tuning.labels), dtype=bool)
+            if self.output != "point":
+                is_far = far_labels.beyond_gap(tuning.labels)
+        return self.calibrate(model, tuning, is_far, middles, rng)
 
     def _response(self, models: list[Any]) -> Response:
         return Response(models, self.method, dict(self.parameters))
@@ -150,7 +151,7 @@ class SplitRecipe(CalibratorRecipe):
     def _own_model(
         self, tuning: Tuning, rng: np.random.Generator
     ) -> tuple[BaseModel, Floats, Mask]:
-        """The model, its out-of-fold predictions, and which labels are wild."""
+        """The model, its out-of-fold predictions, and which labels are far."""
         X, labels, units = (
             tuning.batch,
             tuning.labels,
@@ -161,24 +162,25 @@ class SplitRecipe(CalibratorRecipe):
                 f"the default regressor takes sample_weight but not {name}; pass one that does"
             )
         weights = _checked_weights(tuning.keywords.get("sample_weight", 1.0), len(labels))
-        # Drawing comes last, since it could make a wild label look common.
+        # Drawing comes last, since it could make a far label look common.
         is_weightless = weights == 0
-        is_wild = (
-            far_labels.are_far(labels) if is_weightless.any() else np.zeros_like(is_weightless)
+        is_far = (
+            far_labels.beyond_gap(labels) if is_weightless.any() else np.zeros_like(is_weightless)
         )
         counted = far_labels.without(is_weightless, X, labels, units)
-        is_wild[~is_weightless] = far_labels.are_wild(*counted, rng)
-        is_unused = is_wild | is_weightless
+        is_far[~is_weightless] = far_labels.find(*counted, rng)
+        is_named = is_far & ~is_weightless
+        far_labels.report(tuning.positions[is_named], labels[is_named])
+        is_unused = is_far | is_weightless
         X, labels, units = far_labels.without(is_unused, X, labels, units)
         if np.ptp(weights[~is_unused]):
             rows = _drawn_by_weight(weights[~is_unused], rng)
             X, labels, units = readers.take(X, rows), labels[rows], units[rows]
         regressor, own_scale, points = point.learn(X, labels, units, self.is_automatic, rng)
         if self.is_automatic:
-            return TreeModel(regressor, own_scale), points, is_wild
+            return TreeModel(regressor, own_scale), points, is_far
         scale = self._scale(X, labels, points, units, tuning.groups is not None, rng)
-        scales = 1.0 if scale is None else arrays.floats(scale.of(X, points), "the scale")
-        return PointModel(Response([regressor]), scale, float(np.median(scales))), points, is_wild
+        return PointModel(Response([regressor]), scale), points, is_far
 
     def _given_model(
         self, tuning: Tuning, rng: np.random.Generator

@@ -1,13 +1,12 @@
 """What the kernel sees of a row: warped and scaled columns, and the scale of its noise."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ... import _core
+from ... import _core, _records
 from ..._tables import arrays
 from ..._types import Floats
 
-#: A warp is a row of low, span, bend, centre and spread, as in the core.
-BEND, CENTRE, SPREAD = 2, 3, 4
 #: Standardised values are clipped here, so that a kernel value never overflows.
 _FARTHEST = 1e6
 #: Noise follows a column for about this many standard deviations, and then levels off.
@@ -16,17 +15,23 @@ _NOISE_REACH = 3.0
 
 def fit_warps(values: Floats, bends: Floats) -> tuple[Floats, Floats]:
     """The warps that bend each column and then standardise it, and the values that they give."""
-    zeros, ones = np.zeros(len(bends)), np.ones(len(bends))
     if not len(values):
-        return np.column_stack([zeros, ones, bends, zeros, ones]), values
+        return warps_of(bend=bends), values
     low = values.min(axis=0)
     with np.errstate(over="ignore"):
         span = np.minimum(values.max(axis=0) - low, arrays.LARGEST)
-    warps = np.column_stack([low, np.where(span > 0, span, 1.0), bends, zeros, ones])
+    warps = warps_of(low=low, span=np.where(span > 0, span, 1.0), bend=bends)
     bent = np.minimum(_core.warp(values, warps), 1.0)
     centre, spread = bent.mean(axis=0), np.where(span > 0, bent.std(axis=0), 1.0)
-    warps[:, CENTRE], warps[:, SPREAD] = centre, spread
+    named = _records.view(warps, "Warp")
+    named["centre"], named["spread"] = centre, spread
     return warps, (bent - centre) / spread
+
+
+def warps_of(**fields: ArrayLike) -> Floats:
+    """The core's warps. A field that is not given is that of the identity."""
+    identity = {"low": 0.0, "span": 1.0, "bend": 0.0, "centre": 0.0, "spread": 1.0}
+    return _records.stacked("Warp", **(identity | fields))
 
 
 def noise_basis(standardised: Floats) -> Floats:
@@ -65,7 +70,7 @@ def embed(X: Floats, warps: Floats | None, is_scaled: bool, noise_slopes: Floats
     if warps is not None:
         standardised = np.clip(_core.warp(X, warps), -_FARTHEST, _FARTHEST)
         # A column that was constant in the tuning rows has no unit, so only its sign can count.
-        was_constant = warps[:, CENTRE] == 0
+        was_constant = _records.view(warps, "Warp")["centre"] == 0
         if was_constant.any() and not was_constant.all():
             standardised[:, was_constant] = np.sign(standardised[:, was_constant])
         # Unlike a matrix product, this sum is rounded alike for equal rows wherever they stand.

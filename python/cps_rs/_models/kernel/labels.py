@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ... import _core
+from ... import _core, _records
 from ..._types import Floats
-from .embedding import SPREAD, fit_warps
+from .embedding import fit_warps, warps_of
 
 #: Keeps the cells of nearly equal labels wider than their rounding.
 _LEAST_CELL = 1e-6
@@ -42,13 +42,13 @@ class Labels:
     def warped(self, bend: Floats) -> Warped:
         if self._intercept:
             (warp,), values = fit_warps(self._labels, bend)
-            unit = warp[SPREAD]
+            unit = float(_records.view(warp, "Warp")["spread"])
         else:
             # With no intercept, zero must stay where it is.
             size = np.abs(self._labels).max(initial=0.0) or 1.0
-            warp, values = np.array([0.0, size, 0.0, 0.0, 1.0]), self._labels / size
+            warp, values = warps_of(span=size), self._labels / size
             unit = 1 / ((np.ptp(values) if len(values) else 0.0) or 1.0)
-        ends = _core.warp(self._cells, np.tile([0.0, 1.0, bend.item(), 0.0, unit], (2, 1)))
+        ends = _core.warp(self._cells, warps_of(bend=np.repeat(bend, 2), spread=unit))
         widths, counts = ends[:, 1] - ends[:, 0], self._counts
         least_noise = (counts - 1) @ widths**2 / 12 / max(1, len(values))
         return Warped(warp, values[:, 0], float(counts @ np.log(widths)), float(least_noise))

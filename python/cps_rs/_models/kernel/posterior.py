@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ... import _core
+from ... import _core, _records
 from ..._types import Floats, Indices
-from .embedding import BEND, BendableColumns
+from .embedding import BendableColumns
 from .labels import Labels, Warped
 from .settings import RADIAL, KernelFunction, KernelSettings
 
@@ -48,11 +48,19 @@ class Choice(NamedTuple):
     @property
     def column_bends(self) -> Floats:
         warps = self.column_warps
-        return np.zeros(len(self.weights)) if warps is None else warps[:, BEND].copy()
+        return (
+            np.zeros(len(self.weights))
+            if warps is None
+            else _records.view(warps, "Warp")["bend"].copy()
+        )
 
     @property
     def label_bend(self) -> float:
-        return 0.0 if self.label_warp is None else float(self.label_warp[BEND])
+        return (
+            0.0
+            if self.label_warp is None
+            else float(_records.view(self.label_warp, "Warp")["bend"])
+        )
 
 
 class Unfolded(NamedTuple):

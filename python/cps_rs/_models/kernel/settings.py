@@ -20,7 +20,7 @@ EXACT_ROWS = 5_000
 WARM_UP_ROWS = 100
 
 _MOST_TUNING_ROWS = 3_000
-_MOST_COMPONENTS = 850
+_MOST_COMPONENTS = 1_500
 _FEWEST_COMPONENTS = 50
 #: Rows times components, which bounds the memory of an automatic low-rank fit.
 _FEATURE_BUDGET = 200_000_000

@@ -1,23 +1,16 @@
-//! Any system between two fences. A label outside its row's fences is ranked by its size alone,
-//! beyond all labels that are inside theirs.
+//! Format 2's kernel machine inside `AutoCPS`: a label outside its row's fences is ranked by its
+//! size alone, beyond all labels that are inside theirs, and the inner system never sees it.
 //!
-//! The inner system never sees such a label, so a wild one cannot spoil its fit. The system stays
-//! exact, which clipping is not.
-//!
-//! An object ends with the two labels beyond which its own would be wild. Its fences are those,
-//! moved within the fences that all rows share.
+//! An object ends with its own two fences, which are moved within those that all rows share.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::System;
-use crate::distribution::{
-    Even, MOST_WILD, Plan, Predictor, Reader, StepCdf, Steps, Summary, Visit, are_few,
-};
+use crate::distribution::{Even, Plan, Predictor, Reader, StepCdf, Steps, Summary, Visit};
 use crate::error::Result;
 use crate::numeric::bag::Bag;
 use crate::numeric::rows::Rows;
 use crate::runtime::state::{State, damaged};
+use crate::systems::{self, System};
 
 /// A saved system of any kind that has this array is wrapped.
 pub const FENCES: &str = "fences";
@@ -36,75 +29,39 @@ pub struct Fenced {
 }
 
 impl Fenced {
-    pub fn new(inner: Box<dyn System>, fences: &[f64]) -> Result<Self> {
-        let shared = match *fences {
+    pub fn restore(inner: Box<dyn System>, state: &State) -> Result<Self> {
+        let shared = match *state.numbers(FENCES)? {
             [low, high] if low <= high => (low, high),
             _ => return Err(damaged(FENCES)),
         };
+        let (labels, has_own_limits) = (
+            state.numbers(OUTLIERS)?,
+            state.arrays.contains_key(LOW_OUTLIERS),
+        );
+        let (below, above) = labels.split_at(match has_own_limits {
+            true => state.count(LOW_OUTLIERS, labels.len())?,
+            false => labels.partition_point(|&label| label < shared.0),
+        });
+        let mut outliers = <[Bag; 2]>::default();
+        outliers[0].extend(below);
+        outliers[1].extend(above);
         Ok(Self {
             inner: inner.into(),
             shared,
-            has_own_limits: true,
-            outliers: Default::default(),
+            has_own_limits,
+            outliers,
         })
-    }
-
-    pub fn restore(inner: Box<dyn System>, state: &State) -> Result<Self> {
-        let (mut system, outliers) = (
-            Self::new(inner, state.numbers(FENCES)?)?,
-            state.numbers(OUTLIERS)?,
-        );
-        system.has_own_limits = state.arrays.contains_key(LOW_OUTLIERS);
-        let (below, above) = outliers.split_at(match system.has_own_limits {
-            true => state.count(LOW_OUTLIERS, outliers.len())?,
-            false => outliers.partition_point(|&label| label < system.shared.0),
-        });
-        system.outliers[0].extend(below);
-        system.outliers[1].extend(above);
-        Ok(system)
     }
 
     fn outlier_count(&self) -> usize {
         self.outliers.iter().map(Bag::len).sum()
     }
 
-    /// The range of the outliers, without so many distinct ones at each end.
-    fn ends_without(&self, distinct: usize) -> (f64, f64) {
-        let [lows, highs] = &self.outliers;
-        let (mut start, mut end) = (0, highs.len());
-        for _ in 0..distinct {
-            if start < lows.len() {
-                let outermost = lows.nth(start);
-                start = lows.count_while(|label| label <= outermost);
-            }
-            if end > 0 {
-                let outermost = highs.nth(end - 1);
-                end = highs.count_while(|label| label < outermost);
-            }
-        }
-        (
-            if start < lows.len() {
-                lows.nth(start)
-            } else {
-                f64::INFINITY
-            },
-            if end > 0 {
-                highs.nth(end - 1)
-            } else {
-                f64::NEG_INFINITY
-            },
-        )
-    }
-
-    fn wild_limits(&self, object: &[f64]) -> (f64, f64) {
-        match object[self.inner.width()..] {
-            [low, high] => (low, high),
-            _ => (f64::NEG_INFINITY, f64::INFINITY),
-        }
-    }
-
     fn fences(&self, object: &[f64]) -> (f64, f64) {
-        let ((low, high), (least, most)) = (self.wild_limits(object), self.shared);
+        let [low, high] = object[self.inner.width()..] else {
+            return self.shared;
+        };
+        let (least, most) = self.shared;
         let low = low.max(least).min(most);
         (low, high.max(low).min(most))
     }
@@ -139,7 +96,7 @@ impl System for Fenced {
     }
 
     fn predict(&self, objects: Rows<'_>, out: &mut [f64]) -> Result<()> {
-        super::crisp_mean(self, objects, out)
+        systems::crisp_mean(self, objects, out)
     }
 
     fn state(&self) -> State {
@@ -163,7 +120,6 @@ impl Predictor for Fenced {
         Ok(Box::new(FencedReader {
             system: self,
             inner: self.inner.reader(plan)?,
-            ends: std::array::from_fn(|at| self.ends_without(MOST_WILD - at)),
             objects: Vec::new(),
         }))
     }
@@ -184,64 +140,32 @@ impl Predictor for Fenced {
 struct FencedReader<'a> {
     system: &'a Fenced,
     inner: Box<dyn Reader + 'a>,
-    /// From the inside out. Where too many outliers are wild, only the outermost count as such.
-    ends: [(f64, f64); MOST_WILD],
     objects: Vec<f64>,
 }
 
 impl Reader for FencedReader<'_> {
     fn read(&mut self, objects: Rows<'_>, visit: &mut Visit<'_>) -> Result<()> {
         let (system, width) = (self.system, self.system.inner.width());
-        let [lows, highs] = &system.outliers;
         self.objects.clear();
         (self.objects).extend(objects.iter().flat_map(|object| &object[..width]));
         let inner_objects = Rows::new(&self.objects, objects.len(), width);
         self.inner.read(inner_objects, &mut |at, inner| {
-            let count = inner.steps().breakpoints() + system.outlier_count();
             let mut row = Confined {
                 inner,
                 fences: system.fences(objects.row(at)),
                 outliers: &system.outliers,
-                below: 0..lows.len(),
-                above: 0..highs.len(),
-                are_outliers_wild: false,
                 listed: Vec::new(),
             };
-            let limits = system.wild_limits(objects.row(at));
-            let (low, high) = (limits.0.min(row.fences.0), limits.1.max(row.fences.1));
-            let few_beyond = |ends: &(f64, f64)| {
-                let (least, most) = (low.min(ends.0), high.max(ends.1));
-                let start = lows.count_while(|label| label < least);
-                let end = highs.count_while(|label| label <= most);
-                are_few(start + highs.len() - end, count).then_some(((least, most), start, end))
-            };
-            let Some((fences, start, end)) = self.ends.iter().find_map(few_beyond) else {
-                return visit(at, &mut row);
-            };
-            (row.below.start, row.above.end) = (start, end);
-            let mut whole = Confined {
-                inner: &mut row,
-                fences,
-                outliers: &system.outliers,
-                below: 0..start,
-                above: end..highs.len(),
-                are_outliers_wild: true,
-                listed: Vec::new(),
-            };
-            visit(at, &mut whole)
+            visit(at, &mut row)
         })
     }
 }
 
-/// A staircase whose breakpoints are moved inside the fences, between those of some outliers.
+/// A staircase whose breakpoints are moved inside the fences, between those of the outliers.
 struct Confined<'a> {
     inner: &'a mut dyn StepCdf,
     fences: (f64, f64),
     outliers: &'a [Bag; 2],
-    /// Which of the sorted outliers on each side.
-    below: Range<usize>,
-    above: Range<usize>,
-    are_outliers_wild: bool,
     listed: Vec<f64>,
 }
 
@@ -256,7 +180,7 @@ impl StepCdf for Confined<'_> {
     fn steps(&self) -> Steps<'_> {
         match self.inner.steps() {
             Steps::Even(even) => Steps::Even(Even {
-                rising: self.below.len() + even.rising + self.above.len(),
+                rising: self.outliers[0].len() + even.rising + self.outliers[1].len(),
                 ..even
             }),
             Steps::Uneven(_) => Steps::Even(Even::default()),
@@ -264,41 +188,36 @@ impl StepCdf for Confined<'_> {
     }
 
     fn locate(&mut self, label: f64) -> (usize, usize) {
-        let ((low, high), below) = (self.fences, self.below.len());
+        let ((low, high), below) = (self.fences, self.outliers[0].len());
         if (low..=high).contains(&label) {
             let (lowest, highest) = self.inner.locate(label);
             return (below + lowest, below + highest);
         }
-        let (passed, side) = match label < low {
-            true => (0, &self.below),
-            false => (below + self.inner.steps().breakpoints(), &self.above),
-        };
-        let level = |count: usize| passed + count.clamp(side.start, side.end) - side.start;
-        let (lowest, highest) = self.outliers[usize::from(label > high)].bracket(label, label);
-        (level(lowest), level(highest))
+        let is_above = usize::from(label > high);
+        let passed = is_above * (below + self.inner.steps().breakpoints());
+        let (lowest, highest) = self.outliers[is_above].bracket(label, label);
+        (passed + lowest, passed + highest)
     }
 
     fn breakpoint(&mut self, index: usize) -> f64 {
         let ((low, high), inside) = (self.edges(), self.inner.steps().breakpoints());
-        match index.checked_sub(self.below.len()) {
-            None => self.outliers[0].nth(self.below.start + index).min(low),
+        match index.checked_sub(self.outliers[0].len()) {
+            None => self.outliers[0].nth(index).min(low),
             Some(own) if own < inside => self.inner.breakpoint(own).clamp(low, high),
-            Some(own) => (self.outliers[1].nth(self.above.start + own - inside)).max(high),
+            Some(own) => (self.outliers[1].nth(own - inside)).max(high),
         }
     }
 
     fn sorted(&mut self) -> &[f64] {
         let ((low, high), [lows, highs]) =
             (self.edges(), self.outliers.each_ref().map(Bag::sorted));
-        let below = lows[self.below.clone()].iter().map(|label| label.min(low));
+        let below = lows.iter().map(|label| label.min(low));
         let inside = self
             .inner
             .sorted()
             .iter()
             .map(|point| point.clamp(low, high));
-        let above = highs[self.above.clone()]
-            .iter()
-            .map(|label| label.max(high));
+        let above = highs.iter().map(|label| label.max(high));
         self.listed = below.chain(inside).chain(above).collect();
         &self.listed
     }
@@ -313,13 +232,5 @@ impl StepCdf for Confined<'_> {
 
     fn leverage(&self) -> f64 {
         self.inner.leverage()
-    }
-
-    fn body(&mut self) -> Option<&mut dyn StepCdf> {
-        self.are_outliers_wild.then_some(&mut *self.inner)
-    }
-
-    fn body_start(&self) -> Option<usize> {
-        self.are_outliers_wild.then_some(self.below.len())
     }
 }

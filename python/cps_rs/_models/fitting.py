@@ -1,0 +1,216 @@
+"""Fits the members, each of which also predicts the rows that it has not seen."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._progress import progress
+from .._tables import readers
+from .._tables.encoder import TableEncoder
+from .._types import Floats, Indices, Table
+from . import members, regressors, smooth, trees
+from .budget import LEVELS, Budget
+from .dense import Dense
+from .kernel.tuning import QUICK, THOROUGH
+from .labels import Warp
+from .training import Training, folds_of, out_of_fold
+
+#: A rough kernel's error over that of its best rival.
+_CLEAR_LEAD, _LEAD, _NEAR, _HOPEFUL = 0.8, 0.97, 1.1, 1.3
+#: In deviations of the warped labels.
+_LOW_ERROR = 0.25
+
+
+class Task(NamedTuple):
+    """The tuning rows, as every member takes them."""
+
+    X: Table
+    table: TableEncoder
+    training: Training
+    labels: Floats
+    budget: Budget
+    #: The positions of the rows that the stack learns from.
+    stacked: Indices
+    #: The members' means are of the labels under this warp.
+    warp: Warp
+    #: Grown first, since its errors choose the warp.
+    forest: trees.Grown | None
+
+    @classmethod
+    def of(
+        cls, X: Table, table: TableEncoder, training: Training, labels: Floats, names: list[str]
+    ) -> Task:
+        budget = Budget(len(labels), is_quick=set(names) == {"forest"})
+        stacked, warp, forest = training.sample(budget.stacked_rows), Warp.straight(labels), None
+        if "forest" in names:
+            forest = trees.grow_forest(training, labels, budget.trees, 1)
+            warp = Warp.learn(labels[stacked], forest.out_of_bag(stacked, trees.NO_LEVELS)[:, 0])
+        return cls(X, table, training, labels, budget, stacked, warp, forest)
+
+    @property
+    def targets(self) -> Floats:
+        """The warped labels of the stack's rows."""
+        return self.warp.forward(self.labels[self.stacked])
+
+
+class Fit(NamedTuple):
+    """A member, and what it predicts for each of the stack's rows when that is left out."""
+
+    member: members.Member
+    means: Floats
+    #: Of the rows at some positions among the stack's.
+    quantiles: Callable[[Indices], Floats] | None = None
+    scales: Floats | None = None
+
+
+#: Takes the members that were fitted before it, as rivals.
+type Fitter = Callable[[Task, list[Fit]], Fit]
+
+
+def _forest(task: Task, rivals: list[Fit]) -> Fit:
+    grown, stacked = task.forest, task.stacked
+    assert grown is not None
+    return Fit(
+        members.ForestMember(grown.forest),
+        task.warp.forward(grown.out_of_bag(stacked, trees.NO_LEVELS)[:, 0]),
+        lambda rows: grown.out_of_bag(stacked[rows], LEVELS)[:, 1:],
+    )
+
+
+def _boosted(task: Task, rivals: list[Fit]) -> Fit:
+    targets = task.warp.forward(task.labels)
+    model, means = trees.boost(task.training, targets, task.budget.boosting_effort)
+    return Fit(members.BoostedMember(model), means[task.stacked])
+
+
+def _constant(task: Task, rivals: list[Fit]) -> Fit:
+    quantiles = np.quantile(task.labels, LEVELS, method="inverted_cdf")
+    means = np.zeros(len(task.stacked))
+    return Fit(
+        members.ConstantMember(quantiles), means, lambda rows: np.tile(quantiles, (len(rows), 1))
+    )
+
+
+def _linear(task: Task, rivals: list[Fit]) -> Fit:
+    training, targets = task.training.subset(task.stacked), task.targets
+    used = training.sample(task.budget.linear_rows)
+    ridge, left_out = smooth.fit_ridge(task.table, training.subset(used), targets[used])
+    means = left_out if len(used) == len(targets) else ridge.predict(training.features)
+    means[used] = left_out
+    linear = members.LinearMember(ridge, np.quantile(targets - means, LEVELS))
+    return Fit(linear, means, lambda rows: linear.quantiles(means[rows], task.warp))
+
+
+def _trend(task: Task, rivals: list[Fit]) -> Fit:
+    """Trees cannot cut along a trend, unless it is one of their columns."""
+    return _linear(task, rivals)._replace(quantiles=None)
+
+
+def _kernel(task: Task, rivals: list[Fit]) -> Fit:
+    """A rough fit shows whether a careful one is worth its time."""
+    stack, targets, budget = task.training.subset(task.stacked), task.targets, task.budget
+    used, rough_rows = stack.sample(budget.kernel_rows), budget.rough_kernel_rows
+    training, labels = stack.subset(used), task.labels[task.stacked[used]]
+    space = smooth.KernelSpace.learn(task.table, training, labels, rough_rows, QUICK)
+    model, left_out = smooth.fit_kernel(space, training, labels, rough_rows)
+    rough = members.KernelMember(model, LEVELS).means(left_out[:, 0], task.warp)
+    error = np.abs(rough - targets[used]).mean()
+    rival = min((np.abs(fit.means - targets).mean() for fit in rivals), default=np.inf)
+    is_large = len(used) > 1.5 * rough_rows
+    leads = is_large and error < _LEAD * rival
+    # With little noise, a longer search finds structure that a short one misses.
+    is_precise = len(used) > QUICK.block_rows and error < min(_LOW_ERROR, _HOPEFUL * rival)
+    if leads or is_precise:
+        effort = THOROUGH if is_precise or error < _CLEAR_LEAD * rival else QUICK
+        space = smooth.KernelSpace.learn(
+            task.table, training, labels, budget.careful_kernel_rows, effort
+        )
+    if is_precise or (is_large and error < _NEAR * rival):
+        rank = budget.leading_kernel_rank if leads else budget.kernel_rank
+        model, left_out = smooth.fit_kernel(space, training, labels, rank)
+    found = left_out if len(used) == len(targets) else model.predict(stack.features)
+    found[used] = left_out
+    means, scales = found.T
+    errors = (space.warp.forward(task.labels[task.stacked]) - means) / scales
+    kernel = members.KernelMember(model, np.quantile(errors, LEVELS))
+    return Fit(
+        kernel,
+        kernel.means(means, task.warp),
+        lambda rows: kernel.quantiles(means[rows], scales[rows]),
+        scales,
+    )
+
+
+def _regressor(template: Any, task: Task, rivals: list[Fit]) -> Fit:
+    """A regressor gets X as it is if it can take that, and otherwise our encoding of it."""
+    training, labels = task.training.subset(task.stacked), task.labels[task.stacked]
+    groups = None if training.unit_count == len(training) else training.units
+
+    def fit_on(inputs: Table, dense: Dense | None) -> Fit:
+        def trained(rows: Indices) -> Any:
+            own = None if groups is None else groups[rows]
+            return regressors.fitted(
+                template, readers.take(inputs, rows), labels[rows], own, {}, training.rng
+            )
+
+        model = trained(np.arange(len(labels)))
+        means = out_of_fold(
+            folds_of(training.units, task.budget.folds, training.rng),
+            lambda rows, held: members.predictions_of(trained(rows), readers.take(inputs, held)),
+        )
+        return Fit(members.UserMember(model, dense), members.within_reach(task.warp.forward(means)))
+
+    try:
+        return fit_on(readers.take(task.X, task.stacked), None)
+    except Exception:  # Each library refuses text and missing values in its own way.
+        dense = Dense.learn(
+            task.table, training.features, labels, task.budget.linear_columns, False
+        )
+        return fit_on(dense.of(training.features), dense)
+
+
+#: What each name in the setting `members` stands for, in the order of fitting.
+_NAMED: dict[str, list[Fitter]] = {
+    "forest": [_forest, _boosted, _constant, _trend],
+    "linear": [_linear],
+    "kernel": [_kernel],
+}
+
+
+def fitters_of(setting: Any) -> list[tuple[str, Fitter]]:
+    """The setting `members` as a flat list, each under the name that `weights_` gives it."""
+    listed = list(_NAMED) if isinstance(setting, str) and setting == "auto" else setting
+    if not (isinstance(listed, list | tuple) and listed and all(map(_is_member, listed))):
+        raise ValueError(
+            f'members is {setting!r:.200}; use "auto", or a list of "forest", "kernel", '
+            '"linear" and regressors'
+        )
+    names = [name for name in listed if isinstance(name, str)]
+    fitters = [(name, own) for name in _NAMED if name in names for own in _NAMED[name]]
+    if "linear" in names:
+        fitters = [pair for pair in fitters if pair[1] is not _trend]
+    counts = Counter[str]()
+    for template in (model for model in listed if not isinstance(model, str)):
+        counts[name := type(template).__name__] += 1
+        fitters.append(
+            (name + f"#{counts[name]}" * (counts[name] > 1), partial(_regressor, template))
+        )
+    return fitters
+
+
+def _is_member(member: Any) -> bool:
+    if isinstance(member, str):
+        return member in _NAMED
+    return regressors.offers(member, "fit") and regressors.offers(member, "predict")
+
+
+def fit_all(fitters: list[tuple[str, Fitter]], task: Task) -> list[Fit]:
+    fits: list[Fit] = []
+    with progress(len(fitters), "fitting", "step") as bar:
+        for _, fitter in fitters:
+            fits.append(fitter(task, fits))
+            bar.update()
+    return fits

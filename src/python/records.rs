@@ -1,0 +1,21 @@
+//! The layouts of the records that Python reads or writes.
+
+use pyo3::exceptions::PyKeyError;
+use pyo3::prelude::*;
+
+use crate::runtime::record::Record;
+use crate::systems::calibrator::BaseRow;
+use crate::systems::kernel::Warp;
+use crate::systems::online::Step;
+
+/// Each field's name, and how many numbers it holds.
+#[pyfunction]
+pub fn record_fields(name: &str) -> PyResult<Vec<(&'static str, usize)>> {
+    let fields = match name {
+        BaseRow::NAME => BaseRow::FIELDS,
+        Step::NAME => Step::FIELDS,
+        Warp::NAME => Warp::FIELDS,
+        _ => return Err(PyKeyError::new_err(name.to_owned())),
+    };
+    Ok(fields.to_vec())
+}
