@@ -5,7 +5,6 @@ scores on the same splits.
 """
 
 import argparse
-import os
 import pickle
 import time
 from collections.abc import Callable, Iterator
@@ -35,6 +34,7 @@ from harness import (
     seconds,
     splits,
     table,
+    threads,
 )
 from ngboost import NGBRegressor
 from quantile_forest import ExtraTreesQuantileRegressor
@@ -52,10 +52,6 @@ def forest() -> AutoCPS:
 
 def extra_trees() -> Any:
     return ExtraTreesQuantileRegressor(min_samples_leaf=3, max_samples_leaf=None, n_jobs=threads())
-
-
-def threads() -> int:
-    return int(os.environ.get("OMP_NUM_THREADS", -1))
 
 
 def fit_catboost(X: pd.DataFrame, y: Floats) -> Any:

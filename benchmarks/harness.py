@@ -18,6 +18,11 @@ Floats = NDArray[np.float64]
 clock = time.process_time if os.environ.get("OMP_NUM_THREADS") == "1" else time.perf_counter
 
 
+def threads() -> int:
+    """As the peers take it."""
+    return int(os.environ.get("OMP_NUM_THREADS", -1))
+
+
 def seconds(call: Callable[[], object], budget: float = 0.3) -> float:
     """The best time of a call over about `budget` seconds. A slower call is run once."""
     best, repeats, deadline = np.inf, 1, clock() + budget

@@ -9,8 +9,10 @@ from ._types import Floats, Indices
 __all__ = [
     "Binned",
     "Boosted",
+    "Booster",
     "FittedSystem",
     "Forest",
+    "Histogrammed",
     "Kernel",
     "Martingale",
     "Question",
@@ -34,8 +36,10 @@ __all__ = [
     "require_memory",
     "restore",
     "scramble",
+    "shape_at",
     "simd_back_ends",
     "spread_ties",
+    "trend_at",
     "universal",
     "universal_cells",
     "universal_codes",
@@ -166,6 +170,32 @@ class Boosted:
     def state(self) -> dict[str, Any]: ...
     @staticmethod
     def restore(state: dict[str, Any]) -> Boosted: ...
+
+@final
+class Histogrammed:
+    def __new__(
+        cls, values: Floats, *, level_counts: list[int], most_edges: int
+    ) -> Histogrammed: ...
+
+@final
+class Booster:
+    @staticmethod
+    def fit(
+        data: Histogrammed,
+        labels: Floats,
+        *,
+        weights: Floats,
+        starts: Floats,
+        folds: NDArray[np.uint32],
+        boosting: tuple[Any, ...],
+    ) -> tuple[Booster, Floats, float]: ...
+    def add_scores(self, objects: Floats, out: Floats) -> None: ...
+    def state(self) -> dict[str, Any]: ...
+    @staticmethod
+    def restore(state: dict[str, Any]) -> Booster: ...
+
+def trend_at(own: tuple[Any, ...], objects: Floats) -> Floats: ...
+def shape_at(own: tuple[Any, ...], means: Floats, spreads: Floats) -> Floats: ...
 
 @final
 class Tracker:

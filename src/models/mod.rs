@@ -1,5 +1,6 @@
 //! What is learned from rows. Nothing here knows of ranks.
 
+pub mod booster;
 pub mod kernel;
 pub mod mixture;
 pub mod trees;

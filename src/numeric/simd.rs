@@ -151,6 +151,55 @@ pub fn arch() -> Arch {
     }
 }
 
+/// Tests bytes for membership in a set of 256 bits. Compilers do not find the shuffles for this.
+#[derive(Clone, Copy)]
+pub struct ByteSets(Arch);
+
+impl Default for ByteSets {
+    #[inline(always)]
+    fn default() -> Self {
+        Self(arch())
+    }
+}
+
+impl ByteSets {
+    /// Writes 0 for each byte that is not in the set, and another number for each that is.
+    #[inline(always)]
+    pub fn test(self, set: &[u8; 32], bytes: &[u8; 256], out: &mut [u8; 256]) {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Arch::V4(simd) => Self::shuffle(*simd, set, bytes, out),
+            #[cfg(target_arch = "x86_64")]
+            Arch::V3(simd) => Self::shuffle(simd, set, bytes, out),
+            _ => *out = bytes.map(|byte| set[usize::from(byte / 8)] & 1 << (byte % 8)),
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn shuffle(simd: pulp::x86::V3, set: &[u8; 32], bytes: &[u8; 256], out: &mut [u8; 256]) {
+        use bytemuck::cast;
+        let (avx2, [low, high]) = (simd.avx2, cast::<_, [u128; 2]>(*set));
+        let (low, high) = (cast([low; 2]), cast([high; 2]));
+        let (bits, fifteen) = (cast([0x8040_2010_0804_0201_u64; 4]), cast([15_u8; 32]));
+        for (&bytes, out) in bytes
+            .as_chunks::<32>()
+            .0
+            .iter()
+            .zip(out.as_chunks_mut::<32>().0)
+        {
+            let bytes = cast(bytes);
+            let places = avx2._mm256_and_si256(avx2._mm256_srli_epi16::<3>(bytes), fifteen);
+            let (low, high) = (
+                avx2._mm256_shuffle_epi8(low, places),
+                avx2._mm256_shuffle_epi8(high, places),
+            );
+            let bits = avx2._mm256_shuffle_epi8(bits, avx2._mm256_and_si256(bytes, fifteen));
+            *out = cast(avx2._mm256_and_si256(avx2._mm256_blendv_epi8(low, high, bytes), bits));
+        }
+    }
+}
+
 /// Makes a closure `FnOnce` alone. Any other kind is called through a shim, which the compiler may
 /// decline to inline, and then every vector instruction becomes a function call.
 #[inline(always)]

@@ -2,6 +2,7 @@
 
 mod adaptive;
 mod arrays;
+mod booster;
 mod calibrator;
 mod callback;
 mod drift;
@@ -46,6 +47,8 @@ mod _core {
     use super::adaptive::Tracker;
     #[pymodule_export]
     use super::arrays::{first_outside, scramble};
+    #[pymodule_export]
+    use super::booster::{Booster, Histogrammed, shape_at, trend_at};
     #[pymodule_export]
     use super::calibrator::{dempster_hill, fill_knots, new_calibrator};
     #[pymodule_export]

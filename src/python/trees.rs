@@ -235,11 +235,11 @@ fn objects_of<'a>(trees: &Trees, objects: &'a Matrix<'_>, count: usize) -> PyRes
     rows(objects)
 }
 
-fn check(is_sound: bool) -> PyResult<()> {
+pub fn check(is_sound: bool) -> PyResult<()> {
     Ok(is_sound.ok_or(Error::Damaged("its trees are impossible".into()))?)
 }
 
-fn put<T: Element>(
+pub fn put<T: Element>(
     state: &Bound<'_, PyDict>,
     name: &str,
     items: impl Iterator<Item = T>,
@@ -247,7 +247,7 @@ fn put<T: Element>(
     state.set_item(name, items.collect::<Vec<_>>().into_pyarray(state.py()))
 }
 
-fn take<T: Element + Copy>(state: &Bound<'_, PyDict>, name: &str) -> PyResult<Vec<T>> {
+pub fn take<T: Element + Copy>(state: &Bound<'_, PyDict>, name: &str) -> PyResult<Vec<T>> {
     let array: PyReadonlyArray1<'_, T> = state.as_any().get_item(name)?.extract()?;
     Ok(array.as_slice()?.to_vec())
 }

@@ -19,6 +19,8 @@ class Budget(NamedTuple):
 
     # Past these numbers of rows, each part gains less than it costs.
     stacked_rows: int = 100_000
+    #: Past this, one hold-out takes the place of folds, and only its rows are stacked.
+    folded_rows: int = 40_000
     tree_rows: int = 60_000
     linear_rows: int = 30_000
     kernel_rows: int = 10_000
@@ -56,4 +58,4 @@ class Budget(NamedTuple):
     @property
     def boosting_effort(self) -> float:
         """More effort is more and smaller steps."""
-        return 0.5 if self.is_quick else 1.5
+        return 1.0 if self.is_quick or self.rows >= self.folded_rows else 1.5

@@ -1,5 +1,6 @@
 """Fits the members, each of which also predicts the rows that it has not seen."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -9,9 +10,10 @@ import numpy as np
 
 from .._progress import progress
 from .._tables import readers
+from .._tables.categories import CODES
 from .._tables.encoder import TableEncoder
 from .._types import Floats, Indices, Table
-from . import members, regressors, smooth, trees
+from . import booster, members, regressors, smooth, trees
 from .budget import LEVELS, Budget
 from .dense import Dense
 from .kernel.tuning import QUICK, THOROUGH
@@ -32,6 +34,8 @@ class Task(NamedTuple):
     training: Training
     labels: Floats
     budget: Budget
+    #: The booster's.
+    folds: tuple[Indices, int]
     #: The positions of the rows that the stack learns from.
     stacked: Indices
     #: The members' means are of the labels under this warp.
@@ -43,12 +47,18 @@ class Task(NamedTuple):
     def of(
         cls, X: Table, table: TableEncoder, training: Training, labels: Floats, names: list[str]
     ) -> Task:
-        budget = Budget(len(labels), is_quick=set(names) == {"forest"})
-        stacked, warp, forest = training.sample(budget.stacked_rows), Warp.straight(labels), None
+        budget = Budget(len(labels), is_quick=set(names) <= {"forest", "boost"})
+        # A user's regressor learns from the stack's rows alone, so a hold-out would starve it.
+        has_booster = set(names) <= set(_NAMED) and not {"forest", "boost"}.isdisjoint(names)
+        held_from = booster.LARGE if names == ["boost"] else budget.folded_rows
+        folds = booster.deal(training.units, training.rng, held_from if has_booster else math.inf)
+        stacked, warp, forest = np.flatnonzero(folds[0] < folds[1]), Warp.straight(labels), None
+        if len(stacked) == len(labels):
+            stacked = training.sample(budget.stacked_rows)
         if "forest" in names:
             forest = trees.grow_forest(training, labels, budget.trees, 1)
             warp = Warp.learn(labels[stacked], forest.out_of_bag(stacked, trees.NO_LEVELS)[:, 0])
-        return cls(X, table, training, labels, budget, stacked, warp, forest)
+        return cls(X, table, training, labels, budget, folds, stacked, warp, forest)
 
     @property
     def targets(self) -> Floats:
@@ -80,10 +90,30 @@ def _forest(task: Task, rivals: list[Fit]) -> Fit:
     )
 
 
-def _boosted(task: Task, rivals: list[Fit]) -> Fit:
-    targets = task.warp.forward(task.labels)
-    model, means = trees.boost(task.training, targets, task.budget.boosting_effort)
-    return Fit(members.BoostedMember(model), means[task.stacked])
+def _boost(task: Task, rivals: list[Fit]) -> Fit:
+    examples = examples_of(task.table, task.training, task.warp.forward(task.labels), task.folds)
+    effort = task.budget.boosting_effort
+    model, left_out = booster.fit_booster(examples, LEVELS, task.training.seed(), effort=effort)
+    places = np.searchsorted(left_out.rows, task.stacked)
+    means, spreads = left_out.means[places], left_out.spreads[places]
+    return Fit(
+        members.BoosterMember(model),
+        means,
+        lambda rows: task.warp.backward(model.shape.at(means[rows], spreads[rows])),
+    )
+
+
+def examples_of(
+    table: TableEncoder, training: Training, labels: Floats, folds: tuple[Indices, int]
+) -> booster.Examples:
+    """The booster reads a category by its fullest code alone."""
+    counts, is_used = np.where(table.is_code, CODES, 0), np.ones(len(table.is_code), dtype=bool)
+    for at, category in zip(np.flatnonzero(table.is_code), table.categories.values(), strict=True):
+        if category.features.shape[1] > 1:
+            counts[at + 3], is_used[at : at + 3] = len(category.features), False
+    return booster.Examples.of(
+        training.features, labels, folds, level_counts=counts, is_used=is_used
+    )
 
 
 def _constant(task: Task, rivals: list[Fit]) -> Fit:
@@ -174,7 +204,8 @@ def _regressor(template: Any, task: Task, rivals: list[Fit]) -> Fit:
 
 #: What each name in the setting `members` stands for, in the order of fitting.
 _NAMED: dict[str, list[Fitter]] = {
-    "forest": [_forest, _boosted, _constant, _trend],
+    "forest": [_forest, _boost, _constant, _trend],
+    "boost": [_boost],
     "linear": [_linear],
     "kernel": [_kernel],
 }
@@ -185,13 +216,14 @@ def fitters_of(setting: Any) -> list[tuple[str, Fitter]]:
     listed = list(_NAMED) if isinstance(setting, str) and setting == "auto" else setting
     if not (isinstance(listed, list | tuple) and listed and all(map(_is_member, listed))):
         raise ValueError(
-            f'members is {setting!r:.200}; use "auto", or a list of "forest", "kernel", '
-            '"linear" and regressors'
+            f'members is {setting!r:.200}; use "auto", or a list of "boost", "forest", '
+            '"kernel", "linear" and regressors'
         )
     names = [name for name in listed if isinstance(name, str)]
     fitters = [(name, own) for name in _NAMED if name in names for own in _NAMED[name]]
-    if "linear" in names:
-        fitters = [pair for pair in fitters if pair[1] is not _trend]
+    for name, stand_in in [("boost", _boost), ("linear", _trend)]:
+        if name in names:
+            fitters = [pair for pair in fitters if pair != ("forest", stand_in)]
     counts = Counter[str]()
     for template in (model for model in listed if not isinstance(model, str)):
         counts[name := type(template).__name__] += 1

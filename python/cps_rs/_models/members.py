@@ -8,6 +8,7 @@ from .. import _core, _saving
 from .._tables import arrays
 from .._types import Floats, Indices, Table
 from . import regressors, smooth, trees
+from .booster import Booster
 from .budget import LEVELS
 from .dense import Dense
 from .labels import Warp
@@ -66,6 +67,20 @@ class BoostedMember(NamedTuple):
         self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
     ) -> Output:
         return Output(trees.predictions(self.model, features))
+
+
+@_saving.part("booster_member")
+class BoosterMember(NamedTuple):
+    #: Of the warped label.
+    model: Booster
+
+    def outputs(
+        self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
+    ) -> Output:
+        means = self.model.mean.at(features)
+        if not has_weight:
+            return Output(means)
+        return Output(means, warp.backward(self.model.quantiles(features, means)))
 
 
 @_saving.part("linear_member")

@@ -71,20 +71,7 @@ class Mixture:
 
     def quantiles(self, X: Table) -> Floats:
         """Each row's quantiles at `LEVELS`."""
-        features = self.encoder.features(X)
-        rows = np.arange(len(features))
-        filled = self.encoder.filled(features)
-        if filled is None:
-            quantiles = self._quantiles(X, rows, features)
-        else:
-            is_odd, copies = filled
-            owners = np.concatenate([rows[~is_odd], np.tile(rows[is_odd], FILL_INS)])
-            found = self._quantiles(X, owners, np.vstack([features[~is_odd], copies]))
-            plain, odd = np.split(found, [len(found) - len(copies)])
-            quantiles = np.empty((len(rows), len(LEVELS)))
-            quantiles[~is_odd] = plain
-            quantiles[is_odd] = _pool(odd.reshape(FILL_INS, -1, len(LEVELS)))
-        return _finished(quantiles, self.atoms)
+        return _finished(_quantiles_of(X, self.encoder, self._quantiles), self.atoms)
 
     def _quantiles(self, X: Table, owners: Indices, features: Floats) -> Floats:
         """`owners` says which row of X each row of features stands for."""
@@ -104,6 +91,47 @@ class Mixture:
         return _mix(components, self.weights[self.weights > 0])
 
 
+@_saving.part("lone_member")
+class LoneMember(NamedTuple):
+    """The booster's own distribution, with no stack around it."""
+
+    encoder: TableEncoder
+    warp: Warp
+    member: Member
+
+    def attributes(self) -> dict[str, Any]:
+        return {"weights_": {"boost": 1.0}}
+
+    def quantiles(self, X: Table) -> Floats:
+        return _bounded(_quantiles_of(X, self.encoder, self._quantiles))
+
+    def _quantiles(self, X: Table, owners: Indices, features: Floats) -> Floats:
+        quantiles = self.member.outputs(X, owners, features, self.warp, True).quantiles
+        assert quantiles is not None
+        return quantiles
+
+
+def _quantiles_of(
+    X: Table, encoder: TableEncoder, predict: Callable[[Table, Indices, Floats], Floats]
+) -> Floats:
+    """A row with a value unlike any in tuning pools the predictions of its fill-ins."""
+    features = encoder.features(X)
+    rows, filled = np.arange(len(features)), encoder.filled(features)
+    if filled is None:
+        return predict(X, rows, features)
+    is_odd, copies = filled
+    owners = np.concatenate([rows[~is_odd], np.tile(rows[is_odd], FILL_INS)])
+    found = predict(X, owners, np.vstack([features[~is_odd], copies]))
+    quantiles, plain = np.empty((len(rows), len(LEVELS))), len(found) - len(copies)
+    quantiles[~is_odd] = found[:plain]
+    quantiles[is_odd] = _pool(found[plain:].reshape(FILL_INS, -1, len(LEVELS)))
+    return quantiles
+
+
+def _bounded(quantiles: Floats) -> Floats:
+    return quantiles.clip(-arrays.LARGEST_LABEL, arrays.LARGEST_LABEL, out=quantiles)
+
+
 def _mix(components: list[Floats], shares: Floats) -> Floats:
     out = np.empty(components[0].shape)
     _core.mix(list(map(np.ascontiguousarray, components)), weights=shares, levels=LEVELS, out=out)
@@ -111,8 +139,7 @@ def _mix(components: list[Floats], shares: Floats) -> Floats:
 
 
 def _finished(quantiles: Floats, atoms: Floats) -> Floats:
-    np.clip(quantiles, -arrays.LARGEST_LABEL, arrays.LARGEST_LABEL, out=quantiles)
-    _core.spread_ties(quantiles, atoms)
+    _core.spread_ties(_bounded(quantiles), atoms)
     return quantiles
 
 
@@ -133,7 +160,10 @@ class LeftOut(NamedTuple):
     quantiles: Callable[[Indices], Floats]
 
 
-def learn(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixture, LeftOut]:
+def learn(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixture | LoneMember, LeftOut]:
+    if names == ["boost"] and (own := fits[0].quantiles):
+        lone = LoneMember(task.table, task.warp, fits[0].member)
+        return lone, LeftOut(task.stacked, lambda rows: _bounded(own(rows)))
     training, labels = task.training.subset(task.stacked), task.labels[task.stacked]
     targets, budget, warp = task.targets, task.budget, task.warp
 

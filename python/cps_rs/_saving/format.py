@@ -21,12 +21,14 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "system": lambda kind, arrays, callback: _core.restore(kind, _aligned(arrays), callback),
     "forest": lambda **arrays: _core.Forest.restore(_aligned(arrays)),
     "boosted": lambda **arrays: _core.Boosted.restore(_aligned(arrays)),
+    "histogram_trees": lambda **arrays: _core.Booster.restore(_aligned(arrays)),
     "tracker": lambda **arrays: _core.Tracker.restore(_aligned(arrays)),
 }
 _NAMES: dict[type, str] = {
     _core.FittedSystem: "system",
     _core.Forest: "forest",
     _core.Boosted: "boosted",
+    _core.Booster: "histogram_trees",
     _core.Tracker: "tracker",
 }
 
@@ -70,7 +72,7 @@ def _fields(value: Any) -> dict[str, Any]:
     if isinstance(value, _core.FittedSystem):
         kind, arrays = value.state()
         return {"kind": kind, "arrays": arrays, "callback": value.callback}
-    if isinstance(value, _core.Forest | _core.Boosted | _core.Tracker):
+    if isinstance(value, _core.Forest | _core.Boosted | _core.Booster | _core.Tracker):
         return value.state()
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}

@@ -41,7 +41,7 @@ fn stride(row: usize) -> usize {
 }
 
 impl Cholesky {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.len
     }
 

@@ -30,13 +30,7 @@ impl Bins {
             if is_category[column] {
                 return Ok((1..CATEGORIES).map(|code| code as f64 - 0.5).collect());
             }
-            let rows = values.iter().step_by(values.len().div_ceil(SAMPLE));
-            let mut sample: Vec<f64> = rows
-                .map(|row| row[column])
-                .filter(|x| !x.is_nan())
-                .collect();
-            sort(&mut sample);
-            Ok(edges_of(&sample))
+            Ok(edges_of(values, column, MOST_EDGES))
         })?;
         let mut starts = vec![0];
         columns
@@ -73,9 +67,22 @@ impl Bins {
     }
 }
 
-/// Cuts between distinct values: all of them if they are few, and otherwise at even shares.
-fn edges_of(sorted: &[f64]) -> Vec<f64> {
-    let (mut edges, mut start) = (Vec::new(), 0);
+/// At most `most` edges for a column, none of which is one of its values.
+pub fn edges_of(values: Rows<'_>, column: usize, most: usize) -> Vec<f64> {
+    let rows = values.iter().step_by(values.len().div_ceil(SAMPLE));
+    let mut sample = Vec::from_iter(rows.map(|row| row[column]).filter(|x| !x.is_nan()));
+    sort(&mut sample);
+    cuts_of(&sample, most.min(MOST_EDGES - 1))
+}
+
+/// Cuts between distinct values: all of them if they are few, and otherwise at shares that are even
+/// but for the ends. Values lie far apart there, so the bins are smaller.
+fn cuts_of(sorted: &[f64], most: usize) -> Vec<f64> {
+    let stretched = |count: usize| {
+        let share = count as f64 / sorted.len() as f64;
+        0.7 * share + 0.15 * (share.sqrt() + 1.0 - (1.0 - share).sqrt())
+    };
+    let (mut edges, mut start) = (Vec::new(), 0.0);
     let mut changes = sorted
         .array_windows::<2>()
         .filter(|pair| pair[0] < pair[1])
@@ -85,11 +92,11 @@ fn edges_of(sorted: &[f64]) -> Vec<f64> {
         .enumerate()
         .filter(|(_, pair)| pair[0] < pair[1])
     {
-        let room = MOST_EDGES - 1 - edges.len();
-        if room > 0 && (changes <= room || (at + 1 - start) * (room + 1) >= sorted.len() - start) {
+        let (room, end) = (most - edges.len(), stretched(at + 1));
+        if room > 0 && (changes <= room || (end - start) * (room + 1) as f64 >= 1.0 - start) {
             let middle = pair[0].midpoint(pair[1]);
             edges.push(if middle < pair[1] { middle } else { pair[0] });
-            start = at + 1;
+            start = end;
         }
         changes -= 1;
     }
@@ -228,17 +235,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn few_values_get_a_bin_each_and_many_share_them_evenly() {
-        assert_eq!(edges_of(&[1.0, 1.0, 2.0, 4.0]), [1.5, 3.0]);
-        let values: Vec<f64> = (0..20_000)
-            .map(|at| f64::from(at - 10_000).max(0.0))
-            .collect();
-        let edges = edges_of(&values);
-        assert!((250..MOST_EDGES).contains(&edges.len()) && edges[0] == 0.5);
-        assert!(
-            edges
-                .array_windows::<2>()
-                .all(|pair| (39.0..=41.0).contains(&(pair[1] - pair[0])))
-        );
+    fn few_values_get_a_bin_each_and_many_share_them_with_smaller_ones_at_the_ends() {
+        assert_eq!(cuts_of(&[1.0, 1.0, 2.0, 4.0], 9), [1.5, 3.0]);
+        let values = Vec::from_iter((0..20_000).map(|at| f64::from(at - 10_000).max(0.0)));
+        let edges = cuts_of(&values, 250);
+        assert!((245..=250).contains(&edges.len()) && edges[0] == 0.5);
+        assert!(edges.array_windows().all(|[low, high]| high - low < 50.0));
+        assert!(edges[edges.len() - 1] > 9990.0);
     }
 }

@@ -11,8 +11,9 @@ mod grower;
 mod nodes;
 mod stripes;
 
-pub use bins::{Binned, Bins};
+pub use bins::{Binned, Bins, edges_of};
 pub use boosting::{Boosted, Boosting};
 pub use forest::{Forest, Sampling};
 pub use grower::Growth;
 pub use nodes::{Node, Trees};
+pub use stripes::{STRIPE, Stripe};

@@ -130,8 +130,8 @@ impl Trees {
 
     /// How many of `count` objects to give [`Trees::for_each_leaf`] at once.
     pub fn rows_per_task(&self, count: usize) -> usize {
-        match count <= stripes::OBJECTS || self.are_small() {
-            true => stripes::OBJECTS,
+        match count <= stripes::STRIPE || self.are_small() {
+            true => stripes::STRIPE,
             false => count.div_ceil(parallel::threads()).min(MOST_WALKED),
         }
     }
@@ -147,7 +147,7 @@ impl Trees {
     ) {
         let (mut bins, width) = (vec![0; objects.values().len()], objects.width());
         self.bins.fill(objects, &mut bins);
-        if (LEAST_STRIPED..=stripes::OBJECTS).contains(&objects.len()) && self.are_small() {
+        if (LEAST_STRIPED..=stripes::STRIPE).contains(&objects.len()) && self.are_small() {
             let columns = stripes::columns_of(&bins, width);
             for (tree, extent) in self.extents().enumerate() {
                 let root = extent.start;

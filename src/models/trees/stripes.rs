@@ -13,15 +13,15 @@ use crate::numeric::simd::vectorized;
 
 /// A place in a tree is one byte.
 pub const MOST_NODES: usize = 256;
-pub const OBJECTS: usize = 256;
+pub const STRIPE: usize = 256;
 
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-pub struct Stripe(pub [u8; OBJECTS]);
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub struct Stripe(pub [u8; STRIPE]);
 
-/// The columns of at most [`OBJECTS`] rows of bins.
+/// The columns of at most [`STRIPE`] rows of bins.
 pub fn columns_of(bins: &[u8], width: usize) -> Vec<Stripe> {
-    let mut columns = vec![Stripe([0; OBJECTS]); width];
+    let mut columns = vec![Stripe([0; STRIPE]); width];
     for (lane, row) in bins.chunks_exact(width).enumerate() {
         for (column, &bin) in columns.iter_mut().zip(row) {
             column.0[lane] = bin;
@@ -46,7 +46,7 @@ vectorized! {
             splits[count] = at as u8;
             count += usize::from(node.left as usize != root + at);
         }
-        let mut places = Stripe([0; OBJECTS]);
+        let mut places = Stripe([0; STRIPE]);
         for &at in &splits[..count] {
             let node = tree[usize::from(at)];
             let (bins, step) = (&columns[usize::from(node.column)], (at, (node.left as usize - root) as u8));
