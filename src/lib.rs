@@ -1,5 +1,5 @@
 //! The core of cps_rs. Imports run one way: `python` → `systems` → `models` →
-//! `distribution` → `numeric` → `runtime`.
+//! `distribution` → `numeric` → `runtime`. `tables` stands alone.
 
 pub mod distribution;
 pub mod error;
@@ -9,3 +9,4 @@ pub mod numeric;
 mod python;
 pub mod runtime;
 pub mod systems;
+pub mod tables;

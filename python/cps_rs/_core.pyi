@@ -10,6 +10,7 @@ __all__ = [
     "Binned",
     "Boosted",
     "Booster",
+    "FeatureLayout",
     "FittedSystem",
     "Forest",
     "Histogrammed",
@@ -22,6 +23,7 @@ __all__ = [
     "calibrator",
     "choose_simd_back_end",
     "coefficients",
+    "columns_outside",
     "crps_products",
     "dempster_hill",
     "fill_knots",
@@ -31,6 +33,7 @@ __all__ = [
     "least_squares",
     "mix",
     "predict_kernel_ridge",
+    "read_cells",
     "record_fields",
     "require_kernel_memory",
     "require_memory",
@@ -317,6 +320,20 @@ def restore(
 def answer_atoms(
     question: Question, atoms: Floats, masses: Floats, *, values: Floats | None, out: Floats
 ) -> None: ...
+
+@final
+class FeatureLayout:
+    def __new__(
+        cls,
+        *,
+        numeric: list[int],
+        date_parts: list[tuple[int, list[int]]],
+        categories: list[tuple[int, Floats]],
+    ) -> FeatureLayout: ...
+    def fill(self, values: Floats, out: Floats) -> None: ...
+
+def read_cells(columns: list[Any], readings: list[Any], out: Floats) -> None: ...
+def columns_outside(values: Floats, limits: Floats) -> list[int]: ...
 def first_outside(array: Floats, low: float, high: float) -> int | None: ...
 def require_memory(floats: float, work: str, alternative: str) -> None: ...
 def simd_back_ends() -> list[str]: ...

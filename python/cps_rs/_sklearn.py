@@ -8,6 +8,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
 from ._distribution.distribution import PredictiveDistribution
@@ -128,5 +129,13 @@ def neg_crps(
     return -float(np.average(scores, weights=weights))
 
 
+def _request_weights() -> MetadataRequest:
+    request = MetadataRequest(owner="neg_crps")
+    request.score.add_request(param="sample_weight", alias=True)
+    return request
+
+
+# scikit-learn gives a scorer weights only if it has these: with routing, and among several without.
+vars(neg_crps).update(get_metadata_routing=_request_weights, _accept_sample_weight=lambda: True)
 # A saved search names its scorer.
 neg_crps.__module__ = predict_distribution.__module__ = "cps_rs"

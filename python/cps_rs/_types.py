@@ -1,6 +1,7 @@
 """Names for the types that the package passes around."""
 
-from typing import Any, Literal
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,16 @@ type Bounds = tuple[float | None, float | None] | None
 
 #: Objects as users hold them: an array, a list, a frame or a sparse matrix.
 type Table = Any
+
+# Optional libraries are imported only if someone asks what these stand for.
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy as SearchStrategy
+    from matplotlib.axes import Axes as Axes
+    from pandas import DataFrame as DataFrame
+else:
+    type Axes = import_module("matplotlib.axes").Axes
+    type DataFrame = import_module("pandas").DataFrame
+    type SearchStrategy[Item] = import_module("hypothesis.strategies").SearchStrategy[Item]
 
 
 def public[Class: type](cls: Class) -> Class:

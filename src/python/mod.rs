@@ -15,6 +15,7 @@ mod question;
 mod records;
 mod ridge;
 mod systems;
+mod tables;
 mod trees;
 mod universal;
 
@@ -69,6 +70,8 @@ mod _core {
     use super::ridge::{fit_kernel_ridge, predict_kernel_ridge};
     #[pymodule_export]
     use super::systems::{restore, warm_up};
+    #[pymodule_export]
+    use super::tables::{FeatureLayout, columns_outside, read_cells};
     #[pymodule_export]
     use super::trees::{Binned, Boosted, Forest};
     #[pymodule_export]

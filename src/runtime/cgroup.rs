@@ -5,10 +5,14 @@
 use std::fs::read_to_string;
 use std::path::Path;
 
-/// For each version: the controller's name, its folder, and where the limit and the use stand.
-const VERSIONS: [[&str; 4]; 2] = [
-    ["", "", "memory.max", "anon"],
-    ["memory", "memory", "memory.limit_in_bytes", "total_rss"],
+/// For each version: the controller's name, its folder, and where the limit stands. Then the
+/// names of anonymous and of shared memory, which cannot give way.
+const VERSIONS: [([&str; 3], [&str; 2]); 2] = [
+    (["", "", "memory.max"], ["anon", "shmem"]),
+    (
+        ["memory", "memory", "memory.limit_in_bytes"],
+        ["total_rss", "total_shmem"],
+    ),
 ];
 
 /// The least room, in bytes, in this process's group and those above it.
@@ -20,14 +24,14 @@ pub fn room() -> Option<u64> {
 fn room_under(root: &Path, groups: &str) -> Option<u64> {
     let rooms = groups.lines().filter_map(|line| {
         let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-        let is_listed = |version: &[&str; 4]| controllers.split(',').any(|name| name == version[0]);
-        let [_, folder, limit, used] = VERSIONS.into_iter().find(is_listed)?;
+        let is_listed = |name| controllers.split(',').any(|listed| listed == name);
+        let ([_, folder, limit], held) = VERSIONS.into_iter().find(|own| is_listed(own.0[0]))?;
         let room_in = |group: &Path| {
             let read = |file| read_to_string(root.join(folder).join(group).join(file)).ok();
-            // The page cache gives way, so only anonymous memory counts as used.
             let statistics = read("memory.stat")?;
-            let mut pairs = statistics.lines().filter_map(|line| line.split_once(' '));
-            let used: u64 = pairs.find(|pair| pair.0 == used)?.1.parse().ok()?;
+            let pairs = statistics.lines().filter_map(|line| line.split_once(' '));
+            let sizes = pairs.filter(|pair| held.contains(&pair.0));
+            let used: u64 = sizes.filter_map(|pair| pair.1.parse::<u64>().ok()).sum();
             let limit: u64 = read(limit)?.trim().parse().ok()?;
             Some(limit.saturating_sub(used))
         };
@@ -46,9 +50,14 @@ mod tests {
         let root = std::env::temp_dir().join(format!("cps_rs_cgroup_{}", std::process::id()));
         for (folder, file, limit, statistics) in [
             ("", "memory.max", "9000", "anon 700"),
-            ("job", "memory.max", "1000", "anon_thp 1\nanon 300"),
+            ("job", "memory.max", "1000", "file 900\nanon 100\nshmem 200"),
             ("job/step", "memory.max", "max", "anon 100"),
-            ("memory/job", "memory.limit_in_bytes", "500", "total_rss 50"),
+            (
+                "memory/job",
+                "memory.limit_in_bytes",
+                "500",
+                "total_rss 20\ntotal_shmem 30",
+            ),
         ] {
             let folder = root.join(folder);
             std::fs::create_dir_all(&folder).unwrap();

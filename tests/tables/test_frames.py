@@ -20,7 +20,7 @@ from cps_rs import (
     evaluate,
     neg_crps,
 )
-from cps_rs._tables import frames, reading
+from cps_rs._tables import frames, schema
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
@@ -131,7 +131,7 @@ def test_wide_integers_name_groups():
     "zone", ["America/New_York", "Asia/Kolkata", "America/Port-au-Prince", "Etc/GMT+5", "UTC"]
 )
 @pytest.mark.parametrize("kind", ["pandas", "arrow-backed", *CONTAINERS])
-def test_zoned_times_are_the_same_instants_in_any_table(kind, zone, n):
+def test_zoned_times_follow_their_clock_in_any_table(kind, zone, n):
     # These hours span the night on which New York's clocks go back.
     seconds = 1_730_602_800 + 3600 * np.arange(n)
     times = [datetime.datetime.fromtimestamp(at, ZoneInfo(zone)) for at in seconds.tolist()]
@@ -140,11 +140,13 @@ def test_zoned_times_are_the_same_instants_in_any_table(kind, zone, n):
         "arrow-backed": lambda own: pa.table(own).to_pandas(types_mapper=pd.ArrowDtype),
     }
     table = {**makers, **CONTAINERS}[kind]({"when": [*times, None]})
-    assert_array_equal(
-        reading.read(frames.from_records(table, None)).values[:, 0], [*seconds, np.nan]
-    )
+    clocks = np.array([time.replace(tzinfo=None) for time in times], "M8[s]")
+    readings, values = schema.choose(frames.from_records(table, None), np.zeros(n + 1))
+    assert_array_equal(values[:, 0], [*clocks.astype(float), np.nan])
+    in_utc = pd.DataFrame({"when": pd.to_datetime(seconds, unit="s", utc=True)})
+    for served in (in_utc, frames.from_records(table, None)):
+        assert_array_equal(schema.Schema.of(readings).read(served)[:n], values[:n])
     if (split := frames.by_column(table, in_utc=False)) is not None:
-        clocks = np.array([time.replace(tzinfo=None) for time in times], "M8[s]")
         assert_array_equal(next(split.columns)[:-1], clocks)
 
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,13 +13,10 @@ from .._distribution import printing
 from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult, Record
 from .._tables import arrays, frames
-from .._types import Floats, Indices, public
+from .._types import DataFrame, Floats, Indices, public
 from . import uncertainty
 from .quantiles import Quantiles, pinball
 from .scores import RowScores, labels_of, root_mean_square, stream_notes
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _Model = PredictiveDistribution | OnlineResult | Quantiles
 
@@ -68,7 +65,7 @@ class Comparison(printing.Tabular, Record):
         columns = {figure: [row[figure] for row in rows] for figure in self.scores[self.best]}
         return {"model": [str(name) for name in self.scores], **columns}
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> DataFrame:
         """Every figure, unrounded.
 
         Returns

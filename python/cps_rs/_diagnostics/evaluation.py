@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,12 +12,9 @@ from .._distribution import printing
 from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult, Record
 from .._tables import frames
-from .._types import Floats, Guarantee, Indices, Seed, public
+from .._types import DataFrame, Floats, Guarantee, Indices, Seed, public
 from . import scores, uncertainty
 from .groupings import groups_of
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 OVERALL = "(all)"
 _MOST_GROUPS_SHOWN = 60
@@ -110,7 +107,7 @@ class Evaluation(printing.Tabular, Record):
         texts = [printing.name(name) if isinstance(name, tuple) else str(name) for name in groups]
         return {"group": texts, **columns}
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> DataFrame:
         """Every figure, unrounded.
 
         Returns

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,14 +11,10 @@ from numpy.typing import ArrayLike
 from .. import _checks, _saving, _seeds
 from .._core import Question
 from .._tables import arrays, frames
-from .._types import Floats, Guarantee, Indices, Mask, Seed, public
+from .._types import Axes, DataFrame, Floats, Guarantee, Indices, Mask, Seed, public
 from . import display, printing
 from .mapped import UNLIMITED, Affine, MappedSource
 from .source import Source, allocate
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
 
 _SIDES = {"both": Question.INTERVAL, "lower": Question.LOWER_BOUND, "upper": Question.UPPER_BOUND}
 
@@ -560,7 +556,7 @@ class PredictiveDistribution(printing.Tabular):
         found = self.quantile(levels).T
         return columns | {f"q{level:.10g}": own for level, own in zip(levels, found, strict=True)}
 
-    def to_frame(self, quantiles: ArrayLike = (), confidence: ArrayLike = 0.9) -> pd.DataFrame:
+    def to_frame(self, quantiles: ArrayLike = (), confidence: ArrayLike = 0.9) -> DataFrame:
         """A table of the median, the interval's ends and any quantiles.
 
         Parameters
@@ -615,7 +611,7 @@ class PredictiveDistribution(printing.Tabular):
 
     def __getitem__(self, rows: Any) -> PredictiveDistribution:
         if not isinstance(rows, slice):
-            rows = np.asarray(rows)
+            rows = np.asarray(frames.aligned_mask(self._index, rows))
             if rows.ndim > 1 or (rows.size and rows.dtype.kind not in "biu"):
                 raise IndexError("index a distribution with a position, a slice, a list or a mask")
             if (

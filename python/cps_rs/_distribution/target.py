@@ -1,6 +1,7 @@
 """An increasing transformation of the labels, made total."""
 
-import warnings
+import os
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,10 @@ from .._types import Floats
 from .mapped import LabelMap
 
 _OUTWARD = 10.0 ** np.array([-3, -2, -1, 0, 1, 2, 4, 8, 16, 32, 64, 128, 256])
+#: scikit-learn's checks swap the process's warning filters, which two threads would leave swapped.
+_TURNS = [threading.RLock()]
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _TURNS.insert(0, threading.RLock()))
 
 
 @_saving.part("target")
@@ -136,8 +141,7 @@ def _apply(method: Callable[[Any], Any], values: NDArray[Any]) -> Floats:
     if not values.size:
         return np.empty(values.shape)
     try:
-        with np.errstate(all="ignore"), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with np.errstate(all="ignore"), _TURNS[0]:
             return np.array(method(values.reshape(-1, 1).copy()), float).reshape(values.shape)
     except ValueError, ArithmeticError:
         # One step of a pipeline may overflow, and the next then refuses the whole batch.

@@ -33,6 +33,9 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         Training rows so far, tuning rows included.
     effective_rows_ : float
         The ranked rows, or what they are worth if a likelihood ratio weighs them.
+    columns_ : dict
+        How each column was read: "number", "category", "date" or "unused". Only where the
+        estimator reads raw tables itself.
     n_features_in_, feature_names_in_
         As in scikit-learn.
     """

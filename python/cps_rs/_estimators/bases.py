@@ -9,7 +9,9 @@ import numpy as np
 from .. import _core, _records, _saving
 from .._models.budget import LEVELS
 from .._progress import progress
-from .._tables import readers, reading
+from .._tables import readers
+from .._tables.encoder import TableEncoder
+from .._tables.schema import Schema
 from .._types import Floats, Table
 
 #: How much the same object's value may differ, relatively, from one batch to another.
@@ -29,6 +31,10 @@ class BaseModel(ABC):
         """Those of the model's quantiles, or None if it gives a location and a scale."""
         return None
 
+    @property
+    def table_schema(self) -> Schema | None:
+        return None
+
     @abstractmethod
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
         """Writes the rows' objects."""
@@ -42,6 +48,9 @@ class BaseModel(ABC):
 
 
 class QuantileModel(Protocol):
+    @property
+    def encoder(self) -> TableEncoder: ...
+
     def quantiles(self, X: Table) -> Floats: ...
 
     def attributes(self) -> dict[str, Any]: ...
@@ -58,6 +67,10 @@ class LearnedBase(BaseModel):
     def levels(self) -> Floats:
         return LEVELS
 
+    @property
+    def table_schema(self) -> Schema:
+        return self.model.encoder.schema
+
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
         if len(out) <= _BLOCK_ROWS:
             return self._fill_block(batch, system, out)
@@ -71,7 +84,7 @@ class LearnedBase(BaseModel):
                     bar.update(len(rows))
         except ValueError:
             # An error from all the rows names the row as the user counts it.
-            reading.read(batch, mixes=True)
+            self.table_schema.read(batch)
             raise
 
     def attributes(self) -> dict[str, Any]:

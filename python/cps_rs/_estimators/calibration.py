@@ -12,10 +12,10 @@ from .. import _checks, _core, _records, _saving, _seeds
 from .._models import labels as label_facts
 from .._models import ratio
 from .._models.training import units_of
-from .._tables import arrays, groups, reading
+from .._tables import arrays, groups, schema
 from .._tables.columns import positions_of
-from .._tables.encoder import TableEncoder
 from .._tables.readers import Reader
+from .._tables.schema import Schema
 from .._types import Floats, Mask, Seed, Table
 from . import splitting
 from .base import ConformalPredictiveSystem
@@ -42,17 +42,21 @@ class PredictionBins(NamedTuple):
 @_saving.part("function_bins")
 class FunctionBins(NamedTuple):
     function: Callable[[Any], Any]
+    #: Formats 1 and 2 told 1 from "1".
+    is_by_value: bool = False
 
     def of(self, X: Table, objects: Floats) -> ArrayLike:
-        return groups.numbers_of(self.function(X), len(objects), "bins(X)")
+        return groups.numbers_of(self.function(X), len(objects), "bins(X)", self.is_by_value)
 
 
 @_saving.part("column_bins")
 class ColumnBins(NamedTuple):
     columns: Any
+    is_by_value: bool = False
 
     def of(self, X: Table, objects: Floats) -> ArrayLike:
-        return groups.Groups.of_columns(X, self.columns, len(objects), "bins").plain().numbers()
+        found = groups.Groups.of_columns(X, self.columns, len(objects), "bins")
+        return (found.by_value() if self.is_by_value else found.plain()).numbers()
 
 
 @_saving.part("calibrator_encoder")
@@ -68,6 +72,10 @@ class CalibratorEncoder(Encoder):
     @property
     def reader(self) -> Reader:
         return self.table_reader
+
+    @property
+    def table_schema(self) -> Schema | None:
+        return self.model.table_schema
 
     def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
         shape = arrays.length(batch), system.width
@@ -104,13 +112,7 @@ class CalibratorEncoder(Encoder):
 def check_table(reader: Reader, batches: Sequence[Table], labels: Floats) -> None:
     """Refuses the last chunk if our own learners cannot read it along with the earlier ones."""
     reader.join(batches)
-    reading.read(batches[-1], mixes=True)
-    if len(batches) > 1:
-        count, rng = sum(map(arrays.length, batches[:-1])), np.random.default_rng(0)
-        earlier = TableEncoder.learn(
-            reader.join(batches[:-1]), labels[:count], np.arange(count), rng
-        )
-        earlier.encoder.features(batches[-1])
+    schema.check(batches[-1])
 
 
 class CalibratorRecipe(Recipe):
@@ -167,9 +169,9 @@ class CalibratorRecipe(Recipe):
             count = min(self.bin_count, len(labels) + 1)
             bins = PredictionBins(np.unique(np.quantile(middles, np.arange(1, count) / count)))
         elif callable(self.bins):
-            bins = FunctionBins(self.bins)
+            bins = FunctionBins(self.bins, is_by_value=True)
         elif isinstance(self.bins, str | list):
-            bins = ColumnBins(self.bins[:])
+            bins = ColumnBins(self.bins[:], is_by_value=True)
         return system, CalibratorEncoder(
             self.reader, model, bins, weights, int(rng.integers(2**63))
         )

@@ -3,6 +3,7 @@
 import inspect
 import os
 import threading
+from collections.abc import Callable
 from typing import Any, ClassVar, Protocol
 from weakref import WeakKeyDictionary
 
@@ -12,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from .. import _saving
 from .._distribution.distribution import PredictiveDistribution
+from .._distribution.printing import Printout
 from .._tables import frames
 from .._types import Floats, Guarantee, Table
 
@@ -20,6 +22,7 @@ if hasattr(os, "register_at_fork"):
     # The thread that held a lock does not live on in a child.
     os.register_at_fork(after_in_child=_LOCKS.clear)
 
+_COLUMNS_SHOWN = 50
 _TAKERS = {
     "groups": "AutoCPS and SplitCPS take it",
     "X_target": "AutoCPS.fit and SplitCPS.fit take it",
@@ -93,6 +96,25 @@ class Estimator[State: HasAttributes](RegressorMixin, BaseEstimator):  # type: i
         for name in (name for name, value in keywords.items() if value is not None):
             hint = _TAKERS.get(name, "SplitCPS.fit passes such keywords on to its regressor")
             raise KeywordError(f"{type(self).__name__} cannot honour {name} here; {hint}")
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        diagram = super()._repr_html_
+        return lambda: diagram() + self._columns_html()
+
+    def _repr_mimebundle_(self, **keywords: Any) -> dict[str, str]:
+        bundle: dict[str, str] = super()._repr_mimebundle_(**keywords)
+        if "text/html" in bundle:
+            bundle["text/html"] += self._columns_html()
+        return bundle
+
+    def _columns_html(self) -> str:
+        roles: dict[Any, str] = self.__dict__.get("columns_", {})
+        shown = list(roles)[:_COLUMNS_SHOWN]
+        cells = {"column": list(map(str, shown)), "read as": [roles[name] for name in shown]}
+        return (
+            Printout.of("columns_", cells, hidden=len(roles) - len(shown)).html() if roles else ""
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in self.__dict__

@@ -18,9 +18,11 @@ from .._models.kernel.settings import KernelFunction, KernelSettings, gamma_powe
 from .._models.kernel.stakes import stakes_of
 from .._models.kernel.tuning import choose, effort_for
 from .._models.labels import Warp
-from .._tables import arrays, reading
+from .._tables import schema
 from .._tables.encoder import TableEncoder
 from .._tables.readers import Reader, UntouchedReader
+from .._tables.readings import Numbers
+from .._tables.schema import Schema
 from .._types import Bounds, Floats, Mask, Seed, Table, public
 from .base import ConformalPredictiveSystem
 from .calibration import check_table
@@ -43,10 +45,16 @@ class KernelEncoder(Encoder):
     #: None if the tuning rows were finite numbers, which the kernel takes as they are.
     table: TableEncoder | None = None
     dense: Dense | None = None
+    #: How such numbers are read.
+    numbers: Schema | None = None
 
     @property
     def reader(self) -> Reader:
         return NUMBERS if self.stakes is None else _TABLES
+
+    @property
+    def table_schema(self) -> Schema | None:
+        return self.table.schema if self.table else self.numbers
 
     def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
         embedding = self.column_warps, self.is_scaled, self.noise_slopes
@@ -64,8 +72,8 @@ class KernelEncoder(Encoder):
             features = self.table.features(batch)
             is_unknown = np.isnan(features) & ~self.table.has_gaps
             return self.dense.of(features), is_unknown[:, self.dense.sources]
-        columns = reading.read(batch)
-        columns = columns if isinstance(columns, np.ndarray) else arrays.floats(batch, "X")
+        assert self.numbers is not None
+        columns = np.ascontiguousarray(self.numbers.read(batch))
         is_unknown = np.isnan(columns)
         if is_unknown.any() and self.column_warps is not None:
             centres = _core.warp(np.zeros_like(columns[:1]), self.column_warps, inverse=True)
@@ -102,8 +110,8 @@ class KernelRecipe(Recipe):
     def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
         settings, rng = self.settings, _seeds.generator(self.seed, "random_state")
         labels, n_rows = tuning.labels, tuning.total
-        batch, table, dense = (
-            _numbers(tuning, rng) if self.reader is _TABLES else (tuning.batch, None, None)
+        batch, table, dense, numbers = (
+            _numbers(tuning, rng) if self.reader is _TABLES else (tuning.batch, None, None, None)
         )
         exact_rows, components = settings.exact_rows(n_rows), settings.components(n_rows)
         if n_rows is not None and settings.kernel != "linear":
@@ -139,23 +147,23 @@ class KernelRecipe(Recipe):
             warp = Warp.straight(labels) if choice.label_warp is None else Warp(choice.label_warp)
             stakes = stakes_of(kernel, choice.alpha, objects, warp.forward(labels))
         encoder = KernelEncoder(
-            *embedding, exact_rows, len(landmarks), chosen, stakes, table, dense
+            *embedding, exact_rows, len(landmarks), chosen, stakes, table, dense, numbers
         )
         return system.learned(objects, labels), encoder
 
 
 def _numbers(
     tuning: Tuning, rng: np.random.Generator
-) -> tuple[Floats, TableEncoder | None, Dense | None]:
+) -> tuple[Floats, TableEncoder | None, Dense | None, Schema | None]:
     """The tuning rows as finite numbers, and the way there if they are anything else."""
     X, labels = tuning.batch, tuning.labels
-    read = reading.as_mixed(reading.read(X, mixes=True))
-    if set(read.kinds) == {"numbers"} and not np.isnan(read.values).any():
-        return read.values, None, None
+    readings, values = schema.choose(X, labels)
+    if all(isinstance(own, Numbers) for own in readings) and not np.isnan(values).any():
+        return np.ascontiguousarray(values), None, None, Schema.of(readings, values)
     table, features = TableEncoder.learn(X, labels, np.arange(len(labels)), rng)
     most = min(Budget(len(labels)).kernel_columns, max(10, len(labels)))
     dense = Dense.learn(table, features, labels, most, True)
-    return dense.of(features), table, dense
+    return dense.of(features), table, dense, None
 
 
 @public

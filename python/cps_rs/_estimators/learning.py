@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _core, _seeds
 from .._distribution.online import Recorder
-from .._tables import arrays, frames, readers
+from .._tables import arrays, frames, readers, review, schema, twins
 from .._tables.columns import Columns
 from .._tables.groups import Groups
 from .._types import Floats, Indices, Table
@@ -45,7 +45,7 @@ class CheckedRows(NamedTuple):
             arrays.within(labels, "y", low, high, hint)
         if groups is not None:
             frames.check_aligned(index, groups, "groups")
-            groups = Groups.of(groups, len(labels), "groups")
+            groups = Groups.of(groups, len(labels), "groups").merged()
             for code, name in enumerate(groups.names):
                 if name is None or (isinstance(name, tuple) and None in name):
                     row = np.argmax(groups.codes == code)
@@ -75,18 +75,29 @@ def fit(recipe: Recipe, rows: CheckedRows, keywords: Mapping[str, Any], target: 
     own_keywords = readers.cut(keywords, tuning, len(labels))
     own = recipe.reader.take(batch, tuning)
     try:
-        system, encoder = recipe.tune(
-            Tuning(own, labels[tuning], tuning, len(labels), own_groups, own_keywords, target)
-        )
+        with schema.quietly():
+            system, encoder = recipe.tune(
+                Tuning(own, labels[tuning], tuning, len(labels), own_groups, own_keywords, target)
+            )
     except ValueError:
         # An error from all the rows names the row as the user counts it.
         recipe.check([batch], labels)
         raise
-    objects = _encode(encoder, system, batch, ranked)
+    _review(encoder, batch, labels, len(tuning) > 0 and groups is None)
+    with schema.quietly():
+        objects = _encode(encoder, system, batch, ranked)
     system = encoder.learn(system, objects, labels if _is_all(ranked, labels) else labels[ranked])
     known = None if groups is None else np.sort(groups.hashes())
     passed_over = len(labels) - system.seen
     return Fitted(system, columns, tuning, encoder, (), limits, known, passed_over, name)
+
+
+def _review(encoder: Encoder, batch: Table, labels: Floats, may_have_twins: bool) -> None:
+    """Any row may bring a warning or a refusal, whichever role it drew. None changes the model."""
+    if encoder.table_schema is not None:
+        review.review(encoder.table_schema, batch)
+    if may_have_twins:
+        twins.warn_of_twins(batch, labels)
 
 
 def _checked(name: str, value: Any, count: int) -> Any:
@@ -160,9 +171,10 @@ def _warm_up(
         recipe.check(batches, labels)
     if system.seen >= recipe.warm_up_size:
         groups = None if groups is None else np.concatenate(group_chunks)
-        system, encoder = recipe.tune(
-            Tuning(recipe.reader.join(batches), labels, tuning_indices, None, groups)
-        )
+        joined = recipe.reader.join(batches)
+        with schema.quietly():
+            system, encoder = recipe.tune(Tuning(joined, labels, tuning_indices, None, groups))
+        _review(encoder, joined, labels, False)
         waiting = ()
     fitted = Fitted(system, fitted.columns, tuning_indices, encoder, waiting, *fitted[5:])
     return fitted, np.flatnonzero(~is_used)
@@ -181,7 +193,9 @@ def _with_groups(fitted: Fitted | None, groups: Groups | None) -> NDArray[np.uin
         return None
     hashes = groups.hashes()
     known = hashes[:0] if fitted is None or fitted.known_groups is None else fitted.known_groups
-    for code in np.flatnonzero(np.isin(hashes, known))[:1]:
+    # A model of format 2 knows its groups by their types as well.
+    is_known = np.isin([hashes, groups.hashes(is_by_value=False)], known).any(axis=0)
+    for code in np.flatnonzero(is_known)[:1]:
         raise ValueError(
             f"groups has {groups.names[code]!r} at row {np.argmax(groups.codes == code)}, which "
             "the model has already seen; bring all the rows of a group in one call"

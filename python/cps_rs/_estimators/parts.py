@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from .. import _core, _saving
 from .._tables.columns import Columns
 from .._tables.readers import Reader
+from .._tables.schema import Schema
 from .._types import Floats, Indices, Seed, Table
 
 NUMBERS = Reader()
@@ -43,6 +44,11 @@ class Encoder(ABC):
     @property
     def reader(self) -> Reader:
         return NUMBERS
+
+    @property
+    def table_schema(self) -> Schema | None:
+        """How it reads X's columns, unless X must be numbers or goes to another's model."""
+        return None
 
     @abstractmethod
     def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
@@ -125,6 +131,9 @@ class Fitted(NamedTuple):
         """The estimator's public attributes."""
         found = self.encoder.attributes() if self.encoder else {}
         found["tuning_indices_"] = self.tuning_indices.copy()
+        if self.encoder and (schema := self.encoder.table_schema):
+            names = self.columns.names or range(len(schema.roles))
+            found["columns_"] = dict(zip(names, schema.roles, strict=True))
         if self.columns.width is not None:
             found["n_features_in_"] = self.columns.width
         if self.columns.text_names is not None:

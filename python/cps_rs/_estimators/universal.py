@@ -1,8 +1,9 @@
 """The estimator: settings, tuning rows, and the two ways of coding objects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,9 +11,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from .. import _checks, _core, _saving, _seeds
-from .._tables import arrays, frames, reading, vocabulary
-from .._tables.readers import Reader
-from .._tables.values import Kind, UnreadableError
+from .._tables import arrays, cells, frames, schema, vocabulary
+from .._tables.readers import Reader, UntouchedReader
+from .._tables.readings import Levels, Reading
+from .._tables.schema import Schema
 from .._types import Bounds, Floats, Indices, Seed, Table, public
 from . import splitting
 from .base import ConformalPredictiveSystem
@@ -26,6 +28,7 @@ _WARM_UP_ROWS = 128
 _GIVEN_TUNING_SHARE = 8
 _GIVEN_MOST_TUNING_ROWS = 1 << 10
 _GIVEN_WARM_UP_ROWS = 32
+_UNTOUCHED = UntouchedReader(reads_records=True)
 
 
 class Cells(NamedTuple):
@@ -35,55 +38,69 @@ class Cells(NamedTuple):
     size: NDArray[np.int64]
 
 
-@dataclass(frozen=True)
 class _TableReader(Reader):
-    #: What the columns held in training.
-    kinds: list[Kind | None] | None = None
+    """Until the readings are chosen. The batch is a matrix of numbers, or the columns as held."""
 
     def read(self, X: Table) -> Table:
-        try:
-            batch = reading.read(X)
-        except UnreadableError as error:
-            raise UnreadableError(
-                f"{error}, or pass code= to code other objects yourself"
-            ) from None
-        is_plain = not isinstance(batch, reading.Mixed) and set(self.kinds or ()) <= {
-            "numbers",
-            None,
-        }
-        if self.kinds and len(self.kinds) == batch.shape[1] and not is_plain:
-            reading.common_kinds(self.kinds, reading.as_mixed(batch).kinds, frames.column_names(X))
+        with _offering_a_code():
+            held = cells.split(X)
+            batch = frames.Records(held, frames.column_names(X)) if isinstance(held, list) else held
+            schema.check(X if batch is held else batch)
         return batch
 
     def take(self, batch: Table, rows: Indices) -> Table:
-        return (
-            reading.take(batch, rows)
-            if isinstance(batch, reading.Mixed)
-            else super().take(batch, rows)
-        )
+        taken = frames.take(batch, rows)
+        return super().take(batch, rows) if taken is None else taken
 
     def join(self, batches: Sequence[Table]) -> Table:
-        return reading.join(batches)
+        return frames.join([frames.Records(cells.columns_of(batch), None) for batch in batches])
 
 
-@_saving.part("universal_encoder")
+@contextmanager
+def _offering_a_code() -> Iterator[None]:
+    try:
+        yield
+    except cells.UnreadableError as error:
+        hint = "or pass code= to code other objects yourself"
+        raise cells.UnreadableError(f"{error}, {hint}") from None
+
+
+@_saving.part("column_coder")
 @dataclass(frozen=True, eq=False)
-class _TableEncoder(Encoder):
-    kinds: list[Kind | None]
-    vocabularies: dict[int, vocabulary.Vocabulary]
+class ColumnCoder(Encoder):
+    """One number for each cell. Distinct words get distinct numbers, even if they are new."""
+
+    schema: Schema
+    new_words: dict[int, vocabulary.NewWords]
+
+    @staticmethod
+    def of(X: Table, labels: Floats) -> ColumnCoder:
+        chosen, values = schema.choose(X, labels)
+        readings: list[Reading | None] = [own or vocabulary.Anything() for own in chosen]
+        new_words = {}
+        for at, own in enumerate(chosen):
+            if isinstance(own, Levels):
+                readings[at], new_words[at] = vocabulary.learn(values[:, at], own.words, labels)
+        return ColumnCoder(Schema.of(readings, values), new_words)
 
     @property
     def reader(self) -> Reader:
-        return _TableReader(self.kinds)
+        return _UNTOUCHED
 
-    def encode(self, batch: reading.Batch, system: _core.FittedSystem | None = None) -> Floats:
-        if not isinstance(batch, reading.Mixed):
-            return batch
-        objects = batch.values.copy()
-        for at, listed in enumerate(batch.words):
-            if listed:
-                known = self.vocabularies.get(at, vocabulary.EMPTY)
-                objects[:, at] = vocabulary.encode(objects[:, at], listed, known)
+    @property
+    def table_schema(self) -> Schema | None:
+        return self.schema
+
+    def encode(self, batch: Table, system: _core.FittedSystem | None = None) -> Floats:
+        with _offering_a_code():
+            objects = np.array(self.schema.read(batch), order="C")
+        held = None
+        for at, new in self.new_words.items():
+            levels = cast(Levels, self.schema.readings[at])
+            if len(rows := np.flatnonzero(objects[:, at] == len(levels.words))):
+                held = held or cells.columns_of(batch)
+                column = cells.listed(cells.plain(held[at]))
+                objects[rows, at] = [new.number_of(levels.spelling(column[row])) for row in rows]
         return objects
 
 
@@ -141,14 +158,9 @@ class _Recipe(Recipe):
         labels = tuning.labels
         if isinstance(self.reader, _GivenCode):
             return _core.universal(None, labels, self.depth, self.mondrian), self.reader
-        values, kinds, words = reading.as_mixed(tuning.batch)
-        vocabularies = {
-            at: vocabulary.learn(values[:, at], listed, labels)
-            for at, listed in enumerate(words)
-            if listed
-        }
-        encoder = _TableEncoder(kinds, vocabularies)
-        objects = encoder.encode(tuning.batch)
+        encoder = ColumnCoder.of(tuning.batch, labels)
+        with schema.quietly():
+            objects = encoder.encode(tuning.batch)
         return _core.universal(objects, labels, self.depth, self.mondrian), encoder
 
 
@@ -282,16 +294,9 @@ class UniversalCPS(ConformalPredictiveSystem):
         return _Recipe(self.code, self.depth, self.mondrian, self.random_state)
 
     def _read_like(self, X: Table, fitted: Fitted) -> Table:
-        if fitted.encoder is not None:
-            return super()._read_like(X, fitted)
-        width = fitted.columns.width
-        if (self.code is None) == (width is None):
+        if fitted.encoder is None and (self.code is None) == (fitted.columns.width is None):
             raise ValueError("code was changed during the warm-up; set it back, or call fit")
-        if width is None:
-            return super()._read_like(X, fitted)
-        # A clash must be refused now, since it would keep the warm-up from ever ending.
-        reader = _TableReader(reading.kinds_of((chunk[0] for chunk in fitted.waiting), width))
-        return reader.read_like(X, fitted.columns, type(self).__name__)
+        return super()._read_like(X, fitted)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

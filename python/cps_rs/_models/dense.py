@@ -1,5 +1,6 @@
 """Features as finite, standardised numbers, for the models that need them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class Dense(NamedTuple):
         numbers, sentinels = len(encoder.numeric), np.full(features.shape[1], np.nan)
         sentinels[:numbers] = sentinels_of(features[:, :numbers], labels)
         has_gaps = encoder.has_gaps | ~np.isnan(sentinels)
-        offered = _columns(encoder._replace(has_gaps=has_gaps), features, ranks, most, has_cubes)
+        offered = _columns(replace(encoder, has_gaps=has_gaps), features, ranks, most, has_cubes)
         sources, kinds = np.array(offered, dtype=np.intp).T
         raw = _raw(features, sources, kinds, sentinels[sources])
         tame(raw[:, : np.searchsorted(sources, numbers)], labels)

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from .. import _core, _saving
-from .._tables import arrays, categories, readers
+from .._tables import arrays, categories, readers, schema
 from .._tables.encoder import TableEncoder
 from .._types import Floats, Indices, Table
 from . import smooth, trees
@@ -118,7 +118,8 @@ def estimate(
         raise ValueError("X_target has no rows; pass objects like those to be predicted")
     encoder, rows = _encoder(X, units, rng)
     try:
-        others = _features(encoder, target)
+        with schema.quietly(False):
+            others = _features(encoder, target)
     except ValueError as error:
         raise ValueError(f"in X_target: {error}") from error
     most = min(_MOST_ROWS, _MOST_IMBALANCE * min(len(rows), len(others)))

@@ -2,6 +2,7 @@
 
 import sys
 from collections import namedtuple
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -34,6 +35,15 @@ class _CheckedKernel:
     _function: Any
 
 
+class _OldLosses(ModuleType):
+    """Looks into scikit-learn's private module only when a pickle asks for it."""
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith(("Cy", "__pyx")):
+            raise AttributeError(name)
+        return getattr(import_module("sklearn._loss._loss"), name)
+
+
 def register_old_modules(package: ModuleType) -> None:
     """Lets ``pickle.load`` find what format 1 named by its private modules."""
     contents: dict[str, dict[str, Any]] = {
@@ -49,9 +59,7 @@ def register_old_modules(package: ModuleType) -> None:
         name = f"{package.__name__}.{path}"
         vars(sys.modules.setdefault(name, ModuleType(name))).update(members)
     # The default trees were scikit-learn's, whose older releases pickle a loss under this name.
-    from sklearn._loss import _loss
-
-    sys.modules.setdefault("_loss", _loss)
+    sys.modules.setdefault("_loss", _OldLosses("_loss"))
 
 
 def wrote(saved: Any) -> bool:

@@ -1,12 +1,15 @@
 """The features of a column of categories."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from .. import _saving
 from .._types import Floats, Indices
+from . import evidence
+from .evidence import Variances
+from .readings import Levels
 
 #: The trees tell this many categories apart. The last stands for all the others.
 CODES = 32
@@ -18,34 +21,59 @@ _ENOUGH_RARE = 20
 FEW_CATEGORIES = 6
 
 
-@_saving.part("category")
+@_saving.part("category_features")
 class Category(NamedTuple):
     """A category's features are its code and, where there are many, its effect, its rarity and its
-    number in the alphabet."""
+    full code."""
 
-    places: dict[str, int]
     #: The features of each known word, then of a new one, and last of a missing value.
     features: Floats
 
-    def of(self, words: list[str]) -> Floats:
-        """The features of these words, and last those of a missing value."""
-        new = len(self.places)
-        return self.features[[*(self.places.get(word, new) for word in words), new + 1]]
+
+class Coded(NamedTuple):
+    #: With only the words that are worth keeping.
+    levels: Levels
+    category: Category
+    #: Of the tuning rows.
+    features: Floats
 
 
 def learn_category(
-    positions: Floats, words: list[str], labels: Floats, folds: Indices
-) -> tuple[Category, Floats] | None:
-    """The coding, and these rows' features. None if the column says nothing, as an identifier."""
-    distinct, places = np.unique(np.array(words, dtype=object), return_inverse=True)
-    rows = np.append(places, len(distinct))[np.fmin(positions, len(words)).astype(np.intp)]
-    counts = np.bincount(rows, minlength=len(distinct) + 1)
+    values: Floats,
+    words: list[str],
+    scores: Floats,
+    residuals: Callable[[], Floats],
+    folds: Indices,
+) -> Coded | None:
+    """None if the column says nothing, as an identifier.
+
+    `residuals` gives the scores less what the columns of numbers explain.
+    """
+    rows = np.fmin(values, len(words)).astype(np.intp)
+    counts = np.bincount(rows, minlength=len(words) + 1)
+
+    def hidden() -> list[Floats]:
+        """An effect may hide behind those of the numbers, or lie in the spread."""
+        return [residuals(), np.abs(residuals()) - np.abs(residuals()).mean()]
+
+    is_idle = evidence.idle_words(
+        rows, counts[:-1], lambda: [(rows, own) for own in (scores, *hidden())]
+    )
+    if has_others := bool(is_idle.any()):
+        # They become one level, which stands for new words too.
+        words = [*(words[at] for at in np.flatnonzero(~is_idle)), ""]
+        places = np.where(is_idle, len(words) - 1, np.cumsum(~is_idle) - 1)
+        rows = np.append(places, len(words))[rows]
+        counts = np.bincount(rows, minlength=len(words) + 1)
     frequent = np.argsort(-counts, kind="stable")[: min(CODES - 1, np.sum(counts >= _FREQUENT))]
     codes = np.full(len(counts), CODES - 1.0)
     codes[frequent] = np.arange(len(frequent))
     features, own, new = codes[:, None], codes[rows, None], [CODES - 1.0]
-    scores = _scores(labels)
-    shrinkage = _shrinkage(rows, counts, scores) if len(distinct) > FEW_CATEGORIES else None
+    shrinkage = _shrinkage(rows, counts, scores) if len(words) > FEW_CATEGORIES else None
+    if shrinkage is None and len(words) >= CODES:
+        for view in hidden():
+            if shrinkage is None and Variances.of(rows, view).p_value < evidence.CHANCE:
+                scores, shrinkage = view, _shrinkage(rows, counts, view)
     if shrinkage is not None:
         sums = np.bincount(rows, scores, len(counts)).astype(float)
         features = np.column_stack(
@@ -60,34 +88,27 @@ def learn_category(
             own[folds == fold, 1:3] = _statistics(others, other_counts, shrinkage)[held]
     elif counts[frequent].sum() < len(rows) / 4 or np.ptp(own) == 0:
         return None
-    is_open = np.sum(counts == 1) >= _ENOUGH_RARE
+    singles = np.sum(counts[:-1] == 1)
+    is_open = singles >= _ENOUGH_RARE
     unknown = np.array(new) if is_open else np.full(len(new), np.nan)
-    # Where new words are usual, a word seen once is like them, and need not be kept.
-    kept = np.flatnonzero(counts[:-1] > (is_open and shrinkage is None))
+    # Where new words are usual, a word with no code or effect of its own is like them.
+    is_kept = (codes[:-1] < CODES - 1) | (not is_open) | (shrinkage is not None)
+    if has_others:
+        is_kept[-1], unknown = False, features[-2]
+    kept = np.flatnonzero(is_kept)
     missing = features[-1] if counts[-1] >= _FREQUENT else np.full(len(new), np.nan)
-    table = np.vstack([features[kept], unknown, missing])
-    return Category({distinct[at]: place for place, at in enumerate(kept)}, table), own
-
-
-def _scores(labels: Floats) -> Floats:
-    """Between the labels and their ranks, so that a wild one cannot brand its category."""
-    low, high = np.quantile(labels, [0.01, 0.99])
-    parts = [rankdata(labels), (np.clip(labels, low, high) - low) / ((high - low) or 1.0)]
-    return np.asarray(sum((part - part.mean()) / (part.std() or 1.0) for part in parts))
+    # The words that were seen once foretell how many will be new.
+    strangers = counts[:-1][~is_kept | (counts[:-1] == 1)].sum()
+    levels = Levels([words[at] for at in kept], float((strangers + 1) / (counts[:-1].sum() + 1)))
+    return Coded(levels, Category(np.vstack([features[kept], unknown, missing])), own)
 
 
 def _shrinkage(rows: Indices, counts: Indices, scores: Floats) -> float | None:
     """The variance within categories over that between them, or None if that may be chance."""
-    used = counts > 0
-    means = np.bincount(rows, scores, len(counts)) / np.maximum(counts, 1)
-    freedom = used.sum() - 1, len(rows) - used.sum()
-    if min(freedom) < 5:
+    between, within, freedoms = Variances.of(rows, scores)
+    if min(freedoms) < 5 or between <= within * (1 + np.sqrt(2 / freedoms[0] + 2 / freedoms[1])):
         return None
-    between = counts @ means**2 / freedom[0]
-    within = np.sum((scores - means[rows]) ** 2) / freedom[1]
-    if between <= within * (1 + np.sqrt(2 / freedom[0] + 2 / freedom[1])):
-        return None
-    typical_count = (len(rows) - counts @ counts / len(rows)) / freedom[0]
+    typical_count = (len(rows) - counts @ counts / len(rows)) / freedoms[0]
     return float(max(0.1, typical_count * within / (between - within)))
 
 

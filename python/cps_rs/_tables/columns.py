@@ -1,6 +1,5 @@
 """Holds later tables to the columns of the training table."""
 
-import warnings
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from .. import _saving
 from .._types import Table
+from .._warnings import warn
 from .frames import column_names
 
 
@@ -35,12 +35,12 @@ class Columns(NamedTuple):
             raise ValueError(_describe_mismatch(names, self.names))
         elif _are_text(names):
             message = f"X has feature names, but {owner} was fitted without feature names"
-            warnings.warn(message, UserWarning, stacklevel=5)
+            warn(message)
         elif _are_text(self.names):
             message = (
                 f"X does not have valid feature names, but {owner} was fitted with feature names"
             )
-            warnings.warn(message, UserWarning, stacklevel=5)
+            warn(message)
 
     def check_width(self, batch: Table, owner: str) -> None:
         width = _width(batch)

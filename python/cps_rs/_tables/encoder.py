@@ -1,29 +1,33 @@
 """Any table as numbers, for the trees and for the smooth models. Learned on tuning rows."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from .. import _saving
+from .. import _core, _saving
 from .._types import Floats, Indices, Mask, Table
-from . import dates, frames, reading, text, values
+from . import arrays, evidence, schema, times
 from .categories import Category, learn_category
-from .values import Kind
+from .readings import Dates, Levels
+from .schema import Schema
 
 #: A row with a value unlike any in tuning is predicted with each of this many typical ones.
 FILL_INS = 16
 #: The trees learn what a missing value means from this many rows, or from a tenth of them.
 _ENOUGH_MISSING = 10
 _CATEGORY_FOLDS = 10
+#: Each part of a date is its place in a cycle: the day, the week, the month and the year.
+_CYCLES = np.array([1, 7, 30, 365.2425]) * times.DAY
 
 
-@_saving.part("table_encoder")
-class TableEncoder(NamedTuple):
+@_saving.part("feature_encoder")
+@dataclass(frozen=True, eq=False)
+class TableEncoder:
     """Features are the numbers and dates, then the parts of dates, then those of categories."""
 
-    #: What each column is read as, and the form of those that were numbers or dates as text.
-    kinds: list[Kind | None]
-    formats: dict[int, str]
+    schema: Schema
     numeric: Indices
     date_parts: dict[int, list[int]]
     categories: dict[int, Category]
@@ -33,30 +37,40 @@ class TableEncoder(NamedTuple):
     #: Typical values of each feature, one row for each fill-in.
     fill_ins: Floats
 
+    def __post_init__(self) -> None:
+        sources = self.sources
+        shapes = self.is_code.shape, self.has_gaps.shape, self.fill_ins.shape[1:]
+        if set(shapes) != {sources.shape} or sources.max() >= len(self.schema.readings):
+            raise ValueError("its features do not match its columns")
+
     @staticmethod
     def learn(X: Table, labels: Floats, units: Indices, rng: np.random.Generator) -> Encoded:
         """Rows of one unit share their folds."""
-        table = reading.as_mixed(reading.read(X, mixes=True))
-        kinds, formats, numbers = list(table.kinds), {}, table.values
-        for at, words in enumerate(table.words):
-            if words and (form := text.format_of(words)):
-                formats[at], kinds[at] = form, "numbers" if form == text.NUMBER else "dates"
-                numbers[:, at] = _parsed(numbers[:, at], words, form)
-        least, most = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-        varies = (least < most) | (np.isnan(numbers).any(axis=0) & (least == most))
-        numeric = np.flatnonzero(varies & np.array([kind != "text" for kind in kinds]))
+        readings, values = schema.choose(X, labels)
+        least, most = np.fmin.reduce(values), np.fmax.reduce(values)
+        varies = (least < most) | (np.isnan(values).any(axis=0) & (least == most))
+        numeric = np.flatnonzero(varies & [not isinstance(own, Levels) for own in readings])
         parts = {
-            int(at): dates.useful_parts(numbers[:, at]) for at in numeric if kinds[at] == "dates"
+            at: _useful_parts(values[:, at])
+            for at in numeric.tolist()
+            if isinstance(readings[at], Dates)
         }
-        blocks = [numbers[:, [at]] for at in numeric]
-        blocks += [dates.date_parts(numbers[:, at])[:, own] for at, own in parts.items()]
+        blocks = [values[:, [at]] for at in numeric]
+        blocks += [_date_parts(values[:, at], own) for at, own in parts.items()]
         sources, categories = [*numeric, *parts], {}
         folds = rng.permutation(units.max() + 1)[units] % _CATEGORY_FOLDS
-        for at in (at for at, kind in enumerate(kinds) if kind == "text"):
-            if found := learn_category(numbers[:, at], table.words[at], labels, folds):
-                categories[at] = found[0]
-                blocks.append(found[1])
+        scores = cache(lambda: evidence.scores_of(labels))
+        residuals = cache(lambda: evidence.residuals_of(scores(), values[:, numeric]))
+        for at, reading in enumerate(readings):
+            coded = None
+            if isinstance(reading, Levels):
+                coded = learn_category(values[:, at], reading.words, scores(), residuals, folds)
+            if coded:
+                readings[at], categories[at] = coded.levels, coded.category
+                blocks.append(coded.features)
                 sources.append(at)
+            elif isinstance(reading, Levels) or not varies[at]:
+                readings[at] = None
         # Trees need a column, even if it is constant.
         blocks.append(np.zeros((len(labels), 1)))
         is_code = np.concatenate(
@@ -77,59 +91,56 @@ class TableEncoder(NamedTuple):
         has_gaps = gaps >= max(2, min(_ENOUGH_MISSING, len(labels) / 10))
         for at in np.flatnonzero((gaps > 0) & ~has_gaps).tolist():
             features[np.isnan(features[:, at]), at] = np.median(fill_ins[:, at])
-        fields = kinds, formats, numeric, parts, categories, is_code, has_gaps, fill_ins
-        return Encoded(TableEncoder(*fields), features)
+        learned = numeric, parts, categories, is_code, has_gaps, fill_ins
+        return Encoded(TableEncoder(Schema.of(readings, values), *learned), features)
+
+    @cached_property
+    def sources(self) -> Indices:
+        """For each feature, the column that it comes from. The last is constant, and has −1."""
+        dated = [at for at, parts in self.date_parts.items() for _ in parts]
+        coded = [at for at, own in self.categories.items() for _ in own.features.T]
+        return np.array([*self.numeric, *dated, *coded, -1], np.intp)
+
+    @cached_property
+    def level_counts(self) -> Indices:
+        """For each feature that is a category's full code, its number of levels. Otherwise 0."""
+        counts = np.zeros(len(self.is_code), np.intp)
+        for start, own in zip(np.flatnonzero(self.is_code), self.categories.values(), strict=True):
+            if own.features.shape[1] > 1:
+                # A missing value comes after the words, even if it is too rare to have features.
+                is_rare = np.isnan(own.features[-1, -1])
+                counts[start + 3] = np.nanmax(own.features[:, -1]) + 1 + is_rare
+        return counts
+
+    @cached_property
+    def _layout(self) -> _core.FeatureLayout:
+        return _core.FeatureLayout(
+            numeric=self.numeric.tolist(),
+            date_parts=list(self.date_parts.items()),
+            categories=[
+                (at, arrays.floats(own.features, "X")) for at, own in self.categories.items()
+            ],
+        )
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """What is cached is made again."""
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
     def features(self, X: Table) -> Floats:
         """NaN stands for a missing value, and for a category that is new."""
-        batch = reading.read(X, mixes=True)
-        if batch.shape[1] != len(self.kinds):
-            raise ValueError(f"X has {batch.shape[1]} columns, not {len(self.kinds)} as in fit")
-        table = reading.as_mixed(batch)
-        numbers = table.values
-        for at in self.numeric.tolist():
-            if table.kinds[at] not in (self.kinds[at], None):
-                numbers[:, at] = self._converted(table, at, X)
-        blocks = [numbers[:, self.numeric]]
-        blocks += [dates.date_parts(numbers[:, at])[:, own] for at, own in self.date_parts.items()]
-        for at, category in self.categories.items():
-            positions, words = numbers[:, at], table.words[at]
-            if table.kinds[at] == "numbers":
-                # A reader of files takes a few words that look like numbers to be numbers.
-                positions, _, words = values.read_items(
-                    list(map(values.as_word, positions)), at, False
-                )
-            elif table.kinds[at] not in ("text", None):
-                raise self._clash(table, at, X)
-            blocks.append(reading.look_up(positions, category.of(words)))
-        return np.ascontiguousarray(np.concatenate([*blocks, np.zeros((len(numbers), 1))], axis=1))
+        values = self.schema.read(X)
+        out = np.empty((len(values), len(self.is_code)))
+        self._layout.fill(values, out)
+        return out
 
     def filled(self, features: Floats) -> tuple[Mask, Floats] | None:
         """The rows with a value unlike any in tuning, and their copies: each fill-in in turn."""
-        is_unknown = np.isnan(features) & ~self.has_gaps
-        if not is_unknown.any():
+        is_unknown = np.isnan(features) > self.has_gaps
+        if not np.count_nonzero(is_unknown):
             return None
         rows = np.asarray(is_unknown.any(axis=1))
         copies = np.where(is_unknown[rows], self.fill_ins[:, None], features[rows])
         return rows, copies.reshape(-1, features.shape[1])
-
-    def _converted(self, table: reading.Mixed, at: int, X: Table) -> Floats:
-        if table.kinds[at] != "text" or self.kinds[at] == "durations":
-            raise self._clash(table, at, X)
-        words = table.words[at]
-        form = self.formats.get(at, text.NUMBER if self.kinds[at] == "numbers" else text.ISO)
-        if at not in self.formats:
-            for place in np.flatnonzero(np.isnan(text.parse(words, form)))[:1]:
-                raise self._clash(table, at, X, words[place])
-        return _parsed(table.values[:, at], words, form)
-
-    def _clash(self, table: reading.Mixed, at: int, X: Table, word: Any = None) -> ValueError:
-        name, expected = (frames.column_names(X) or range(at + 1))[at], self.kinds[at]
-        found = table.kinds[at] if word is None else f"text, such as {word!r:.60},"
-        return ValueError(
-            f"X has {found} in column {name!r}, which held {expected} in training; "
-            f"convert the column to {expected}"
-        )
 
 
 class Encoded(NamedTuple):
@@ -138,8 +149,20 @@ class Encoded(NamedTuple):
     features: Floats
 
 
-def _parsed(positions: Floats, words: list[str], form: str) -> Floats:
-    return np.asarray(reading.look_up(positions, np.append(text.parse(words, form), np.nan)))
+def _date_parts(seconds: Floats, parts: list[int]) -> Floats:
+    """Of the hour, the day of the week, the day of the month and the share of the year gone by."""
+    out = np.empty((len(seconds), len(parts) + 1))
+    _core.FeatureLayout(numeric=[], date_parts=[(0, parts)], categories=[]).fill(
+        seconds[:, None], out
+    )
+    return out[:, :-1]
+
+
+def _useful_parts(seconds: Floats) -> list[int]:
+    """The parts that vary, and whose cycle comes round more than once."""
+    known = seconds[~np.isnan(seconds)]
+    parts = _date_parts(known, list(range(len(_CYCLES))))
+    return np.flatnonzero((np.ptp(parts, axis=0) > 0) & (np.ptp(known) > 1.5 * _CYCLES)).tolist()
 
 
 def _typical(block: Floats, labels: Floats | None) -> Floats:

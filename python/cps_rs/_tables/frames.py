@@ -3,11 +3,20 @@
 import datetime
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import get_pyarrow, is_pandas_dataframe, is_pandas_series
+from narwhals.dependencies import (
+    get_pandas,
+    get_pyarrow,
+    is_pandas_dataframe,
+    is_pandas_series,
+    is_polars_dataframe,
+    is_polars_series,
+    is_pyarrow_table,
+)
 from numpy.typing import NDArray
 
 from .. import _saving
@@ -17,6 +26,7 @@ from .._types import Indices, Table
 FEW_ROWS = 16
 #: pandas' and NumPy's types, by name, so that pandas need not be imported.
 _MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
+_SCALARS = {float, int, bool, str, type(None), datetime.date, datetime.datetime}
 _NEVER_FRAMES = (np.ndarray, list, tuple, type(None), float, int)
 #: The dtypes that every library turns into a NumPy array of the same values.
 _PLAIN = {
@@ -42,55 +52,81 @@ def as_instant(item: Any) -> Any:
     return item.astimezone(datetime.UTC).replace(tzinfo=None) if is_zoned(item) else item
 
 
-@_saving.part("records")
-@dataclass(frozen=True, eq=False)
+@_saving.part("named_columns")
+@dataclass(eq=False, slots=True)
 class Records:
-    """A dict of columns or a list of records, as a table whose columns have names."""
+    """A dict of columns or a list of records, as a table. Columns are lists, arrays or series."""
 
-    values: NDArray[Any]
-    names: list[Any]
+    columns: list[Any]
+    names: list[Any] | None
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.values.shape
+        return len(self), len(self.columns)
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.columns[0]) if self.columns else 0
 
     def __getitem__(self, name: Any) -> NDArray[Any]:
-        return np.array(self.values[:, self.names.index(name)].tolist())
+        return np.array(items(self.columns[(self.names or []).index(name)]))
 
 
 def from_records(X: Table, order: list[Any] | None) -> Table:
     """Keys have no order that counts, so they take that of the training columns."""
     if hasattr(X, "shape"):
         return X
-    if isinstance(X, Mapping):
-        is_one_row = not any(np.ndim(value) for value in X.values())
-        columns = {name: [value] if is_one_row else items(value) for name, value in X.items()}
-    elif isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
-        keys = dict.fromkeys(name for row in X for name in row)
-        columns = {name: [row.get(name) for row in X] for name in keys}
-    else:
-        _wrap(X)  # Refuses a lazy frame.
-        return X
-    lengths = {name: len(column) for name, column in columns.items()}
-    if len(set(lengths.values())) > 1:
-        raise ValueError(f"X's columns have the lengths {lengths}; give each one value per row")
-    names = order if order and set(order) == set(columns) else list(columns)
-    values = np.empty((max(lengths.values(), default=0), len(names)), object)
-    for at, name in enumerate(names):
-        values[:, at] = _objects(columns[name])
-    return Records(values, names)
+    if isinstance(X, dict | Mapping):
+        names = _in_order(X, order)
+        if all(type(value) in _SCALARS or not _has_rows(value) for value in X.values()):
+            return Records([[X[name]] for name in names], names)
+        columns = [_as_column(X[name], name) for name in names]
+        if len(set(map(len, columns))) > 1:
+            lengths = dict(zip(names, map(len, columns), strict=True))
+            raise ValueError(f"X's columns have the lengths {lengths}; give each one value per row")
+        return Records(columns, names)
+    if (
+        isinstance(X, list | tuple)
+        and X
+        and all(issubclass(own, Mapping) for own in set(map(type, X)))
+    ):
+        keys = X[0] if len(X) == 1 or X[0].keys() >= set().union(*X) else dict.fromkeys(chain(*X))
+        names = _in_order(keys, order)
+        return Records([[row.get(name) for row in X] for name in names], names)
+    wrap(X)  # Refuses a lazy frame.
+    return X
 
 
-def _wrap(data: Any) -> Any:
+def _in_order(keys: Mapping[Any, Any], order: list[Any] | None) -> list[Any]:
+    return order if order and keys.keys() == set(order) else list(keys)
+
+
+def _has_rows(value: Any) -> bool:
+    return (
+        hasattr(value, "__len__")
+        and not isinstance(value, str | bytes | Mapping)
+        and (getattr(value, "shape", None) != ())
+    )
+
+
+def _as_column(value: Any, name: Any) -> Any:
+    if not _has_rows(value):
+        raise ValueError(f"X has one value in column {name!r}; give each column one value per row")
+    if type(value) is list or is_pandas_series(value) or is_polars_series(value):
+        return value
+    if isinstance(series := wrap(value), nw.Series):
+        return series.to_native()
+    return value if isinstance(value, np.ndarray) and value.ndim == 1 else items(value)
+
+
+def wrap(data: Any) -> Any:
     """A narwhals frame or series, or None."""
     if isinstance(data, _NEVER_FRAMES):
         return None
     if (arrow := get_pyarrow()) and isinstance(data, arrow.RecordBatch | arrow.Array):
         is_column = isinstance(data, arrow.Array)
         data = arrow.chunked_array([data]) if is_column else arrow.Table.from_batches([data])
+    if (pandas := get_pandas()) and isinstance(data, pandas.Categorical):
+        data = pandas.Series(data)
     if is_pandas_dataframe(data):
         # narwhals wants names that are distinct, and mostly text.
         data = data.set_axis([str(at) for at in range(data.shape[1])], axis=1)
@@ -107,7 +143,24 @@ def column_names(X: Table) -> list[Any] | None:
         return list(X.columns.tolist())
     if isinstance(X, Records):
         return X.names
-    return list(frame.columns) if isinstance(frame := _wrap(X), nw.DataFrame) else None
+    if is_polars_dataframe(X):
+        return X.columns
+    if is_pyarrow_table(X):
+        return list(X.column_names)
+    return list(frame.columns) if isinstance(frame := wrap(X), nw.DataFrame) else None
+
+
+def name_at(X: Table, at: int) -> Any:
+    names = column_names(X)
+    return at if names is None else names[at]
+
+
+def declared_order(column: Any) -> list[Any] | None:
+    """The levels of an ordered category, or of an Enum."""
+    series = wrap(column)
+    if isinstance(series, nw.Series) and series.dtype == nw.Enum:
+        return list(series.dtype.categories)  # type: ignore[attr-defined]
+    return None
 
 
 def name_of(column: Any) -> Any:
@@ -119,14 +172,15 @@ def name_of(column: Any) -> Any:
 def whole(data: Any) -> NDArray[Any] | None:
     """A frame or a series as one array, where that is the quickest way to read it."""
     if isinstance(data, Records):
-        return data.values
+        cells = [item for column in data.columns for item in items(column)]
+        return _objects(cells).reshape(data.shape[::-1]).T
     if is_pandas_series(data) or is_pandas_dataframe(data):
         if len(data) <= FEW_ROWS and data.ndim == 2:
             return np.asarray(data.to_numpy())
         dtypes = data.dtypes.tolist() if data.ndim == 2 else [data.dtype]
         if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
             return np.asarray(data.to_numpy(dtype=float))
-    elif isinstance(frame := _wrap(data), nw.DataFrame):
+    elif isinstance(frame := wrap(data), nw.DataFrame):
         if set(frame.schema.values()) == {nw.Float64}:
             return np.asarray(frame.to_numpy())
         if 0 < len(frame) <= FEW_ROWS:
@@ -141,14 +195,14 @@ class Split(NamedTuple):
 
 def by_column(data: Any, in_utc: bool = True) -> Split | None:
     """The columns of a frame or a series. Zoned times are in UTC, or else as their clocks show."""
-    wrapped = _wrap(data)
+    wrapped = wrap(data)
     if wrapped is None:
         return None
     series = [wrapped] if isinstance(wrapped, nw.Series) else wrapped.iter_columns()
-    return Split(wrapped.shape, (_values(column, in_utc) for column in series))
+    return Split(wrapped.shape, (values_of(column, in_utc) for column in series))
 
 
-def _values(series: Any, in_utc: bool) -> NDArray[Any]:
+def values_of(series: Any, in_utc: bool = True) -> NDArray[Any]:
     dtype, native = series.dtype, series.to_native()
     if is_pandas_series(native) and getattr(native.dtype, "tz", None) is not None:
         return np.asarray(native.dt.tz_convert(None) if in_utc else native.dt.tz_localize(None))
@@ -169,13 +223,15 @@ def _objects(listed: Sequence[Any]) -> NDArray[Any]:
 
 def items(column: Any) -> list[Any]:
     """The values of a vector or of a one-column frame, each of its own type."""
-    wrapped = _wrap(column)
+    if isinstance(column, Records):
+        return items(column.columns[0])
+    wrapped = wrap(column)
     if wrapped is not None:
         # NumPy would turn the integers of a series with missing values into floats.
         return list((wrapped if isinstance(wrapped, nw.Series) else wrapped[:, 0]).to_list())
     if isinstance(column, list | tuple | range):
         return list(column)
-    array = np.asanyarray(column.values if isinstance(column, Records) else column).reshape(-1)
+    array = np.asanyarray(column).reshape(-1)
     # `tolist` would turn fine dates into integers.
     return list(array if array.dtype.kind in "mM" else array.tolist())
 
@@ -183,10 +239,11 @@ def items(column: Any) -> list[Any]:
 def select(X: Table, positions: list[int]) -> Table:
     """Some columns of any table, by their positions."""
     if isinstance(X, Records):
-        return Records(X.values[:, positions], [X.names[at] for at in positions])
+        names = X.names and [X.names[at] for at in positions]
+        return Records([X.columns[at] for at in positions], names)
     if is_pandas_dataframe(X):
         return X.iloc[:, positions]
-    frame = _wrap(X)
+    frame = wrap(X)
     if frame is not None:
         return frame[:, positions].to_native()
     return (X if hasattr(X, "shape") else np.array(X, dtype=object))[:, positions]
@@ -195,29 +252,64 @@ def select(X: Table, positions: list[int]) -> Table:
 def take(X: Table, rows: Indices) -> Table | None:
     """Some rows of a frame or a series, as the same kind of object. None for other tables."""
     if isinstance(X, Records):
-        return Records(X.values[rows], X.names)
+        return Records([_take_cells(column, rows) for column in X.columns], X.names)
     if is_pandas_dataframe(X) or is_pandas_series(X):
         return X.take(rows)
-    return None if (wrapped := _wrap(X)) is None else wrapped[rows].to_native()
+    return None if (wrapped := wrap(X)) is None else _without_views(wrapped)[rows].to_native()
+
+
+def _take_cells(column: Any, rows: Indices) -> Any:
+    if isinstance(column, list):
+        return [column[row] for row in rows.tolist()]
+    taken = take(column, rows)
+    return column[rows] if taken is None else taken
+
+
+def _without_views(wrapped: Any) -> Any:
+    """Arrow cannot take rows of the views of text that polars hands it."""
+    if not wrapped.implementation.is_pyarrow():
+        return wrapped
+    arrow, native = get_pyarrow(), wrapped.to_native()
+    plain = {arrow.string_view(): arrow.large_string(), arrow.binary_view(): arrow.large_binary()}
+    if isinstance(wrapped, nw.Series):
+        return wrap(native.cast(plain.get(native.type, native.type)))
+    fields = [field.with_type(plain.get(field.type, field.type)) for field in native.schema]
+    return wrap(native.cast(arrow.schema(fields, native.schema.metadata)))
+
+
+def _join_cells(columns: Sequence[Any]) -> Any:
+    is_declared = all(
+        is_declared_category(own) and type(own) is type(columns[0]) for own in columns
+    )
+    return join(columns) if is_declared else list(chain(*map(items, columns)))
+
+
+def is_declared_category(column: Any) -> bool:
+    series = wrap(column)
+    return series is not None and series.dtype in (nw.Categorical, nw.Enum)
 
 
 def join(parts: Sequence[Table]) -> Table | None:
     """Frames one below another. None for other tables."""
     if isinstance(parts[0], Records):
-        return Records(np.concatenate([part.values for part in parts]), parts[0].names)
-    first = _wrap(parts[0])
+        columns = zip(*(part.columns for part in parts), strict=True)
+        return Records(list(map(_join_cells, columns)), parts[0].names)
+    first = wrap(parts[0])
     if first is None:
         return None
     library = nw.get_native_namespace(first)
     if first.implementation.is_polars():
-        return library.concat(parts, how="vertical_relaxed")
+        how = "vertical" if isinstance(first, nw.Series) else "vertical_relaxed"
+        return library.concat(parts, how=how)
     if first.implementation.is_pyarrow():
-        tables = [_wrap(part).to_native() for part in parts]
+        tables = [_without_views(wrap(part)).to_native() for part in parts]
+        if isinstance(first, nw.Series):
+            return library.chunked_array([chunk for own in tables for chunk in own.chunks])
         return library.concat_tables(tables, promote_options="permissive")
     joined = library.concat(parts)
-    if joined.ndim == 1:
-        return joined
     # pandas drops the category dtype where chunks list different categories.
+    if joined.ndim == 1:
+        return joined.astype("category") if is_declared_category(parts[0]) else joined
     return joined.astype(dict.fromkeys(parts[0].select_dtypes("category"), "category"))
 
 
@@ -239,3 +331,16 @@ def check_aligned(index: Any, column: Any, name: str) -> None:
             f"rows belong together; pass {name}.loc[X.index] to match them by label, or "
             f"{name}.to_numpy() to match them by position"
         )
+
+
+def aligned_mask(index: Any, mask: Any) -> Any:
+    """A mask with an index is matched by that, as pandas does."""
+    own = None if index is None else index_of(mask)
+    if own is None or mask.ndim > 1 or mask.dtype.kind != "b" or own.equals(index):
+        return mask
+    if not (own.is_unique and index.isin(own).all()):
+        raise ValueError(
+            "the mask's index does not match the rows' index; pass mask.to_numpy() to match them "
+            "by position"
+        )
+    return mask.reindex(index)

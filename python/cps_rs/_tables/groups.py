@@ -1,6 +1,7 @@
 """Columns that name groups of rows. Only the values count, not their container or dtype."""
 
 import datetime
+import enum
 import hashlib
 import math
 from collections.abc import Hashable
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from .._types import Floats, Indices, Table
 from . import frames
 from .columns import positions_of
+from .keys import key_of
 
 
 class Groups(NamedTuple):
@@ -55,8 +57,21 @@ class Groups(NamedTuple):
     def of_columns(cls, X: Table, wanted: Any, count: int, setting: str) -> Groups:
         return cls.of(frames.select(X, positions_of(X, wanted, setting)), count, setting)
 
+    def by_value(self) -> Groups:
+        """With names that are keys, so that 1, 1.0 and "1" are one group."""
+        merged = Groups._of_items(list(map(key_of, self.names)))
+        return Groups(merged.codes[self.codes], merged.names)
+
+    def merged(self) -> Groups:
+        """As `by_value`, but each group keeps the first name that the user gave it."""
+        if len(set(map(type, self.names)) - {type(None)}) == 1 and type(self.names[0]) is not tuple:
+            return self
+        codes = Groups._of_items(list(map(key_of, self.names))).codes
+        firsts = np.unique(codes, return_index=True)[1]
+        return Groups(codes[self.codes], [self.names[at] for at in firsts])
+
     def plain(self) -> Groups:
-        """With names that do not depend on the library that held them."""
+        """With the names by which format 2 knew bins."""
         return Groups(self.codes, list(map(_plain, self.names)))
 
     @classmethod
@@ -77,30 +92,37 @@ class Groups(NamedTuple):
         """A number for each row's group, the same in every batch and every process."""
         return np.asarray(np.array([_number(name) for name in self.names], float)[self.codes])
 
-    def hashes(self) -> NDArray[np.uint64]:
+    def hashes(self, is_by_value: bool = True) -> NDArray[np.uint64]:
         """For each group, a number that tells it from others and does not spell its name."""
-        digests = b"".join(_digest(_text(_plain(name)))[:8] for name in self.names)
+        keys = map(key_of if is_by_value else _plain, self.names)
+        digests = b"".join(_digest(_text(key))[:8] for key in keys)
         return np.frombuffer(digests, "<u8").astype(np.uint64)
 
 
-def numbers_of(column: Any, count: int, setting: str) -> Floats:
-    """``Groups.of(...).numbers()``, which a plain array of numbers is already."""
+def numbers_of(column: Any, count: int, setting: str, is_by_value: bool) -> Floats:
+    """``Groups.of(...).numbers()``, which a plain array of whole numbers is already."""
     if hasattr(column, "dtype"):
         column = np.asarray(column)
     if type(column) is np.ndarray and column.shape == (count,) and column.dtype.kind in "biuf":
         numbers = column.astype(float)
-        if np.all(np.abs(numbers) < 2**53):
+        if np.all((np.abs(numbers) < 2**53) & (numbers == np.floor(numbers))):
             return numbers
-    return Groups.of(column, count, setting).numbers()
+    found = Groups.of(column, count, setting)
+    return (found.by_value() if is_by_value else found).numbers()
 
 
 def rows_by_group(by: Any, count: int) -> dict[Hashable, Indices]:
     """The rows of each group, in the groups' order where they have one, and missing values last."""
-    groups = Groups.of(by, count, "by")
+    groups = Groups.of(by, count, "by").merged()
     rows = dict(zip(groups.names, groups.rows(), strict=True))
     names: list[Any] = [name for name in rows if name is not None]
+    order = frames.declared_order(by)
     if hasattr(getattr(by, "dtype", None), "ordered"):
-        names = [name for name in by.dtype.categories if name in rows]
+        order = list(by.dtype.categories)
+    elif names and isinstance(names[0], enum.Enum):
+        order = list(type(names[0]).__members__.values())
+    if order is not None:
+        names = [name for name in dict.fromkeys([*order, *names]) if name in rows]
     else:
         try:
             names = sorted(names)

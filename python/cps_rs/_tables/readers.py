@@ -132,5 +132,7 @@ def _join(batches: Sequence[Table]) -> Table:
         return joined
     if sparse.issparse(batches[0]):
         return sparse.vstack(batches, format="csr")
+    if any(isinstance(batch, np.ma.MaskedArray) for batch in batches):
+        return np.ma.concatenate(batches)
     is_array = hasattr(batches[0], "shape")
     return np.concatenate(batches) if is_array else list(itertools.chain(*batches))

@@ -6,62 +6,75 @@ high. All other words follow in alphabetical order, so that words which start al
 
 import bisect
 import hashlib
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
 
 from .. import _saving
 from .._types import Floats
-from . import reading
+from . import evidence, items, times
+from .readings import UNREADABLE, Levels, Reading
 
 #: Fewer tuning rows than this say too little about a word's labels.
 _FREQUENT = 5
 #: Where a vocabulary is closed, new words lie this many times its size away, which makes strays.
 _DISTANCE = 16
+#: Labels may follow the starts of words, which runs of this many neighbours show.
+_NEIGHBOURS = 8
 
 
-@_saving.part("vocabulary")
-class Vocabulary(NamedTuple):
-    #: Of the tuning rows' words.
-    numbers: dict[str, float]
-    #: Sorted.
+@_saving.part("new_words")
+class NewWords(NamedTuple):
+    """Where the words that are not among a column's levels lie."""
+
+    #: The spellings of the rare levels, sorted.
     rare: list[str]
-    #: Where the numbers of new words start.
     start: int
 
+    def number_of(self, spelling: str) -> float:
+        return self.start + bisect.bisect(self.rare, spelling) - fraction(spelling)
 
-EMPTY = Vocabulary({}, [], 0)
 
-
-def learn(positions: Floats, words: list[str], labels: Floats) -> Vocabulary:
-    """`positions` holds each tuning row's place in `words`, or NaN."""
-    is_present = ~np.isnan(positions)
-    distinct = sorted(set(words))
-    places = {word: place for place, word in enumerate(distinct)}
-    which = np.array([places[word] for word in words], np.intp)[positions[is_present].astype(int)]
-    counts = np.bincount(which, minlength=len(distinct))
-    rank_sums = np.bincount(which, rankdata(labels)[is_present], len(distinct))
-    frequent = np.flatnonzero(counts >= _FREQUENT)
+def learn(values: Floats, words: list[str], labels: Floats) -> tuple[Levels, NewWords]:
+    """`values` holds each tuning row's place in `words`, or NaN. A level's place is its number."""
+    is_present = ~np.isnan(values)
+    rows, scores = values[is_present].astype(np.intp), evidence.scores_of(labels)[is_present]
+    counts = np.bincount(rows, minlength=len(words))
+    is_idle = evidence.idle_words(
+        rows, counts, lambda: [(rows, scores), (rows // _NEIGHBOURS, scores)]
+    )
+    rank_sums = np.bincount(rows, rankdata(labels)[is_present], len(words))
+    frequent = np.flatnonzero((counts >= _FREQUENT) & ~is_idle)
     frequent = frequent[np.argsort(rank_sums[frequent] / counts[frequent], kind="stable")]
-    rare = [distinct[place] for place in np.flatnonzero(counts < _FREQUENT)]
-    ordered = [distinct[place] for place in frequent] + rare
+    rare = [words[at] for at in np.flatnonzero((counts < _FREQUENT) & ~is_idle)]
+    ordered = [words[at] for at in frequent] + sorted(rare, key=items.folded)
     # Words that were seen once foretell new ones. Without any, a new word is a surprise.
-    is_closed = not np.any(counts == 1)
-    numbers = {word: float(number) for number, word in enumerate(ordered)}
-    return Vocabulary(numbers, rare, _DISTANCE * len(ordered) if is_closed else len(frequent))
+    strangers = int(counts[is_idle | (counts == 1)].sum())
+    start = len(frequent) if strangers else _DISTANCE * len(ordered)
+    levels = Levels(ordered, (strangers + 1) / (len(rows) + 1))
+    return levels, NewWords(sorted(map(items.folded, rare)), start)
 
 
-def encode(positions: Floats, words: list[str], vocabulary: Vocabulary) -> Floats:
-    known, rare, start = vocabulary
-    numbers = [
-        known[word] if word in known else start + bisect.bisect(rare, word) - _fraction(word)
-        for word in words
-    ]
-    return np.asarray(reading.look_up(positions, np.array([*numbers, np.nan])))
+@_saving.part("open_reading")
+@dataclass(frozen=True)
+class Anything(Reading):
+    """For a column that was empty in the tuning rows."""
+
+    role: ClassVar = "unused"
+    held: ClassVar[str] = "nothing"
+
+    def _of_typed(self, item: Any, kind: items.Kind) -> float:
+        if kind == "unknown":
+            return UNREADABLE
+        return items.number_of(item) if kind == "number" else times.seconds_of(item)
+
+    def _of_word(self, word: str) -> float:
+        return -fraction(items.folded(word))
 
 
-def _fraction(word: str) -> float:
+def fraction(word: str) -> float:
     """A number in [0, 1) that is the same in every process, unlike Python's `hash`."""
     digest = hashlib.blake2s(word.encode(errors="surrogatepass")).digest()
     return int.from_bytes(digest[:8], "big") / 2**64

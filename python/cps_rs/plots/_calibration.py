@@ -1,7 +1,5 @@
 """The distribution function of the ``pit`` values, against the uniform one."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -9,11 +7,8 @@ from .. import _checks
 from .._diagnostics import scores, uncertainty
 from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult
-from .._types import Seed
+from .._types import Axes, Seed
 from . import _canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def calibration(

@@ -7,10 +7,9 @@ import numpy as np
 from .._distribution import printing
 from .._distribution.printing import percent as percent
 from .._tables import frames
-from .._types import Floats, Indices
+from .._types import Axes, Floats, Indices
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.axis import Axis
 
     from .._distribution.distribution import PredictiveDistribution

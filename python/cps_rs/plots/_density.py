@@ -1,17 +1,14 @@
 """Where a row's probability lies: a smooth density, the masses of repeated labels, or both."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from .._diagnostics import uncertainty
 from .._distribution.distribution import PredictiveDistribution
-from .._types import Floats
+from .._types import Axes, Floats
 from . import _canvas, _staircase
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: More whole numbers than this are easier to read as a curve.
 _MOST_STEMS = 100

@@ -1,13 +1,11 @@
 """The thick distribution function."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._diagnostics import uncertainty
 from .._distribution.distribution import PredictiveDistribution
+from .._types import Axes
 from . import _staircase
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def distribution(

@@ -1,7 +1,7 @@
 """Nested prediction intervals along one feature, or along time."""
 
 import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,12 +10,9 @@ from .. import _checks
 from .._diagnostics import uncertainty
 from .._distribution.distribution import PredictiveDistribution
 from .._tables import arrays, frames
-from .._types import Floats, Indices
+from .._types import Axes, Floats, Indices
 from . import _canvas
 from ._bands import Bands
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: Up to this many rows can each have a bar of their own.
 _MOST_BARS = 60

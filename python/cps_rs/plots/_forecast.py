@@ -1,6 +1,6 @@
 """A series in time, with the fan of its forecasts."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,12 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from .._diagnostics import uncertainty
 from .._distribution.distribution import PredictiveDistribution
 from .._tables import arrays, frames
-from .._types import Floats
+from .._types import Axes, Floats
 from . import _canvas
 from ._fan import _places, fan
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def forecast(

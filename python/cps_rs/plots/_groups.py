@@ -1,6 +1,6 @@
 """Coverage and width, group by group."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +10,8 @@ from .._diagnostics.evaluation import OVERALL, Evaluation, evaluate
 from .._distribution import printing
 from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult
+from .._types import Axes
 from . import _canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_GROUPS = 25
 _LONGEST_NAME = 30

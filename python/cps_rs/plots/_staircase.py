@@ -6,12 +6,10 @@ import numpy as np
 
 from .._distribution import printing
 from .._tables import arrays
-from .._types import Floats
+from .._types import Axes, Floats
 from . import _canvas
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from .._distribution.distribution import PredictiveDistribution
 
 #: As many as matplotlib has colours.

@@ -1,7 +1,5 @@
 """A stream's coverage and its test martingale."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
@@ -11,10 +9,8 @@ from .._diagnostics.drift import DriftMonitor
 from .._diagnostics.scores import is_central, stream_pit
 from .._diagnostics.uncertainty import MISS
 from .._distribution.online import OnlineResult
+from .._types import Axes
 from . import _canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def coverage(

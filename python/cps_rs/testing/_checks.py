@@ -1,18 +1,15 @@
 """The checks, and bags of rows to try them on."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._tables import arrays
 from .._tables.groups import Groups
-from .._types import Floats, Table
+from .._types import Floats, SearchStrategy, Table
 from ._trial import Trial
-
-if TYPE_CHECKING:
-    from hypothesis.strategies import SearchStrategy
 
 _ROUNDING = 1e-9
 

@@ -23,7 +23,11 @@ def test_distinct_vectors_get_distinct_codes(X, x):
     assert np.isfinite(model.predict(objects)).all()
 
 
-@given(seen=st.lists(st.text(), min_size=1, max_size=40), unseen=st.lists(st.text(), max_size=20))
+#: No two are spellings of one word, and none is a number.
+WORDS = st.text().map(lambda text: f"w{text.encode().hex()}x")
+
+
+@given(seen=st.lists(WORDS, min_size=1, max_size=40), unseen=st.lists(WORDS, max_size=20))
 def test_distinct_words_get_distinct_codes(seen, unseen):
     model = UniversalCPS().fit(seen * 6, np.arange(6 * len(seen)))
     objects = [*seen, *unseen, seen[0] + "\0", "x" * 500 + "a", "x" * 500 + "b", "\ud800", None]

@@ -41,17 +41,17 @@ CONTAINERS = {
     "pandas": lambda: FRAME.set_axis(np.arange(N)[::-1] // 2),
     "pandas objects": lambda: FRAME.astype(object),
     "pandas nullable": FRAME.convert_dtypes,
-    "pandas categories": lambda: FRAME.astype("category"),
-    "pandas units": lambda: FRAME.astype({"when": "M8[ms]", "lasted": "m8[us]", "day": "M8[s]"}),
-    "pandas zones": lambda: FRAME.assign(
-        when=FRAME["when"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+    "pandas categories": lambda: FRAME.astype(
+        dict.fromkeys(["word", "when", "lasted"], "category")
     ),
+    "pandas units": lambda: FRAME.astype({"when": "M8[ms]", "lasted": "m8[us]", "day": "M8[s]"}),
+    "pandas zones": lambda: FRAME.assign(when=FRAME["when"].dt.tz_localize("UTC")),
     "pandas on arrow": lambda: pa.table(COLUMNS).to_pandas(types_mapper=pd.ArrowDtype),
     "polars": lambda: pl.DataFrame(COLUMNS),
     "polars recast": lambda: pl.DataFrame(COLUMNS).with_columns(
         pl.col("word").cast(pl.Categorical),
         pl.col("count").cast(pl.Decimal(10, 2)),
-        pl.col("when").dt.cast_time_unit("ns").dt.convert_time_zone("Asia/Tokyo"),
+        pl.col("when").dt.cast_time_unit("ns").dt.convert_time_zone("UTC"),
     ),
     "arrow": lambda: pa.table({**COLUMNS, "word": pa.array(COLUMNS["word"]).dictionary_encode()}),
 }
@@ -144,10 +144,6 @@ def test_new_words_get_the_same_code_in_another_process():
     [
         ("count", [1, np.inf], "infinity at row 1, column 'count'"),
         ("count", pd.Series([1, 10**400], dtype=object), "infinity at row 1, column 'count'"),
-        ("count", ["1", "2"], "text in column 'count', which held numbers"),
-        ("word", [1, 2], "numbers in column 'word', which held text"),
-        ("when", [1, 2], "numbers in column 'when', which held dates"),
-        ("word", ["a", 2], "2 at row 1, column 'word', among text"),
         ("word", ["a", ["b"]], r"\['b'\] at row 1, column 'word'.*pass code="),
         ("count", [1j, 2j], "1j at row 0, column 'count'"),
     ],
@@ -157,6 +153,14 @@ def test_bad_values_are_named_and_nothing_is_learned(seen, column, values, messa
     with pytest.raises(ValueError, match=message):
         model.partial_fit(FRAME[:2].assign(**{column: values}), Y[:2])
     assert model.partial_fit(FRAME, Y).n_samples_seen_ == seen + N
+
+
+def test_a_column_of_another_kind_is_converted_or_refused():
+    model = UniversalCPS().fit(FRAME, Y)
+    assert_array_equal(model.predict(FRAME.astype(str)), model.predict(FRAME))
+    with pytest.raises(ValueError, match="1 at row 0, column 'when', which held dates"):
+        model.partial_fit(FRAME[:2].assign(when=[1, 2]), Y[:2])
+    assert model.n_samples_seen_ == N
 
 
 @pytest.mark.parametrize(

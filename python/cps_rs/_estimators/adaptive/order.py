@@ -41,7 +41,7 @@ def _clocks(batch: Table) -> Iterator[tuple[str, NDArray[Any]]]:
             if _holds_times(dtype):
                 yield f"column {names[at]!r}", _ranks(batch.iloc[:, at])
     elif names and not isinstance(batch, frames.Records):
-        for column in frames._wrap(batch).iter_columns():
+        for column in frames.wrap(batch).iter_columns():
             if column.dtype in (nw.Date, nw.Datetime):
                 yield f"column {column.name!r}", column.to_numpy()
 

@@ -9,6 +9,7 @@ from sklearn.utils import Tags, get_tags
 from ..._types import Bounds, Seed, public
 from ..calibration import CalibratedSystem
 from ..parts import Recipe
+from .outputs import Output
 from .recipe import SplitRecipe
 
 
@@ -27,9 +28,10 @@ class SplitCPS(CalibratedSystem):
         Gets X untouched. A list gives one column of the output each. A function of X,
         `Precomputed` and a ``FrozenEstimator`` count as prefit. By default, our own trees, which
         take any table.
-    output : {"point", "mean_std", "quantiles", "samples", "distribution"}
-        What the model gives for a row: one number; a mean and a standard deviation; a quantile for
-        each of `levels`, which may cross; any number of draws; or an object with SciPy's ``ppf``.
+    output : {"point", "mean_std", "mean_variance", "quantiles", "samples", "distribution"}
+        What the model gives for a row: one number; a mean and a standard deviation; a mean and a
+        variance; a quantile for each of `levels`, which may cross; any number of draws; or an
+        object with SciPy's ``ppf``.
     levels : list of float, optional
         The levels of the quantiles, between 0 and 1. Only for ``output="quantiles"``.
     response_method : str
@@ -90,7 +92,7 @@ class SplitCPS(CalibratedSystem):
         self,
         estimator: Any = None,
         *,
-        output: Literal["point", "mean_std", "quantiles", "samples", "distribution"] = "point",
+        output: Output = "point",
         levels: ArrayLike | None = None,
         response_method: str = "predict",
         response_params: Mapping[str, Any] | None = None,

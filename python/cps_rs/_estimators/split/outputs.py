@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
 from scipy.special import ndtr
@@ -13,11 +13,15 @@ from ... import _core, _saving
 from ..._models import point, regressors
 from ..._models.budget import LEVELS
 from ..._tables import arrays
+from ..._tables.schema import Schema
 from ..._types import Floats, Table
 from .. import bases
 from ..bases import DOUBLE_ROUNDING, SINGLE_ROUNDING, BaseModel
 
-KINDS = ("point", "mean_std", "quantiles", "samples", "distribution")
+type Output = Literal["point", "mean_std", "mean_variance", "quantiles", "samples", "distribution"]
+KINDS: tuple[str, ...] = get_args(Output.__value__)
+#: For each output that is a mean and a spread, the name of the second.
+_SPREADS = {"mean_std": "standard deviation", "mean_variance": "variance"}
 #: A mean and a deviation become these quantiles of a normal law.
 _DEVIATIONS = np.arange(-3.0, 4.0)
 _NAME = "the estimator's output"
@@ -141,6 +145,11 @@ class PointModel(BaseModel):
     response: Response
     scale: Scale | None
 
+    @property
+    def table_schema(self) -> Schema | None:
+        own = self.response.estimator
+        return own.encoder.schema if isinstance(own, point.TreeRegressor) else None
+
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
         given = self.response.ask(batch)
         points, scales, rounding = self._points(given, len(out)), None, _rounding(given)
@@ -162,7 +171,8 @@ class PointModel(BaseModel):
         if values.shape[1] > 1:
             raise ValueError(
                 f'{_NAME} has {values.shape[1]} numbers a row, but output is "point"; '
-                f"set output to one of {', '.join(map(repr, KINDS[1:]))}"
+                f"set output to one of {', '.join(map(repr, KINDS[1:]))}. "
+                "CatBoost's RMSEWithUncertainty gives a mean and a variance"
             )
         return values.reshape(count)
 
@@ -174,6 +184,10 @@ class TreeModel(BaseModel):
 
     regressor: point.TreeRegressor
     scale: point.TreeScale | None
+
+    @property
+    def table_schema(self) -> Schema | None:
+        return self.regressor.encoder.schema
 
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
         points, scales = self.regressor.outputs(batch, self.scale, True)
@@ -198,7 +212,7 @@ class DistributionModel(BaseModel):
     def levels(self) -> Floats:
         if self.given_levels is not None:
             return self.given_levels
-        return np.asarray(ndtr(_DEVIATIONS)) if self.kind == "mean_std" else LEVELS
+        return np.asarray(ndtr(_DEVIATIONS)) if self.kind in _SPREADS else LEVELS
 
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
         given = self.response.ask(batch)
@@ -207,7 +221,7 @@ class DistributionModel(BaseModel):
 
     def quantiles(self, given: Any, count: int) -> Floats:
         """The checked output for so many rows, at `levels`."""
-        if self.kind == "mean_std":
+        if self.kind in _SPREADS:
             means, deviations = self._pairs(given, count)
             return np.asarray(means[:, None] + deviations[:, None] * _DEVIATIONS)
         if self.kind == "samples":
@@ -221,23 +235,24 @@ class DistributionModel(BaseModel):
         return quantiles
 
     def predict(self, batch: Table) -> Floats | None:
-        if self.kind != "mean_std":
+        if self.kind not in _SPREADS:
             return None
         return self._pairs(self.response.ask(batch), arrays.length(batch))[0].copy()
 
     def attributes(self) -> dict[str, Any]:
         return {"estimator_": self.response.estimator, "scale_": None}
 
-    @staticmethod
-    def _pairs(given: Any, count: int) -> tuple[Floats, Floats]:
+    def _pairs(self, given: Any, count: int) -> tuple[Floats, Floats]:
         values = columns_of(given, count)
         if values.shape[1] != 2:
             raise ValueError(
-                f'{_NAME} has {values.shape[1]} numbers a row, but output="mean_std" needs 2; '
+                f'{_NAME} has {values.shape[1]} numbers a row, but output="{self.kind}" needs 2; '
                 'a scikit-learn model gives them with response_params={"return_std": True}'
             )
-        hint = "a standard deviation cannot be negative"
-        return values[:, 0], arrays.within(values[:, 1], "the deviation", 0.0, np.inf, hint)
+        name = _SPREADS[self.kind]
+        hint = f"a {name} cannot be negative"
+        spreads = arrays.within(values[:, 1], f"the {name.split()[-1]}", 0.0, np.inf, hint)
+        return values[:, 0], np.sqrt(spreads) if self.kind == "mean_variance" else spreads
 
 
 def _quantiles_of_draws(given: Any, count: int) -> Floats:

@@ -11,6 +11,7 @@ from ..._models.budget import LEVELS
 from ..._models.members import KernelMember
 from ..._tables.encoder import FILL_INS, TableEncoder
 from ..._tables.readers import Reader
+from ..._tables.schema import Schema
 from ..._types import Floats, Table
 
 #: A row's fences lie this many times the tuning rows' largest error from its prediction.
@@ -36,6 +37,10 @@ class _FullKernelEncoder(Encoder):
     @property
     def reader(self) -> Reader:
         return self.table_reader
+
+    @property
+    def table_schema(self) -> Schema | None:
+        return self.table.schema
 
     def encode(self, batch: Table, system: _core.FittedSystem) -> Floats:
         features, model = self.table.features(batch), self.member.model

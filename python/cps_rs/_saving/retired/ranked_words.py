@@ -7,9 +7,10 @@ import numpy as np
 from ... import _core, _saving
 from ..._models import trees
 from ..._models.point import LEAST_SCALE
-from ..._tables import reading
-from ..._tables.values import Kind
+from ..._tables.readings import Reading
+from ..._tables.schema import Schema
 from ..._types import Floats, Table
+from .readings import ReleasedValues, released_levels
 
 _MISSING = -1e299
 
@@ -18,17 +19,20 @@ _MISSING = -1e299
 class RankedWords(NamedTuple):
     """Missing values and words never seen come before all numbers."""
 
-    kinds: list[Kind | None]
+    kinds: list[str | None]
     numbers: list[dict[str, float]]
 
     def features(self, X: Table) -> Floats:
-        table = reading.as_mixed(reading.read(X))
-        reading.common_kinds(self.kinds, table.kinds)
-        for column, words, numbers in zip(table.values.T, table.words, self.numbers, strict=True):
-            if words:
-                known = np.array([*(numbers.get(word, np.nan) for word in words), np.nan])
-                column[:] = reading.look_up(column, known)
-        return np.fmax(table.values, _MISSING)
+        pairs = zip(self.kinds, self.numbers, strict=True)
+        readings: list[Reading | None] = [
+            released_levels(own) if kind == "text" else ReleasedValues(kind) for kind, own in pairs
+        ]
+        values = np.array(Schema.of(readings).read(X))
+        for column, kind, numbers in zip(values.T, self.kinds, self.numbers, strict=True):
+            if kind == "text":
+                known = np.array([*sorted(numbers.values()), np.nan])
+                column[:] = known[np.fmin(column, len(numbers)).astype(np.intp)]
+        return np.ascontiguousarray(np.fmax(values, _MISSING))
 
 
 @_saving.part("boosted_regressor")
