@@ -20,23 +20,28 @@ __all__ = [
     "Tracker",
     "__version__",
     "answer_atoms",
+    "calibrated",
     "calibrator",
     "choose_simd_back_end",
     "coefficients",
     "columns_outside",
     "crps_products",
     "dempster_hill",
+    "estimating_calibrator",
+    "far_rows",
     "fill_knots",
     "first_outside",
     "fit_kernel_ridge",
     "kernel_machine",
     "least_squares",
+    "middles",
     "mix",
     "predict_kernel_ridge",
     "read_cells",
     "record_fields",
     "require_kernel_memory",
     "require_memory",
+    "resembling",
     "restore",
     "scramble",
     "shape_at",
@@ -97,6 +102,8 @@ class FittedSystem:
     def callback(self) -> Callable[[Floats, Floats], Floats] | None: ...
     @property
     def effective_rows(self) -> float | None: ...
+    @property
+    def is_estimating(self) -> bool: ...
     def label_range(self) -> Floats: ...
     def learned(self, objects: Floats, labels: Floats) -> FittedSystem: ...
     def predict(self, objects: Floats, out: Floats) -> None: ...
@@ -109,6 +116,7 @@ class FittedSystem:
         taus: Floats | None,
         limits: Floats | None,
         out: Floats,
+        crisp: bool = False,
     ) -> None: ...
     def streamed(
         self,
@@ -295,11 +303,31 @@ def coefficients(machine: FittedSystem) -> tuple[float, list[float]]: ...
 def calibrator(
     unranked: Floats,
     *,
-    levels: Floats | None,
-    starts_at_zero: bool,
-    is_whole: bool,
+    levels: Floats | None = None,
+    ends: tuple[float, float] = ...,
+    lattice: Floats | None = None,
+    is_weighted: bool = False,
+) -> FittedSystem: ...
+def estimating_calibrator(
+    labels: Floats,
+    *,
+    weights: Floats,
+    left_out: Floats,
+    seen: int,
+    far: int,
+    levels: Floats,
+    reach: float,
+    layout: Floats,
+    lattice: Floats | None,
+    edges: Floats,
     is_weighted: bool,
 ) -> FittedSystem: ...
+def calibrated(
+    system: FittedSystem, objects: Floats, labels: Floats, *, weights: Floats, ranks: bool
+) -> FittedSystem: ...
+def far_rows(system: FittedSystem, objects: Floats, labels: Floats) -> list[int]: ...
+def resembling(system: FittedSystem, objects: Floats, shares: Floats) -> FittedSystem: ...
+def middles(system: FittedSystem, objects: Floats) -> Floats: ...
 def fill_knots(
     system: FittedSystem, values: Floats, *, reach: float, rounding: float, out: Floats
 ) -> None: ...

@@ -34,7 +34,7 @@ pub fn cumulative_masses(steps: Steps<'_>) -> Option<Vec<f64>> {
 
 impl Atoms<'_> {
     #[inline(always)]
-    fn mass_before(self, index: usize) -> f64 {
+    pub fn mass_before(self, index: usize) -> f64 {
         match self.cumulative {
             Some(cumulative) => cumulative[index],
             None => index as f64 / self.values.len() as f64,

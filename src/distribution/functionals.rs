@@ -1,6 +1,7 @@
 //! Answers about the crisp distribution, each by the cheapest way that a row offers.
 
 use super::crisp::{cumulative_masses, uniform_index};
+use super::height::level_of;
 use super::query::each;
 use super::{Atoms, Functional, Limits, Predictor, Question, StepCdf, Steps, Summary};
 use crate::error::Result;
@@ -27,6 +28,16 @@ impl<'a> CrispAnswerer<'a> {
         row: &mut dyn StepCdf,
         out: &mut [f64],
     ) -> Result<bool> {
+        if let (Question::Mean, Limits::NONE) = (question, limits)
+            && let Some(mean) = row.estimated_mean()
+        {
+            out[0] = mean;
+            return Ok(true);
+        }
+        if let Some(atoms) = row.estimate() {
+            return answer_from_atoms(question, values, self.clip(atoms, limits), out)
+                .map(|()| true);
+        }
         if let Some(body) = row.body() {
             return self.answer(question, values, limits, body, out);
         }
@@ -120,6 +131,31 @@ impl<'a> CrispAnswerer<'a> {
     }
 }
 
+/// Past Q's last step nothing is known, so the mean of such a tail may lie anywhere up to the limit.
+pub fn open_tails(
+    question: Question,
+    levels: &[f64],
+    limits: Limits,
+    row: &dyn StepCdf,
+    out: &mut [f64],
+) {
+    let (steps, is_upper) = (row.steps(), question == Question::UpperMean);
+    let is_open = |level: f64| match level_of(steps, level, 0.5) {
+        _ if !steps.has_mass() => false,
+        0 => !is_upper,
+        level => is_upper && level > steps.breakpoints(),
+    };
+    if levels.iter().any(|&level| is_open(level)) && row.estimated_mean().is_none() {
+        for (out, _) in out
+            .iter_mut()
+            .zip(levels)
+            .filter(|(_, level)| is_open(**level))
+        {
+            *out = if is_upper { limits.1 } else { limits.0 };
+        }
+    }
+}
+
 /// The question must be one that `is_functional`.
 #[inline(always)]
 fn each_functional(
@@ -153,6 +189,7 @@ fn answer_from_atoms(
             out[at] = atoms.functional(functional);
         })?,
         Question::Sample => each(values, |at, uniform| out[at] = atoms.draw(uniform))?,
+        Question::AtomCount => out[0] = atoms.values.len() as f64,
         _ => {
             let count = atoms.values.len();
             let (listed, masses) = out.split_at_mut(out.len() / 2);

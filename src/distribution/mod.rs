@@ -5,6 +5,7 @@
 
 mod batch;
 mod crisp;
+mod crisp_view;
 mod functionals;
 mod height;
 mod interval;
@@ -16,6 +17,7 @@ mod steps;
 
 pub use batch::answer;
 pub use crisp::{Atoms, Functional, Summary};
+pub use crisp_view::CrispView;
 pub use functionals::answer_from_masses;
 pub use interval::Side;
 pub use limits::Limits;

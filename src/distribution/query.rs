@@ -1,6 +1,6 @@
 //! The questions that can be asked of a row, and their answers.
 
-use super::functionals::CrispAnswerer;
+use super::functionals::{CrispAnswerer, open_tails};
 use super::height::{Standing, quantile};
 use super::interval::interval;
 use super::limits::Limits;
@@ -200,7 +200,7 @@ impl<'a> Answerer<'a> {
                 Ok(())
             }
             Question::EvenAtoms => {
-                let is_own = row.body().is_none();
+                let is_own = row.body().is_none() && row.estimated_mean().is_none();
                 match row.steps() {
                     Steps::Even(even) if is_own && even.rising == out.len() => {
                         out.copy_from_slice(row.unsorted());
@@ -214,6 +214,9 @@ impl<'a> Answerer<'a> {
                 if !self.crisp.answer(question, values, limits, row, out)? {
                     Err(refusal(NO_LABELS))
                 } else if out.iter().fold(true, |all, value| all & value.is_finite()) {
+                    if matches!(question, Question::LowerMean | Question::UpperMean) {
+                        open_tails(question, values, limits, row, out);
+                    }
                     Ok(())
                 } else {
                     Err(refusal(OVERFLOW))

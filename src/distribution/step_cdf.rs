@@ -1,6 +1,6 @@
 //! What a system must say about a test object.
 
-use super::{Even, Functional, Limits, Steps, Summary};
+use super::{Atoms, Even, Functional, Limits, Steps, Summary};
 use crate::error::Result;
 use crate::numeric::rows::Rows;
 
@@ -73,6 +73,16 @@ pub trait StepCdf {
         for (out, mark) in out.iter_mut().zip(marks) {
             *out = mark.position;
         }
+    }
+
+    /// The crisp distribution, if it is estimated from all rows and not read off these steps.
+    fn estimate(&mut self) -> Option<Atoms<'_>> {
+        None
+    }
+
+    /// That estimate's mean, which takes no list of its atoms.
+    fn estimated_mean(&self) -> Option<f64> {
+        None
     }
 
     /// Another staircase, if that is the one which gives the crisp distribution.

@@ -2,5 +2,6 @@
 
 pub mod booster;
 pub mod kernel;
+pub mod label_map;
 pub mod mixture;
 pub mod trees;

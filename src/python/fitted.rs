@@ -11,8 +11,9 @@ use pyo3::prelude::*;
 
 use super::arrays::{expect, rows};
 use super::question::Question;
-use crate::distribution::{self, Query};
+use crate::distribution::{self, CrispView, Predictor, Query};
 use crate::numeric::rows::Rows;
+use crate::systems::calibrator::Calibrator;
 use crate::systems::{System, online};
 
 type Matrix<'py> = PyReadonlyArray2<'py, f64>;
@@ -74,6 +75,13 @@ impl FittedSystem {
         self.0.effective_rows()
     }
 
+    /// Whether the crisp distribution is estimated from all rows.
+    #[getter]
+    fn is_estimating(&self) -> bool {
+        let system: &dyn std::any::Any = &*self.0;
+        system.downcast_ref().is_some_and(Calibrator::is_estimating)
+    }
+
     /// The Python function that the system calls, if any.
     #[getter]
     fn callback(&self, py: Python<'_>) -> Option<Py<PyAny>> {
@@ -110,9 +118,10 @@ impl FittedSystem {
         Ok(py.detach(|| self.0.predict(objects, out))?)
     }
 
-    /// Fills `out`, of shape (objects, planes, values).
+    /// Fills `out`, of shape (objects, planes, values). With `crisp`, the crisp distribution
+    /// takes the place of Q.
     #[expect(clippy::too_many_arguments)]
-    #[pyo3(signature = (question, objects, *, values, taus, limits, out))]
+    #[pyo3(signature = (question, objects, *, values, taus, limits, out, crisp=false))]
     fn answer(
         &self,
         py: Python<'_>,
@@ -122,6 +131,7 @@ impl FittedSystem {
         taus: Option<Matrix<'_>>,
         limits: Option<Matrix<'_>>,
         mut out: PyReadwriteArray3<'_, f64>,
+        crisp: bool,
     ) -> PyResult<()> {
         let objects = self.objects(&objects, out.shape()[0])?;
         let query = Query {
@@ -135,7 +145,9 @@ impl FittedSystem {
             "the output has the wrong shape",
         )?;
         let out = out.as_slice_mut()?;
-        Ok(py.detach(|| distribution::answer(&*self.0, objects, &query, out))?)
+        let view = CrispView(&*self.0);
+        let predictor: &dyn Predictor = if crisp { &view } else { &*self.0 };
+        Ok(py.detach(|| distribution::answer(predictor, objects, &query, out))?)
     }
 
     /// Runs the start of a stream. Returns the machine after it; `seen` tells how far it got.

@@ -51,7 +51,10 @@ mod _core {
     #[pymodule_export]
     use super::booster::{Booster, Histogrammed, shape_at, trend_at};
     #[pymodule_export]
-    use super::calibrator::{dempster_hill, fill_knots, new_calibrator};
+    use super::calibrator::{
+        calibrated, dempster_hill, estimating_calibrator, far_rows, fill_knots, middles,
+        new_calibrator, resembling,
+    };
     #[pymodule_export]
     use super::drift::Martingale;
     #[pymodule_export]

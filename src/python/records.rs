@@ -3,6 +3,7 @@
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 
+use crate::models::label_map::{Lattice, Layout};
 use crate::runtime::record::Record;
 use crate::systems::calibrator::BaseRow;
 use crate::systems::kernel::Warp;
@@ -13,6 +14,8 @@ use crate::systems::online::Step;
 pub fn record_fields(name: &str) -> PyResult<Vec<(&'static str, usize)>> {
     let fields = match name {
         BaseRow::NAME => BaseRow::FIELDS,
+        Lattice::NAME => Lattice::FIELDS,
+        Layout::NAME => Layout::FIELDS,
         Step::NAME => Step::FIELDS,
         Warp::NAME => Warp::FIELDS,
         _ => return Err(PyKeyError::new_err(name.to_owned())),

@@ -14,15 +14,19 @@ from .._distribution.online import OnlineResult, Record
 from .._tables import frames
 from .._types import DataFrame, Floats, Guarantee, Indices, Seed, public
 from . import scores, uncertainty
+from .balance import Balance
 from .groupings import groups_of
 
 OVERALL = "(all)"
 _MOST_GROUPS_SHOWN = 60
 _NOT_COLUMNS = ("groups", "notes", "levels", "guarantee")
-_LONG_RUN = (
-    "This model promises long-run frequencies, not independent errors, so there is no range "
-    "or p-value."
-)
+_PROMISES = {
+    "long-run": [
+        "This model promises long-run frequencies, not independent errors, so there is no range "
+        "or p-value."
+    ],
+    None: ["These distributions are estimates with no guarantee, so coverage has no range."],
+}
 
 
 @public
@@ -48,6 +52,9 @@ class Evaluation(printing.Tabular, Record):
         The mean continuous ranked probability score of the monotone rows. Lower is better.
     mae, rmse : float
         The point error of the median: its mean absolute value, and its root mean square.
+    balance, balance_low, balance_high : float
+        The total of the predicted means over that of the labels, and a 95% range. A range without
+        1 is a warning. NaN for a stream, and where labels of both signs mostly cancel.
     calibration_error, calibration_p : float
         The largest gap between a predicted probability and how often it came true, and the
         p-value of that gap.
@@ -58,8 +65,8 @@ class Evaluation(printing.Tabular, Record):
         The `Evaluation` of each group, if `by` was given.
     levels : dict
         The `Evaluation` at each level, if `confidence` was a list.
-    guarantee : "exact" or "long-run"
-        What the model promises. "long-run" supports no range, p-value or `effective_rows`.
+    guarantee : "exact", "long-run" or None
+        What the model promises. Only "exact" supports a p-value and `effective_rows`.
     notes : tuple of str
         What the table cannot show, such as how many more rows would make its intervals finite.
     """
@@ -83,7 +90,10 @@ class Evaluation(printing.Tabular, Record):
     mae: float = np.nan
     rmse: float = np.nan
     levels: dict[float, Evaluation] = field(default_factory=dict)
-    guarantee: Guarantee = "exact"
+    guarantee: Guarantee | None = "exact"
+    balance: float = np.nan
+    balance_low: float = np.nan
+    balance_high: float = np.nan
 
     def to_dict(self) -> dict[str, list[Any]]:
         """The columns of `to_frame`, without pandas.
@@ -146,6 +156,8 @@ class Evaluation(printing.Tabular, Record):
             "width": printing.numbers(part.width for part in parts),
             "CRPS": printing.numbers(part.crps for part in parts),
             "MAE": printing.numbers(part.mae for part in parts),
+            "balance": [printing.fixed(part.balance, 2) for part in parts],
+            "its range": [_range(part.balance_low, part.balance_high, 2) for part in parts],
             "calibration": [printing.fixed(part.calibration_error) for part in parts],
             "p": [_p_value(part.calibration_p) for part in parts],
             "infinite": printing.rare_shares([part.infinite for part in parts]),
@@ -159,8 +171,8 @@ class Evaluation(printing.Tabular, Record):
         )
 
 
-def _range(low: float, high: float) -> str:
-    return "-" if np.isnan(low) else f"{low:.3f}-{high:.3f}"
+def _range(low: float, high: float, decimals: int = 3) -> str:
+    return "-" if np.isnan(low) else f"{low:.{decimals}f}-{high:.{decimals}f}"
 
 
 def _p_value(p: float) -> str:
@@ -245,7 +257,7 @@ def _notes(dist: scores.Predictions, levels: Floats) -> tuple[str, ...]:
         notes = scores.stream_notes(dist, levels)
     else:
         notes = [note for level in levels for note in dist._shortage(float(level))]
-    return (*notes, *[_LONG_RUN] * (dist.guarantee != "exact"))
+    return (*notes, *_PROMISES.get(dist.guarantee, ()))
 
 
 class _Judge:
@@ -254,6 +266,7 @@ class _Judge:
     ) -> None:
         self.levels, self.guarantee, self.is_monotone = levels, dist.guarantee, dist.monotone
         self.calibration = uncertainty.Calibration.of(dist, y, rng)
+        self.balance = None
         if isinstance(dist, OnlineResult):
             self.scores = scores.RowScores.of_stream(dist, y, levels, crps)
             self.uninformative = np.full(len(dist.pit), np.nan)
@@ -261,13 +274,14 @@ class _Judge:
             assert y is not None
             self.scores = scores.RowScores.of_batch(dist, y, levels, crps)
             self.uninformative = 1.0 - dist.informative
+            self.balance = Balance.of(dist, y)
 
     def at_each_level(self, rows: Indices | slice) -> list[Evaluation]:
         pit, effective_rows = self.calibration.pit[rows], self.calibration.effective_rows(rows)
         distance = uncertainty.distance_from_uniform(pit)
-        reports = []
+        reports, balance = [], self.balance.summary(rows) if self.balance else {}
         for at, level in enumerate(self.levels):
-            summary = self.scores.summary(rows, at)
+            summary: dict[str, Any] = self.scores.summary(rows, at) | balance
             low, high = uncertainty.share_range(summary["coverage"], effective_rows)
             report = Evaluation(
                 rows=len(pit),

@@ -28,7 +28,7 @@ class Calibration(NamedTuple):
     pit: Floats
     #: For a batch. The values of a stream are independent.
     pools: Pools | None
-    guarantee: Guarantee
+    guarantee: Guarantee | None
 
     @classmethod
     def of(

@@ -12,9 +12,9 @@ from .. import _checks, _saving, _seeds
 from .._core import Question
 from .._tables import arrays, frames
 from .._types import Axes, DataFrame, Floats, Guarantee, Indices, Mask, Seed, public
-from . import display, printing
+from . import display, printing, totals
 from .mapped import UNLIMITED, Affine, MappedSource
-from .source import Source, allocate
+from .source import Source
 
 _SIDES = {"both": Question.INTERVAL, "lower": Question.LOWER_BOUND, "upper": Question.UPPER_BOUND}
 
@@ -36,9 +36,10 @@ class PredictiveDistribution(printing.Tabular):
     giving (m, k). Levels are a scalar, giving (m,); or a list of k for all rows, or (m, k), giving
     (m, k). ``tau`` is a scalar or has shape (m,).
 
-    `mean`, `std`, `var`, `tail_mean`, `expect`, `masses`, `sample` and `crps` describe the *crisp*
-    distribution: the ordinary one that has Q's steps, rescaled to add up to 1. For a row that is
-    not `informative`, that is the training labels.
+    There are two kinds of answer. `interval`, `cdf`, `sf`, `quantile`, `median`, `pit`,
+    `breakpoints` and `masses` are *guaranteed*: they come from Q's exact ranks. `mean`, `std`,
+    `var`, `expect`, `tail_mean`, `sample`, `crps` and `sum` are *estimated*: they come from the
+    `crisp` distribution.
 
     Examples
     --------
@@ -163,7 +164,7 @@ class PredictiveDistribution(printing.Tabular):
         """
         labels = self._labels(y)
         values = self._label_matrix(labels)
-        taus = self._uniforms(values.shape[1], rng, _seeds.Purpose.TAU)
+        taus = self._source.origin.drawn(values.shape[1], rng, _seeds.Purpose.TAU)
         return _shaped(self._source.ask(Question.CDF, values, taus), labels.ndim == 2)[:, 0]
 
     def quantile(self, q: ArrayLike, tau: ArrayLike = 0.5) -> Floats:
@@ -307,7 +308,7 @@ class PredictiveDistribution(printing.Tabular):
         Returns
         -------
         array of shape (m,) or (m, k)
-            A tail of no probability gives the most extreme label on its side.
+            Infinite past Q's last step, if the `crisp` distribution has no tails.
 
         Examples
         --------
@@ -385,7 +386,7 @@ class PredictiveDistribution(printing.Tabular):
     def sample(self, size: int, rng: Seed = None) -> Floats:
         """Independent draws from each row's crisp distribution.
 
-        Rows are drawn independently too, so sums over rows understate the spread of a real total.
+        The rows of a table are drawn independently too. For their total, use `sum`.
 
         Parameters
         ----------
@@ -406,8 +407,37 @@ class PredictiveDistribution(printing.Tabular):
         >>> dist.sample(1000, rng=0).shape
         (1, 1000)
         """
-        uniforms = self._uniforms(_checks.count(size, "size"), rng, _seeds.Purpose.SAMPLE)
+        uniforms = self._source.uniforms(_checks.count(size, "size"), rng)
         return self._source.ask(Question.SAMPLE, uniforms)[:, 0]
+
+    def sum(self, by: Any = None) -> PredictiveDistribution:
+        """The distribution of the rows' total, found by simulation.
+
+        It allows for the model's own error, which all rows share. It has no guarantee.
+
+        Parameters
+        ----------
+        by : column name or list of them, optional
+            For a `Forecaster` alone: a total for each value of these series or time columns.
+
+        Returns
+        -------
+        PredictiveDistribution
+            Of one row, or of one for each value of `by`.
+
+        Examples
+        --------
+        >>> from cps_rs import DempsterHill
+        >>> model = DempsterHill().fit(None, [0, 0, 0, 100] * 250)
+        >>> total = model.predict_distribution([[0]] * 400).sum()
+        >>> total.quantile([0.05, 0.95]).round(-3)
+        array([[ 8000., 12000.]])
+        """
+        source, index = self._source.total(by) or (
+            totals.of_independent_rows(self._source, by),
+            None,
+        )
+        return PredictiveDistribution(source, index, self._label_name)
 
     def breakpoints(self) -> Floats:
         """The labels at which Q steps up.
@@ -427,12 +457,11 @@ class PredictiveDistribution(printing.Tabular):
         return self._listed(Question.BREAKPOINTS)
 
     def masses(self) -> Floats:
-        """The crisp distribution's probability at each of `breakpoints`.
+        """The height of Q's step at each of `breakpoints`.
 
         A row's masses add up to 1. After `clip`, the mass of a breakpoint beyond a bound lies at
         that bound, and likewise where a target's ``QuantileTransformer`` levels off. Any other
-        infinite breakpoint has none. A row that is not `informative` has no mass here: its `mean`
-        and the like use the training labels.
+        infinite breakpoint has none. A row that is not `informative` has none at all.
 
         Returns
         -------
@@ -449,6 +478,15 @@ class PredictiveDistribution(printing.Tabular):
         return self._listed(Question.MASSES)
 
     @property
+    def crisp(self) -> PredictiveDistribution:
+        """The distribution that `mean` and the other estimates describe. It has no guarantee.
+
+        For `AutoCPS` and the default `SplitCPS`, it is the best estimate from all rows, and has
+        tails. For the others it is Q's steps, rescaled to add up to 1.
+        """
+        return self._with(self._source.crisp())
+
+    @property
     def informative(self) -> Mask:
         """False for rows that the training set says nothing about, such as a new category."""
         return self._source.ask(Question.INFORMATIVE)[:, 0, 0].astype(bool)
@@ -459,8 +497,8 @@ class PredictiveDistribution(printing.Tabular):
         return self._source.ask(Question.MONOTONE)[:, 0, 0].astype(bool)
 
     @property
-    def guarantee(self) -> Guarantee:
-        """What the model that made it promises: "exact" or "long-run"."""
+    def guarantee(self) -> Guarantee | None:
+        """What the model that made it promises: "exact" or "long-run". None for an estimate."""
         return self._source.origin.guarantee
 
     def clip(
@@ -651,7 +689,14 @@ class PredictiveDistribution(printing.Tabular):
         return self._at_levels(question, confidence, "confidence", tau)
 
     def _listed(self, question: Question) -> Floats:
-        listed = self._source.ask(question, width=self._source.origin.system.most_breakpoints)[:, 0]
+        origin = self._source.origin
+        width = origin.system.most_breakpoints
+        if origin.is_crisp:
+            width = max(
+                width * (not origin.system.is_estimating),
+                int(origin.ask(Question.ATOM_COUNT).max(initial=0)),
+            )
+        listed = self._source.ask(question, width=width)[:, 0]
         if listed.size and np.isnan(listed[:, -1]).all():
             listed = listed[:, : np.count_nonzero(~np.isnan(np.fmax.reduce(listed)))]
         return listed
@@ -660,7 +705,7 @@ class PredictiveDistribution(printing.Tabular):
         if isinstance(given, PredictiveDistribution):
             raise TypeError(
                 "distributions cannot be combined, since that takes the dependence between their "
-                "labels; to predict a total, fit a model to the totals"
+                "labels; for the total of the rows, call sum()"
             )
         frames.check_aligned(self._index, given, name)
         least = math.ulp(0.0) if positive else -arrays.LARGEST_LABEL
@@ -697,10 +742,6 @@ class PredictiveDistribution(printing.Tabular):
 
     def _taus(self, tau: ArrayLike | None) -> Floats | None:
         return None if tau is None else self._column(arrays.probabilities(tau, "tau"), "tau")
-
-    def _uniforms(self, width: int, rng: Seed, purpose: _seeds.Purpose) -> Floats:
-        out, position = allocate((len(self), 1, width))[:, 0], self._source.origin.system.seen
-        return _seeds.fill_uniform(out, rng, purpose, position, out.size)
 
     def _label_matrix(self, labels: Floats) -> Floats:
         if labels.ndim < 2:

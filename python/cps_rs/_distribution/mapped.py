@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import _core, _saving
 from .._core import Question
-from .._types import Floats, Indices
+from .._types import Floats, Indices, Seed
 from .source import Source, SystemSource, allocate, intersect, of
 
 _MOMENTS = (Question.MEAN, Question.STD, Question.CRPS, Question.LOWER_MEAN, Question.UPPER_MEAN)
@@ -117,7 +117,15 @@ class MappedSource(Source):
         label_map = self.label_map
         if question in _MOMENTS:
             answers = label_map.moment(question, values, self.inner)
-            return self._ask_atoms(question, values) if answers is None else answers[:, None]
+            if answers is not None:
+                return answers[:, None]
+            answers = self._ask_atoms(question, values)
+            if question in (Question.LOWER_MEAN, Question.UPPER_MEAN):
+                # A tail past Q's last step stays open under any map.
+                images = self.inner.ask(question, values)[:, 0]
+                ends = self._clip(label_map.exact_inverse(images))
+                answers = np.where(np.isinf(images), ends, answers[:, 0])[:, None]
+            return answers
         if question in _PROBABILITIES and values is not None:
             return self.inner.ask(question, label_map.thresholds(values, self.inner), taus)
         answers = self.inner.ask(question, values, taus, width)
@@ -154,6 +162,12 @@ class MappedSource(Source):
             if not np.isfinite(values).all():
                 values, masses = self._without_infinite(values, masses)
             yield rows, values, masses
+
+    def crisp(self) -> MappedSource:
+        return replace(self, inner=self.inner.crisp())
+
+    def uniforms(self, size: int, rng: Seed) -> Floats:
+        return self.inner.uniforms(size, rng)
 
     def label_range(self) -> Floats:
         return self.label_map.take(slice(1)).atoms(self.inner.label_range()[None]).reshape(-1)

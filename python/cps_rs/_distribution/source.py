@@ -2,18 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 
-from .. import _core, _saving
+from .. import _core, _saving, _seeds
 from .._core import Question
-from .._types import Floats, Guarantee, Indices
+from .._types import Floats, Guarantee, Indices, Seed
 
 #: Atoms held at once when every atom of every row is needed.
 _ATOMS_PER_BLOCK = 1 << 19
 #: Fewer at a time stay in the cache.
 _CACHED_ATOMS = 1 << 15
+
+#: The questions that the crisp distribution answers in any case.
+_ESTIMATES = {
+    *(Question.MEAN, Question.STD, Question.CRPS, Question.LOWER_MEAN, Question.UPPER_MEAN),
+    *(Question.SAMPLE, Question.ATOMS, Question.EVEN_ATOMS, Question.ATOM_COUNT),
+}
 
 #: Maps a matrix of labels, which it may overwrite, given the positions of its rows.
 type Integrand = Callable[[Floats, Indices], Floats]
@@ -54,6 +61,18 @@ class Source(ABC):
     def label_range(self) -> Floats:
         """Sorted values that show where the training labels lie."""
 
+    @abstractmethod
+    def crisp(self) -> Source:
+        """The same rows, with the crisp distribution in the place of Q."""
+
+    def uniforms(self, size: int, rng: Seed) -> Floats:
+        """So many numbers for each row, which `Question.SAMPLE` turns into draws."""
+        return self.origin.drawn(size, rng, _seeds.Purpose.SAMPLE)
+
+    def total(self, by: Any) -> tuple[Source, Any] | None:
+        """The rows' totals and their index, if this source knows how its rows move together."""
+        return None
+
     def expect(self, f: Integrand) -> Floats:
         result, positions = np.empty(len(self)), np.arange(len(self))
         for rows, values, masses in self.atoms():
@@ -68,7 +87,11 @@ class SystemSource(Source):
     system: _core.FittedSystem
     objects: Floats
     limits: Floats | None = None
-    guarantee: Guarantee = "exact"
+    guarantee: Guarantee | None = "exact"
+    #: Whether the crisp distribution takes the place of Q.
+    is_crisp: bool = field(default=False, kw_only=True)
+    #: Why the rows are not independent, if the guarantee does not tell.
+    dependence: Literal["groups", "series"] | None = field(default=None, kw_only=True)
 
     @property
     def origin(self) -> SystemSource:
@@ -87,7 +110,13 @@ class SystemSource(Source):
         width = width if values is None else values.shape[1]
         out = allocate((len(self.objects), question.planes, width))
         self.system.answer(
-            question, self.objects, values=values, taus=taus, limits=self.limits, out=out
+            question,
+            self.objects,
+            values=values,
+            taus=taus,
+            limits=self.limits,
+            out=out,
+            crisp=self.is_crisp and question not in _ESTIMATES,
         )
         return out
 
@@ -107,6 +136,15 @@ class SystemSource(Source):
             rows = slice(start, start + step)
             out = self.take(rows).ask(Question.ATOMS, width=int(counts[rows].max()))
             yield rows, out[:, 0], out[:, 1]
+
+    def drawn(self, size: int, rng: Seed, purpose: _seeds.Purpose) -> Floats:
+        """So many independent uniform numbers for each row."""
+        out = allocate((len(self), 1, size))[:, 0]
+        return _seeds.fill_uniform(out, rng, purpose, self.system.seen, out.size)
+
+    def crisp(self) -> Source:
+        dependence = "series" if self.guarantee == "long-run" else self.dependence
+        return replace(self, is_crisp=True, guarantee=None, dependence=dependence)
 
     def label_range(self) -> Floats:
         return self.system.label_range()

@@ -8,13 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from .. import _core, _seeds
-from .._models import far_labels, fitting, mixture
-from .._models.training import Training, units_of
-from .._tables.encoder import TableEncoder
+from .._models import fitting
 from .._tables.readers import UntouchedReader
 from .._types import Bounds, Floats, Seed, Table, public
-from . import small_tables, splitting
-from .bases import LearnedBase
+from . import pipeline, small_tables, splitting
 from .calibration import CalibratedSystem, CalibratorRecipe, check_table
 from .parts import Encoder, Recipe, Tuning
 
@@ -33,11 +30,9 @@ class _Recipe(CalibratorRecipe):
         self.is_automatic = isinstance(settings.members, str)
 
     def tuning_size(self, n_rows: int, has_target: bool) -> int:
-        # Bins and weights each leave a test row fewer rows to be ranked among.
-        is_plain = self.bins is None and self.likelihood_ratio is None and not has_target
         # Below 99 ranked rows, each further one also makes more of the tails finite.
         few = min(n_rows / 4, 3.3 * math.sqrt(n_rows), 99)
-        ranked = max(few, min(n_rows / 4, 2.5 * math.sqrt(n_rows))) if is_plain else n_rows / 4
+        ranked = max(few, splitting.tenth(n_rows)) if self.is_plain(has_target) else n_rows / 4
         return splitting.tuning_size(n_rows, self.size, ranked, self.bin_count)
 
     def check(self, batches: Sequence[Table], labels: Floats) -> None:
@@ -52,20 +47,7 @@ class _Recipe(CalibratorRecipe):
         ):
             return small_tables.tune(tuning, self.seed)
         rng = _seeds.generator(self.seed, "random_state")
-        X, labels, units = tuning.batch, tuning.labels, units_of(tuning.groups, len(tuning.labels))
-        is_far = far_labels.find(X, labels, units, rng)
-        far_labels.report(tuning.positions[is_far], labels[is_far])
-        X, labels, units = far_labels.without(is_far, X, labels, units)
-
-        table, features = TableEncoder.learn(X, labels, units, rng)
-        training, names = (
-            Training(features, table.is_code, units, rng),
-            [name for name, _ in self.members],
-        )
-        task = fitting.Task.of(X, table, training, labels, names)
-        fits = fitting.fit_all(self.members, task)
-        model, _ = mixture.learn(task, names, fits)
-        return self.calibrate(LearnedBase(model), tuning, is_far, None, rng)
+        return self.calibrate_own(pipeline.learn(self.members, tuning, rng), tuning, rng)
 
 
 @public

@@ -239,7 +239,10 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         batch = self._read_test(X, fitted)
         objects = self._objects(batch, fitted)
         source = SystemSource(
-            fitted.system, objects.copy() if objects is batch else objects, fitted.limits
+            fitted.system,
+            objects.copy() if objects is batch else objects,
+            fitted.limits,
+            dependence=None if fitted.known_groups is None else "groups",
         )
         return PredictiveDistribution(source, frames.index_of(X), fitted.label_name)
 

@@ -20,7 +20,9 @@ SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 #: Beyond its outer quantiles, a base scales with its spread for this many spreads.
 REACH = 1.0
 #: Our own outer quantiles already lie far out, so the tails beyond them are short.
-_OWN_REACH = 0.3
+OWN_REACH = 0.3
+#: The probability that each of our quantiles stands for.
+MASSES = np.diff([0, *(LEVELS[1:] + LEVELS[:-1]) / 2, 1])
 #: Rows that are predicted at once, which bounds the memory.
 _BLOCK_ROWS = 4096
 
@@ -53,6 +55,8 @@ class QuantileModel(Protocol):
 
     def quantiles(self, X: Table) -> Floats: ...
 
+    def centres(self, X: Table) -> Floats: ...
+
     def attributes(self) -> dict[str, Any]: ...
 
 
@@ -62,6 +66,8 @@ class LearnedBase(BaseModel):
     """The quantiles of one of our own models."""
 
     model: QuantileModel
+    #: The average of its centres over new rows, if that is known.
+    centre: float | None = None
 
     @property
     def levels(self) -> Floats:
@@ -92,7 +98,7 @@ class LearnedBase(BaseModel):
 
     def _fill_block(self, X: Table, system: _core.FittedSystem, out: Floats) -> None:
         quantiles = self.model.quantiles(X)
-        _core.fill_knots(system, quantiles, reach=_OWN_REACH, rounding=DOUBLE_ROUNDING, out=out)
+        _core.fill_knots(system, quantiles, reach=OWN_REACH, rounding=DOUBLE_ROUNDING, out=out)
 
 
 def fill_points(

@@ -9,34 +9,29 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks, _core, _records, _saving, _seeds
-from .._models import labels as label_facts
-from .._models import ratio
+from .._models import far_labels, ratio
+from .._models.support import Support
 from .._models.training import units_of
 from .._tables import arrays, groups, schema
 from .._tables.columns import positions_of
 from .._tables.readers import Reader
 from .._tables.schema import Schema
-from .._types import Floats, Mask, Seed, Table
-from . import splitting
+from .._types import Floats, Seed, Table
+from . import pipeline, splitting
 from .base import ConformalPredictiveSystem
-from .bases import BaseModel
+from .bases import BaseModel, LearnedBase
 from .parts import Encoder, Recipe, Tuning
 
 WARM_UP_ROWS = 100
 _MOST_EDGE_ROWS = 20_000
 
 
-def _middles(objects: Floats) -> Floats:
-    knots: Floats = _records.view(objects, "BaseRow")["rest"]
-    return knots[:, knots.shape[1] // 2]
-
-
 @_saving.part("prediction_bins")
 class PredictionBins(NamedTuple):
     edges: Floats
 
-    def of(self, X: Table, objects: Floats) -> ArrayLike:
-        return np.searchsorted(self.edges, _middles(objects))
+    def of(self, X: Table, objects: Floats, system: _core.FittedSystem) -> ArrayLike:
+        return np.searchsorted(self.edges, _core.middles(system, objects))
 
 
 @_saving.part("function_bins")
@@ -45,7 +40,7 @@ class FunctionBins(NamedTuple):
     #: Formats 1 and 2 told 1 from "1".
     is_by_value: bool = False
 
-    def of(self, X: Table, objects: Floats) -> ArrayLike:
+    def of(self, X: Table, objects: Floats, system: _core.FittedSystem) -> ArrayLike:
         return groups.numbers_of(self.function(X), len(objects), "bins(X)", self.is_by_value)
 
 
@@ -54,7 +49,7 @@ class ColumnBins(NamedTuple):
     columns: Any
     is_by_value: bool = False
 
-    def of(self, X: Table, objects: Floats) -> ArrayLike:
+    def of(self, X: Table, objects: Floats, system: _core.FittedSystem) -> ArrayLike:
         found = groups.Groups.of_columns(X, self.columns, len(objects), "bins")
         return (found.by_value() if self.is_by_value else found.plain()).numbers()
 
@@ -86,7 +81,7 @@ class CalibratorEncoder(Encoder):
         objects = np.empty(shape)
         self.model.fill(batch, system, objects)
         if self.bins is not None:
-            _records.view(objects, "BaseRow")["bin"] = self.bins.of(batch, objects)
+            _records.view(objects, "BaseRow")["bin"] = self.bins.of(batch, objects, system)
         if self.ratio is not None:
             _records.view(objects, "BaseRow")["weight"] = self.ratio.of(batch)
         return objects
@@ -102,6 +97,13 @@ class CalibratorEncoder(Encoder):
     def predict(self, batch: Table, system: _core.FittedSystem) -> Floats:
         own = self.model.predict(batch)
         return super().predict(batch, system) if own is None else own
+
+    def levelled(
+        self, system: _core.FittedSystem, ranked: Table, objects: Floats, labels: Floats
+    ) -> _core.FittedSystem:
+        if not isinstance(self.model, LearnedBase):
+            return system
+        return pipeline.levelled(system, self.model, ranked, objects, labels)
 
     def attributes(self) -> dict[str, Any]:
         edges = self.bins.edges if isinstance(self.bins, PredictionBins) else None
@@ -132,6 +134,10 @@ class CalibratorRecipe(Recipe):
         self.bins, self.likelihood_ratio = bins, likelihood_ratio
         self.size, self.seed = splitting.checked_size(size), _seeds.checked(seed)
 
+    def is_plain(self, has_target: bool) -> bool:
+        """Bins and weights each leave a test row fewer rows to be ranked among."""
+        return self.bins is None and self.likelihood_ratio is None and not has_target
+
     def check_any_role(self, batch: Table, has_target: bool) -> None:
         if has_target and self.likelihood_ratio is not None:
             raise ValueError("likelihood_ratio and X_target are both given; use one of them")
@@ -143,38 +149,55 @@ class CalibratorRecipe(Recipe):
             ratio.GivenRatio(self.likelihood_ratio).of(batch)
 
     def calibrate(
-        self,
-        model: BaseModel,
-        tuning: Tuning,
-        is_far: Mask,
-        middles: Floats | None,
-        rng: np.random.Generator,
+        self, model: BaseModel, tuning: Tuning, middles: Floats | None, rng: np.random.Generator
     ) -> tuple[_core.FittedSystem, Encoder]:
-        """`middles` are the tuning rows' out-of-fold predictions, if there are any."""
+        """For a user's model. `middles` are the tuning rows' out-of-fold predictions, if any."""
         labels, weights = tuning.labels, self._ratio(tuning, rng)
-        usual = labels[~is_far]
+        found = Support.of(
+            labels[:0] if model.levels is None else labels[~far_labels.beyond_gap(labels)]
+        )
         system = _core.calibrator(
             labels,
             levels=model.levels,
-            starts_at_zero=label_facts.starts_at_zero(usual),
-            is_whole=label_facts.are_counts(usual),
+            ends=found.ends,
+            lattice=found.lattice,
             is_weighted=weights is not None,
         )
+        return system, self._encoder(model, system, weights, tuning, middles, rng)
+
+    def calibrate_own(
+        self, learned: pipeline.Learned, tuning: Tuning, rng: np.random.Generator
+    ) -> tuple[_core.FittedSystem, Encoder]:
+        weights = self._ratio(tuning, rng)
+        system = pipeline.calibrator(learned, len(tuning.labels), weights is not None, rng)
+        middles = learned.left_out[:, learned.left_out.shape[1] // 2]
+        return system, self._encoder(learned.base, system, weights, tuning, middles, rng)
+
+    def _encoder(
+        self,
+        model: BaseModel,
+        system: _core.FittedSystem,
+        weights: ratio.GivenRatio | ratio.EstimatedRatio | None,
+        tuning: Tuning,
+        middles: Floats | None,
+        rng: np.random.Generator,
+    ) -> Encoder:
+        labels = tuning.labels
         bins: PredictionBins | FunctionBins | ColumnBins | None = None
         if self.bin_count > 1 and len(labels):
             if middles is None:
                 rows = np.sort(rng.permutation(len(labels))[:_MOST_EDGE_ROWS])
                 plain = CalibratorEncoder(self.reader, model, None, None, 0)
-                middles = _middles(plain.encode(self.reader.take(tuning.batch, rows), system))
+                middles = _core.middles(
+                    system, plain.encode(self.reader.take(tuning.batch, rows), system)
+                )
             count = min(self.bin_count, len(labels) + 1)
             bins = PredictionBins(np.unique(np.quantile(middles, np.arange(1, count) / count)))
         elif callable(self.bins):
             bins = FunctionBins(self.bins, is_by_value=True)
         elif isinstance(self.bins, str | list):
             bins = ColumnBins(self.bins[:], is_by_value=True)
-        return system, CalibratorEncoder(
-            self.reader, model, bins, weights, int(rng.integers(2**63))
-        )
+        return CalibratorEncoder(self.reader, model, bins, weights, int(rng.integers(2**63)))
 
     def _ratio(
         self, tuning: Tuning, rng: np.random.Generator

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .. import _core, _seeds
 from .._distribution.online import Recorder
+from .._models import far_labels
 from .._tables import arrays, frames, readers, review, schema, twins
 from .._tables.columns import Columns
 from .._tables.groups import Groups
@@ -73,11 +74,21 @@ def fit(recipe: Recipe, rows: CheckedRows, keywords: Mapping[str, Any], target: 
     tuning, ranked = roles(recipe, len(labels), groups, target is not None)
     own_groups = None if groups is None else np.unique(groups.codes[tuning], return_inverse=True)[1]
     own_keywords = readers.cut(keywords, tuning, len(labels))
-    own = recipe.reader.take(batch, tuning)
+    own, weights = recipe.reader.take(batch, tuning), _weights(keywords, tuning, len(labels))
     try:
+        own_weights = None if weights is None else weights[tuning]
         with schema.quietly():
             system, encoder = recipe.tune(
-                Tuning(own, labels[tuning], tuning, len(labels), own_groups, own_keywords, target)
+                Tuning(
+                    own,
+                    labels[tuning],
+                    tuning,
+                    len(labels),
+                    own_groups,
+                    own_keywords,
+                    target,
+                    own_weights,
+                )
             )
     except ValueError:
         # An error from all the rows names the row as the user counts it.
@@ -85,8 +96,10 @@ def fit(recipe: Recipe, rows: CheckedRows, keywords: Mapping[str, Any], target: 
         raise
     _review(encoder, batch, labels, len(tuning) > 0 and groups is None)
     with schema.quietly():
-        objects = _encode(encoder, system, batch, ranked)
-    system = encoder.learn(system, objects, labels if _is_all(ranked, labels) else labels[ranked])
+        system = _with_ranked(encoder, system, rows, ranked, weights)
+        if groups is not None:
+            others = np.delete(np.arange(len(labels)), np.append(tuning, ranked))
+            system = _with_unranked(encoder, system, rows, others, weights)
     known = None if groups is None else np.sort(groups.hashes())
     passed_over = len(labels) - system.seen
     return Fitted(system, columns, tuning, encoder, (), limits, known, passed_over, name)
@@ -98,6 +111,59 @@ def _review(encoder: Encoder, batch: Table, labels: Floats, may_have_twins: bool
         review.review(encoder.table_schema, batch)
     if may_have_twins:
         twins.warn_of_twins(batch, labels)
+
+
+def _weights(keywords: Mapping[str, Any], tuning: Indices, count: int) -> Floats | None:
+    if "sample_weight" not in keywords or not len(tuning):
+        return None
+    weights = np.broadcast_to(arrays.floats(keywords["sample_weight"], "sample_weight"), count)
+    if not weights[tuning].max() > 0:
+        raise ValueError("sample_weight is zero for every tuning row; give more rows some weight")
+    weights = weights / weights[tuning].max()
+    return np.asarray(weights / weights[tuning].mean())
+
+
+def _report_far_labels(
+    system: _core.FittedSystem, objects: Floats, labels: Floats, rows: Indices
+) -> None:
+    if system.is_estimating and (far := _core.far_rows(system, objects, labels)):
+        far_labels.report(rows[far], labels[far])
+
+
+def _with_ranked(
+    encoder: Encoder,
+    system: _core.FittedSystem,
+    rows: CheckedRows,
+    ranked: Indices,
+    weights: Floats | None,
+) -> _core.FittedSystem:
+    objects = _encode(encoder, system, rows.batch, ranked)
+    labels = rows.labels if _is_all(ranked, rows.labels) else rows.labels[ranked]
+    if not (system.is_estimating and len(ranked)):
+        return encoder.learn(system, objects, labels)
+    _report_far_labels(system, objects, labels, ranked)
+    if weights is not None:
+        return _core.calibrated(system, objects, labels, weights=weights[ranked], ranks=True)
+    system = encoder.learn(system, objects, labels)
+    if rows.groups is not None:
+        return system
+    return encoder.levelled(system, encoder.reader.take(rows.batch, ranked), objects, rows.labels)
+
+
+def _with_unranked(
+    encoder: Encoder,
+    system: _core.FittedSystem,
+    rows: CheckedRows,
+    chosen: Indices,
+    weights: Floats | None,
+) -> _core.FittedSystem:
+    """Rows that another row of their group stands for still count in the crisp distribution."""
+    if not (system.is_estimating and len(chosen)):
+        return system
+    objects, labels = _encode(encoder, system, rows.batch, chosen), rows.labels[chosen]
+    _report_far_labels(system, objects, labels, chosen)
+    own = np.ones(len(chosen)) if weights is None else weights[chosen]
+    return _core.calibrated(system, objects, labels, weights=own, ranks=False)
 
 
 def _checked(name: str, value: Any, count: int) -> Any:
@@ -139,12 +205,18 @@ def stream(
         key = _seeds.key(recipe_of().seed, "random_state")
         passed_over = fitted.passed_over + len(ranked) - len(chosen)
         fitted = fitted._replace(known_groups=known, passed_over=passed_over)
-        ranked = splitting.one_row_each(rows.groups, chosen, key, earlier)
+        offered, ranked = ranked, splitting.one_row_each(rows.groups, chosen, key, earlier)
+        if fitted.encoder is not None:
+            others = np.setdiff1d(offered, ranked)
+            fitted = fitted._replace(
+                system=_with_unranked(fitted.encoder, fitted.system, rows, others, None)
+            )
     if fitted.encoder is None or not len(ranked):
         yield fitted
         return
     objects = _encode(fitted.encoder, fitted.system, rows.batch, ranked)
     labels = rows.labels if _is_all(ranked, rows.labels) else rows.labels[ranked]
+    _report_far_labels(fitted.system, objects, labels, ranked)
     for system in _advance(fitted, objects, labels, recorder):
         yield Fitted(system, *fitted[1:])
 

@@ -36,6 +36,8 @@ class Tuning(NamedTuple):
     keywords: Mapping[str, Any] = {}
     #: Objects from use, read as the batch is.
     target: Table = None
+    #: The keyword sample_weight, scaled to a mean of 1.
+    weights: Floats | None = None
 
 
 class Encoder(ABC):
@@ -69,6 +71,12 @@ class Encoder(ABC):
     ) -> _core.FittedSystem:
         """The last step of `fit`, which a slow system does with a progress bar."""
         return system.learned(objects, labels)
+
+    def levelled(
+        self, system: _core.FittedSystem, ranked: Table, objects: Floats, labels: Floats
+    ) -> _core.FittedSystem:
+        """Lets the ranked rows of a fit correct the estimates, given the labels of all its rows."""
+        return system
 
     def attributes(self) -> dict[str, Any]:
         """The estimator's public attributes."""

@@ -12,10 +12,16 @@ from .._types import Indices, Seed
 
 #: From so many rows on, so many are ranked: enough for a finite interval at 90%, 95% and 99%.
 _ENOUGH = ((2000, 199), (200, 39), (24, 19))
+LARGE_ROWS, _MOST_RANKED_ROWS = 2000, 20_000
 
 
 def least_ranked(n_rows: int) -> int:
     return next((ranked for rows, ranked in _ENOUGH if n_rows >= rows), 0)
+
+
+def tenth(n_rows: int) -> float:
+    """Of a large table, this costs little sharpness, and buys far quantiles."""
+    return min(n_rows / 10, _MOST_RANKED_ROWS)
 
 
 def checked_size(size: Any) -> float | None:

@@ -8,31 +8,13 @@ from .. import _core, _records, _saving
 from .._types import Floats
 from .kernel.embedding import fit_warps, warps_of
 
-#: Labels are counts if most lie within this range.
-_COUNT_RANGE = 100
 _BENDS = (0.0, 1.0, 2.0, 3.0, 4.5)
 #: The gain in log likelihood, for each row, for which a stronger bend is taken.
 _CLEAR_GAIN = 0.01
 
 
-def starts_at_zero(labels: Floats) -> bool:
-    return bool(len(labels)) and bool(labels.min() >= 0)
-
-
-def are_counts(labels: Floats, most_range: float = _COUNT_RANGE) -> bool:
-    if not len(labels) or np.any(labels != np.floor(labels)) or np.abs(labels).max() > 2**20:
-        return False
-    return bool(np.ptp(np.quantile(labels, [0.1, 0.9])) <= most_range)
-
-
 def has_atom(labels: Floats) -> bool:
     return bool(np.unique(labels, return_counts=True)[1].max() > 0.1 * len(labels) + 1)
-
-
-def atoms(labels: Floats) -> Floats:
-    """The values that are common enough to have a probability of their own, and 0."""
-    values, counts = np.unique(labels, return_counts=True)
-    return np.union1d(values[counts >= max(5, 0.02 * len(labels))], [0.0])
 
 
 def widened_range(labels: Floats, reach: float) -> Floats:

@@ -18,8 +18,9 @@ from .._types import Floats, Indices, Table
 from . import trees, weights
 from .budget import LEVELS
 from .fitting import Fit, Task
-from .labels import Warp, atoms
+from .labels import Warp
 from .members import Member, Output
+from .support import common_values
 
 #: The share of columns that the forests around the stack try at each node.
 _TRIED_SHARE = 0.9
@@ -73,6 +74,13 @@ class Mixture:
         """Each row's quantiles at `LEVELS`."""
         return _finished(_quantiles_of(X, self.encoder, self._quantiles), self.atoms)
 
+    def centres(self, X: Table) -> Floats:
+        """The stacked means."""
+        features = self.encoder.features(X)
+        rows = np.arange(len(features))
+        outputs = [own.outputs(X, rows, features, self.warp, False) for own in self.members]
+        return _means(features, outputs, self.shares).stacked
+
     def _quantiles(self, X: Table, owners: Indices, features: Floats) -> Floats:
         """`owners` says which row of X each row of features stands for."""
         outputs = [
@@ -104,6 +112,10 @@ class LoneMember(NamedTuple):
 
     def quantiles(self, X: Table) -> Floats:
         return _bounded(_quantiles_of(X, self.encoder, self._quantiles))
+
+    def centres(self, X: Table) -> Floats:
+        features = self.encoder.features(X)
+        return self.member.outputs(X, np.arange(len(features)), features, self.warp, False).means
 
     def _quantiles(self, X: Table, owners: Indices, features: Floats) -> Floats:
         quantiles = self.member.outputs(X, owners, features, self.warp, True).quantiles
@@ -158,12 +170,14 @@ class LeftOut(NamedTuple):
     rows: Indices
     #: Of the rows at some positions among those.
     quantiles: Callable[[Indices], Floats]
+    #: As the model's `centres`. They are linear in the members, so their average holds in use.
+    centres: Floats
 
 
 def learn(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixture | LoneMember, LeftOut]:
     if names == ["boost"] and (own := fits[0].quantiles):
         lone = LoneMember(task.table, task.warp, fits[0].member)
-        return lone, LeftOut(task.stacked, lambda rows: _bounded(own(rows)))
+        return lone, LeftOut(task.stacked, lambda rows: _bounded(own(rows)), fits[0].means)
     training, labels = task.training.subset(task.stacked), task.labels[task.stacked]
     targets, budget, warp = task.targets, task.budget, task.warp
 
@@ -201,7 +215,7 @@ def learn(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixture | Lone
         error_forest=of_errors.forest if mixed[-2] else None,
         pooled_errors=pooled,
         weights=mixed,
-        atoms=atoms(task.labels),
+        atoms=common_values(task.labels),
         contributions=contributions,
     )
 
@@ -209,4 +223,4 @@ def learn(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixture | Lone
         used = [own(rows) for own, weight in zip(components, mixed, strict=True) if own and weight]
         return _finished(_mix(used, mixed[mixed > 0]), mixture.atoms)
 
-    return mixture, LeftOut(task.stacked, left_out)
+    return mixture, LeftOut(task.stacked, left_out, means.stacked)

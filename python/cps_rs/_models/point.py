@@ -1,7 +1,7 @@
-"""The regressor and the scale that SplitCPS brings itself.
+"""The scale of the errors of a user's regressor.
 
-Each is shrunk towards a constant by as much as its out-of-fold CRPS asks for, so neither is trusted
-where the columns say nothing.
+It is shrunk towards a constant by as much as its left-out CRPS asks for, so it is not trusted where
+the columns say nothing.
 """
 
 import math
@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core, _saving
-from .._tables.encoder import FILL_INS, TableEncoder
+from .._tables.encoder import TableEncoder
 from .._types import Floats, Indices, Table
-from . import trees, weights
-from .labels import Warp
+from . import trees
 from .training import Training
 
 #: A learned scale is at least this share of the mean absolute error.
@@ -22,8 +21,6 @@ LEAST_SCALE = 0.05
 LEAST_SCALE_ROWS = 30
 _TRUSTS = (1.0, 0.95, 0.85, 0.7, 0.5, 0.3, 0.15, 0.0)
 _JUDGED_ROWS = 4000
-#: The width of a normal law's central 90%, in deviations.
-_NORMAL_WIDTH = 3.29
 
 
 @_saving.part("tree_scale")
@@ -37,78 +34,6 @@ class TreeScale(NamedTuple):
     def of(self, features: Floats, predictions: Floats) -> Floats:
         relative = trees.predictions(self.forest, np.column_stack([features, predictions]))
         return self.size * _shrunk(relative, self.trust)
-
-
-@_saving.part("tree_regressor")
-class TreeRegressor(NamedTuple):
-    encoder: TableEncoder
-    members: list[_core.Boosted]
-    weights: Floats
-    warp: Warp
-    #: The deviation of a normal law as wide as the scaled errors.
-    error_spread: float
-
-    def predict(self, X: Table) -> Floats:
-        return self.outputs(X, None, False)[0]
-
-    def outputs(self, X: Table, scale: TreeScale | None, widens: bool) -> tuple[Floats, Floats]:
-        """Predictions and scales. A row with a value unlike any in tuning pools its fill-ins."""
-        features = self.encoder.features(X)
-        points, scales = self._outputs(features, scale)
-        if filled := self.encoder.filled(features):
-            own, own_scales = (
-                part.reshape(FILL_INS, -1) for part in self._outputs(filled[1], scale)
-            )
-            points[filled[0]] = centres = np.sum(own / FILL_INS, axis=0)
-            gaps = (own - centres) / self.error_spread * widens
-            pooled = np.hypot.reduce(np.vstack([own_scales, gaps]), axis=0) / math.sqrt(FILL_INS)
-            scales[filled[0]] = pooled
-        return points, scales
-
-    def _outputs(self, features: Floats, scale: TreeScale | None) -> tuple[Floats, Floats]:
-        warped = np.zeros(len(features))
-        for member, weight in zip(self.members, self.weights, strict=True):
-            warped += weight * trees.predictions(member, features)
-        points = self.warp.backward(warped)
-        return points, np.ones(len(points)) if scale is None else scale.of(features, points)
-
-
-class Learned(NamedTuple):
-    regressor: TreeRegressor
-    scale: TreeScale | None
-    out_of_fold: Floats
-
-
-def learn(
-    X: Table, labels: Floats, units: Indices, has_scale: bool, rng: np.random.Generator
-) -> Learned:
-    encoder, features = TableEncoder.learn(X, labels, units, rng)
-    training, warp = Training(features, encoder.is_code, units, rng), Warp.straight(labels)
-    targets, rows = warp.forward(labels), np.arange(len(labels))
-    grown = trees.grow_forest(training, targets, 48, 2)
-    boosted, boosted_means = trees.boost(training, targets)
-    means = np.column_stack([grown.out_of_bag(rows, trees.NO_LEVELS)[:, 0], boosted_means])
-    shares = weights.stack(means - targets[:, None], training.unit_count)
-    stacked, judged = (means * shares).sum(axis=1), training.sample(_JUDGED_ROWS)
-    choices = []
-    # Errors that are heavy-tailed may be best explained by the scale alone.
-    for trust in dict.fromkeys([_best_trust(stacked[judged], targets[judged]), 0.0]):
-        points = warp.backward(trust * stacked)
-        scale, scales = (
-            fit_scale(training, labels, points) if has_scale else (None, np.ones(len(rows)))
-        )
-        errors = (labels - points) / scales
-        choices.append((_crps(errors[judged], scales[judged]), trust, scale, points, errors))
-        if trust > 0.9 or not has_scale:
-            break
-    _, trust, scale, points, errors = min(choices, key=lambda choice: choice[0])
-    used = np.flatnonzero(trust * shares)
-    members = [[grown.forest.means(), boosted][at] for at in used]
-    width = np.ptp(np.quantile(errors, [0.05, 0.95])) / _NORMAL_WIDTH or np.abs(errors).mean()
-    spread = max(float(width), 1e-9 * float(np.ptp(labels)) / (scale.size if scale else 1.0)) or 1.0
-    return Learned(
-        TreeRegressor(encoder, members, trust * shares[used], warp, spread), scale, points
-    )
 
 
 def fit_scale(
@@ -139,14 +64,6 @@ def fit_scale(
 
 def _shrunk(relative: Floats, trust: float) -> Floats:
     return np.maximum(1 - trust + trust * relative, LEAST_SCALE)
-
-
-def _best_trust(predictions: Floats, targets: Floats) -> float:
-    ones = np.ones(len(targets))
-    return min(
-        _TRUSTS,
-        key=lambda trust: _crps(targets - trust * predictions, ones) * (1 + trust / len(ones)),
-    )
 
 
 def _crps(scaled_errors: Floats, scales: Floats) -> float:

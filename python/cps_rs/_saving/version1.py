@@ -105,13 +105,7 @@ def _system(packed: dict[str, Any]) -> Any:
     labels = arrays["labels"]
     if not arrays["width"].item():
         return _core.dempster_hill().learned(np.empty((len(labels), 0)), labels)
-    system = _core.calibrator(
-        arrays["tuning_labels"],
-        levels=None,
-        starts_at_zero=False,
-        is_whole=False,
-        is_weighted=False,
-    )
+    system = _core.calibrator(arrays["tuning_labels"])
     return system.learned(_split_objects(arrays["objects"].reshape(-1, 4)), labels)
 
 

@@ -10,8 +10,8 @@ from .._distribution.distribution import PredictiveDistribution
 from .._types import Axes, Floats
 from . import _canvas, _staircase
 
-#: More whole numbers than this are easier to read as a curve.
-_MOST_STEMS = 100
+#: More labels on a lattice than this are easier to read as a curve.
+_MOST_STEMS = 40
 #: The least mass that is drawn apart from a curve.
 _LEAST_SPIKE = 0.05
 #: The share of the probability at each end that may lie outside the picture.
@@ -19,6 +19,7 @@ _TAIL = 0.005
 #: Nor does the picture go more than this many interquartile ranges past the quartiles.
 _FENCE = 5
 _CELLS = 512
+_MOST_DETAIL = 30
 
 
 def density(
@@ -29,7 +30,7 @@ def density(
     color: Any = None,
     span: tuple[float, float] | None = None,
 ) -> Axes:
-    """Draws how likely each label is, for each of up to 10 rows.
+    """Draws the crisp distribution: how likely each label is, for each of up to 10 rows.
 
     Counts and other labels with few values get a stem each, as high as its probability. Others get
     a smoothed density, which is for the eye and has no guarantee. Beside a density, a single label
@@ -100,12 +101,32 @@ class _Shape:
         is_held = masses > 0
         self.values, places = np.unique(values[is_held], return_inverse=True)
         self.masses: Floats = np.bincount(places, masses[is_held]).astype(float)
-        self.limits = np.concatenate(row.interval(1.0))
-        is_lump = (np.bincount(places) > 3) | (self.masses > 10 * np.median(self.masses))
-        self.is_spike = is_lump & (self.masses >= _LEAST_SPIKE) | (len(self.values) == 1)
+        # An estimate ends where labels do, and Q's steps only where the training rows happen to.
+        self.is_estimated = row._source.origin.system.is_estimating
+        self.limits = np.concatenate((row.crisp if self.is_estimated else row).interval(1.0))
+        if self.values[0] >= 0:
+            self.limits[0] = max(self.limits[0], 0.0)
         first, last = _quantiles(self.values, self.masses, [_TAIL, 1 - _TAIL])
-        is_count = not np.any(self.values % 1) and last - first <= _MOST_STEMS
-        self.is_discrete = bool(is_count or self.masses[self.is_spike].sum() > 0.8)
+        central = self.values[(first <= self.values) & (self.values <= last)]
+        # The spacing of a lattice, such as whole minutes, or else 0.
+        gap = np.diff(central).min(initial=np.inf) if len(central) > 1 else 1.0
+        steps = (central - first) / gap
+        self.spacing = (
+            gap if steps[-1] < 1e4 and np.allclose(steps, steps.round(), 0, 1e-6) else 0.0
+        )
+        is_count = self.spacing and steps[-1] <= _MOST_STEMS and (len(central) > 3 or gap % 1 == 0)
+        neighbours = ndimage.median_filter(self.masses, 9, mode="mirror")
+        is_lump = (
+            self.masses > 3 * neighbours
+            if self.spacing
+            else (np.bincount(places) > 3) | (self.masses > 10 * np.median(self.masses))
+        )
+        self.is_spike = is_lump & (self.masses >= _LEAST_SPIKE) | (len(self.values) == 1)
+        self.is_discrete = bool(
+            is_count
+            or (self.masses[self.masses >= _LEAST_SPIKE].sum() > 0.8 and self.is_estimated)
+            or self.masses[self.is_spike].sum() > 0.8
+        )
 
     def landmarks(self) -> Floats:
         ends = _quantiles(self.values, self.masses, [_TAIL, 1 - _TAIL])
@@ -141,7 +162,11 @@ class _Shape:
         if len(values) < 2:
             return 0.0
         spread = np.ptp(self._quartiles()) or np.ptp(values)
-        return float(0.9 * spread / 1.34 * (masses @ masses / masses.sum() ** 2) ** 0.2)
+        # An estimate has many atoms, but no more detail than its quantiles have.
+        atoms = min(
+            masses.sum() ** 2 / (masses @ masses), _MOST_DETAIL if self.is_estimated else np.inf
+        )
+        return float(max(1.06 * spread / 1.34 * atoms**-0.2, self.spacing))
 
 
 def _quantiles(values: Floats, masses: Floats, levels: list[float]) -> Floats:

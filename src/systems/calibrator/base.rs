@@ -3,8 +3,11 @@
 //! A label's score is its level under its row's base. Beyond the outer knots the score is the
 //! distance from them, in units of the row's scale. One knot with a scale is location and scale.
 
+use std::ops::Range;
+
 use crate::distribution::Mark;
 use crate::error::{Error, Result};
+use crate::models::label_map::{LabelMap, Layout};
 use crate::numeric::bag::bracket;
 use crate::runtime::record::{Record, record};
 
@@ -36,10 +39,6 @@ impl BaseRow {
 const LEAST_LEVELS: f64 = 1e-4;
 /// Where an atom reaches past the outer knots, a unit of the label counts as this many levels.
 const LEVELS_PER_UNIT: f64 = 1e-3;
-/// A whole number takes all values up to this far above it. No model puts a knot just there.
-const CELL_EDGE: f64 = 0.5 + 1.0 / 4096.0;
-/// Between two such cells, this narrow stretch is left for all other labels.
-const RAMP: f64 = 1.0 / (1 << 30) as f64;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Zone {
@@ -61,49 +60,74 @@ pub struct Score(pub Zone, pub f64);
 pub struct Base {
     /// Strictly increasing.
     pub levels: Vec<f64>,
-    /// Whether the first knot is the label 0.
-    pub starts_at_zero: bool,
-    /// Whether quantiles are rounded to whole numbers.
-    pub is_whole: bool,
+    /// The least and the greatest value. A finite one is a knot of every row, so that it holds
+    /// until a ranked label breaks it.
+    pub ends: (f64, f64),
+    /// Turns a model's quantiles into values, if they are not values as they stand.
+    pub layout: Option<Layout>,
+    /// Turns values into labels, likewise.
+    pub map: Option<LabelMap>,
 }
+
+pub const OPEN: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
 
 impl Base {
     pub fn point() -> Self {
         Self {
             levels: vec![0.0],
-            starts_at_zero: false,
-            is_whole: false,
+            ends: OPEN,
+            layout: None,
+            map: None,
         }
     }
 
     /// For a model's quantiles at these levels, with the knots that [`Base::extend`] adds.
-    pub fn quantiles(given: &[f64], starts_at_zero: bool, is_whole: bool) -> Result<Self> {
+    pub fn quantiles(given: &[f64], ends: (f64, f64)) -> Result<Self> {
         let (Some(first), Some(last)) = (given.first(), given.last()) else {
             return Err(Error::Invalid("a base needs a level".into()));
         };
-        let lowest = (first - LEAST_LEVELS).min(0.0);
-        let zero = starts_at_zero.then_some(lowest - LEAST_LEVELS);
-        let outer = [&[lowest], given, &[(last + LEAST_LEVELS).max(1.0)]].concat();
-        let levels = zero.into_iter().chain(outer).collect();
+        let (lowest, highest) = (
+            (first - LEAST_LEVELS).min(0.0),
+            (last + LEAST_LEVELS).max(1.0),
+        );
+        let mut levels = Vec::from_iter(ends.0.is_finite().then_some(lowest - LEAST_LEVELS));
+        levels.extend([&[lowest], given, &[highest]].concat());
+        levels.extend(ends.1.is_finite().then_some(highest + LEAST_LEVELS));
         Self {
             levels,
-            starts_at_zero,
-            is_whole,
+            ends,
+            ..Self::point()
         }
         .checked()
+    }
+
+    /// The places of the knots that are a row's own, and not the ends.
+    #[inline]
+    pub fn own(&self) -> Range<usize> {
+        usize::from(self.ends.0.is_finite())
+            ..self.levels.len() - usize::from(self.ends.1.is_finite())
+    }
+
+    /// The median that a row's model gave.
+    pub fn middle(&self, knots: &[f64]) -> f64 {
+        knots[self.own().end / 2] + self.layout.map_or(0.0, |layout| layout.centre)
     }
 
     pub fn checked(self) -> Result<Self> {
         let is_sorted = self.levels.is_sorted_by(|one, next| next - one > 1e-13);
         let is_bounded = self.levels.iter().all(|level| level.abs() < 2.0);
-        let is_sound = is_sorted && is_bounded && !self.levels.is_empty();
+        let is_sound = is_sorted
+            && is_bounded
+            && !self.levels.is_empty()
+            && !self.own().is_empty()
+            && self.ends.0 <= self.ends.1;
         let refusal = || Error::Invalid("levels must increase, between 0 and 1".into());
         is_sound.then_some(self).ok_or_else(refusal)
     }
 
     /// The number of quantiles that a model gives.
     pub fn given(&self) -> usize {
-        (self.levels.len()).saturating_sub(2 + usize::from(self.starts_at_zero))
+        self.own().len().saturating_sub(2)
     }
 
     /// Turns a model's quantiles, which may cross, into knots.
@@ -112,7 +136,7 @@ impl Base {
     /// distance. So a row with next to no spread cannot give a huge score to all the others.
     #[inline]
     pub fn extend(&self, quantiles: &[f64], reach: f64, knots: &mut [f64]) {
-        let (first, count) = (1 + usize::from(self.starts_at_zero), quantiles.len());
+        let (first, count) = (1 + self.own().start, quantiles.len());
         let own = &mut knots[first..first + count];
         own.copy_from_slice(quantiles);
         // Quantiles seldom cross, and then only their neighbours.
@@ -129,9 +153,18 @@ impl Base {
         let tail = |half: f64| reach * (half + 0.5 * (most - least));
         knots[first - 1] = least - tail(middle - least);
         knots[first + count] = most + tail(most - middle);
-        if self.starts_at_zero {
-            knots[0] = 0.0;
-            knots.iter_mut().for_each(|knot| *knot = knot.max(0.0));
+        if let Some(layout) = self.layout {
+            for (knot, &level) in knots.iter_mut().zip(&self.levels) {
+                *knot = layout.value(*knot, level);
+            }
+        }
+        if self.ends != OPEN {
+            let (low, high) = self.ends;
+            knots[..first - 1].fill(low);
+            knots[first + count + 1..].fill(high);
+            knots
+                .iter_mut()
+                .for_each(|knot| *knot = knot.max(low).min(high));
         }
     }
 
@@ -229,32 +262,18 @@ impl<'a> Knots<'a> {
             Some(&end) if mark.piece > 0 => (start + slope * mark.position).min(end),
             _ => start + slope * mark.position,
         };
-        if !(self.base.is_whole && value.is_finite()) {
-            return value;
+        match &self.base.map {
+            Some(map) if value.is_finite() => map.label(value),
+            _ => value,
         }
-        let cell = (value - CELL_EDGE).floor();
-        cell + ((value - CELL_EDGE - cell) / RAMP).min(1.0)
     }
 
-    /// The values that are rounded to a label.
+    /// The least and the greatest value that give a label.
     #[inline]
-    pub fn unrounded(self, label: f64) -> (f64, f64) {
-        if !(self.base.is_whole && label.is_finite()) {
-            return (label, label);
-        }
-        let (whole, edge) = (label.floor(), label.floor() + CELL_EDGE);
-        if whole == label {
-            return (edge - 1.0 + RAMP, edge);
-        }
-        let value = edge + (label - whole) * RAMP;
-        (value, value)
-    }
-
-    /// How far a label between whole numbers moves when its value does by this much.
-    pub fn rounded_reach(reach: f64) -> f64 {
-        match reach {
-            _ if reach > 0.25 => reach + 1.0,
-            _ => (reach / RAMP).min(1.0),
+    pub fn unmapped(self, label: f64) -> (f64, f64) {
+        match &self.base.map {
+            Some(map) if label.is_finite() => map.values(label),
+            _ => (label, label),
         }
     }
 
@@ -303,8 +322,8 @@ impl<'a> Knots<'a> {
     /// The scores that a label may take: one, or a range where the base has an atom.
     #[inline]
     pub fn range(self, label: f64) -> (Score, Score) {
-        if self.base.is_whole || self.values.len() == 1 || !label.is_finite() {
-            return self.scores(self.unrounded(label));
+        if self.base.map.is_some() || self.values.len() == 1 || !label.is_finite() {
+            return self.scores(self.unmapped(label));
         }
         let blur = self.blur(label);
         let (below, at_most) = bracket(self.values, label - blur, label + blur);

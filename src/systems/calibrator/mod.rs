@@ -6,6 +6,7 @@
 
 mod base;
 mod bin;
+mod estimate;
 mod reader;
 mod saving;
 mod sums;
@@ -13,7 +14,8 @@ mod sums;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-pub use base::{Base, BaseRow};
+pub use base::{Base, BaseRow, OPEN};
+pub use estimate::TuningRows;
 
 use super::System;
 use crate::distribution::{Plan, Predictor, Reader, Summary};
@@ -25,6 +27,7 @@ use crate::runtime::state::State;
 use crate::runtime::{interrupt, memory};
 use base::{Knots, Score, Zone};
 use bin::{Additions, Bin, Sizes};
+use estimate::Estimate;
 
 pub const KIND: &str = "calibrator";
 /// Levels that differ by more than this never tie, however steep a base is.
@@ -41,6 +44,8 @@ pub struct Calibrator {
     labels: LabelSums,
     bins: BTreeMap<u64, Bin>,
     all_scores: Arc<OnceLock<Bin>>,
+    /// Absent if the crisp distribution is Q's steps.
+    estimate: Option<Arc<Estimate>>,
 }
 
 /// Enough to tell where on the line the labels lie, and no single label.
@@ -92,6 +97,7 @@ impl Calibrator {
             labels,
             bins: BTreeMap::new(),
             all_scores: Arc::default(),
+            estimate: None,
         }
     }
 
@@ -143,19 +149,29 @@ impl Calibrator {
                 knots.scale
             )));
         }
-        self.labels.include(label, knots.middle());
+        let middle = self
+            .base
+            .map
+            .as_ref()
+            .map_or(knots.middle(), |map| map.label(knots.middle()));
+        self.labels.include(label, middle);
         if self.is_weighted && weight <= 0.0 {
             return Ok(());
         }
         added.push(score, self.is_weighted.then_some(weight));
-        let slope = if first < last && !self.base.is_whole {
+        let slope = if first < last && self.base.map.is_none() {
             knots.slope_at(label)
         } else {
             0.0
         };
+        let (low, high) = knots.unmapped(label);
+        let blur = match &self.base.map {
+            Some(map) => (map.label(low + knots.blur(low) + map.round_trip(label)) - label).abs(),
+            None => knots.blur(label),
+        };
         let level_error = if slope > 0.0 {
             knots.blur(label) / slope + f64::EPSILON
-        } else if self.base.is_whole && label.fract() != 0.0 {
+        } else if self.base.map.is_some() && low == high {
             f64::EPSILON
         } else {
             0.0
@@ -166,22 +182,13 @@ impl Calibrator {
             exponents: [exponent as f64, f64::from(exponent > 0)],
             rounding: knots.rounding,
             level_error: level_error.min(MOST_LEVEL_ERROR),
-            has_near_zero: f64::from(label != 0.0 && label.abs() <= 2.0 * knots.blur(label)),
+            has_near_zero: f64::from(label != 0.0 && label.abs() <= 2.0 * blur),
         });
         Ok(())
     }
-}
 
-impl System for Calibrator {
-    fn width(&self) -> usize {
-        usize::from(self.has_objects) * (BaseRow::WIDTH + self.base.levels.len())
-    }
-
-    fn seen(&self) -> usize {
-        self.seen
-    }
-
-    fn learn(&mut self, objects: Rows<'_>, labels: &[f64]) -> Result<()> {
+    /// Adds rows to Q alone.
+    pub fn rank(&mut self, objects: Rows<'_>, labels: &[f64]) -> Result<()> {
         let copies = if self.is_weighted { 12.0 } else { 4.0 };
         memory::require(
             copies * labels.len() as f64,
@@ -229,6 +236,22 @@ impl System for Calibrator {
         if self.all_scores.get().is_some() || Arc::strong_count(&self.all_scores) > 1 {
             self.all_scores = Arc::default();
         }
+        Ok(())
+    }
+}
+
+impl System for Calibrator {
+    fn width(&self) -> usize {
+        usize::from(self.has_objects) * (BaseRow::WIDTH + self.base.levels.len())
+    }
+
+    fn seen(&self) -> usize {
+        self.seen
+    }
+
+    fn learn(&mut self, objects: Rows<'_>, labels: &[f64]) -> Result<()> {
+        self.rank(objects, labels)?;
+        self.tally(objects, labels, None);
         Ok(())
     }
 
@@ -279,7 +302,7 @@ impl System for Calibrator {
 
 impl Predictor for Calibrator {
     fn reader(&self, plan: Plan) -> Result<Box<dyn Reader + '_>> {
-        if plan.functional && !self.bins.values().all(Bin::has_sums) {
+        if plan.functional && self.estimate.is_none() && !self.bins.values().all(Bin::has_sums) {
             let floats = 8.0 * self.most_breakpoints() as f64;
             memory::require(floats, "summing the scores", "ask for quantiles")?;
         }

@@ -8,11 +8,12 @@ use crate::distribution::{
     Atoms, Even, Functional, Heights, Limits, Mark, Reader, StepCdf, Steps, Uninformative, Visit,
 };
 use crate::error::Result;
+use crate::models::label_map::LabelMap;
 use crate::numeric::rows::Rows;
 use crate::runtime::record::Record;
 
-/// Rounding may take an end this far past 0, if a label among counts lies next to 0.
-const NEARLY_WHOLE: f64 = 1e-3;
+/// Rounding may take an end this far past 0, if a label lies next to 0.
+const NEARLY_ZERO: f64 = 1e-3;
 
 type Scratch = [Vec<f64>; 2];
 
@@ -31,6 +32,7 @@ impl Reader for BinReader<'_> {
                 return visit(at, &mut Uninformative);
             };
             let mut row = BinRow {
+                system,
                 bin,
                 knots: Knots::new(&system.base, object),
                 fields: BaseRow::of(object),
@@ -45,6 +47,7 @@ impl Reader for BinReader<'_> {
 }
 
 struct BinRow<'a> {
+    system: &'a Calibrator,
     bin: &'a Bin,
     knots: Knots<'a>,
     fields: &'a BaseRow,
@@ -83,9 +86,14 @@ impl BinRow<'_> {
                 return (score, score);
             }
         }
-        let (low, high) = knots.unrounded(label);
+        let (low, high) = knots.unmapped(label);
         let blur = if low == high && label.is_finite() {
             self.blur(low)
+                + knots
+                    .base
+                    .map
+                    .as_ref()
+                    .map_or(0.0, |map| map.round_trip(label))
         } else {
             0.0
         };
@@ -97,24 +105,38 @@ impl BinRow<'_> {
         (widened(low, -1.0), widened(high, 1.0))
     }
 
-    /// A whole number is exact, unless it may stand for a label that is only nearly whole.
+    /// A common value is exact, unless it may stand for a label that is only next to it.
     #[inline]
-    fn rounded_tolerance(&self, breakpoint: f64, blur: f64, level_error: f64) -> f64 {
-        let (knots, (low, high)) = (self.knots, self.knots.unrounded(breakpoint));
-        let reach = |edge: f64| blur.max(self.blur(edge)) + knots.slope_at(edge) * level_error;
+    fn mapped_tolerance(&self, map: &LabelMap, breakpoint: f64, level_error: f64) -> f64 {
+        let (knots, (low, high)) = (self.knots, map.values(breakpoint));
+        let (own, slack) = (
+            map.round_trip(breakpoint),
+            map.lattice.map_or(0.0, |lattice| 2.0 * lattice.slack),
+        );
+        let reach = |edge: f64| {
+            self.blur(edge) + knots.slope_at(edge) * level_error + own * f64::from(low == high)
+        };
         let has_score_at = |edge: f64| {
             let scores = knots.scores((edge - reach(edge), edge + reach(edge)));
             let (below, at_most) = self.bin.bracket(scores);
             below < at_most
         };
-        let has_fractions = self.bin.sizes.level_error > 0.0;
-        if low == high || (has_fractions && (has_score_at(low) || has_score_at(high))) {
-            let reach = Knots::rounded_reach(reach(low).max(reach(high)));
-            return reach.min(breakpoint.abs().max(NEARLY_WHOLE));
+        let has_others = self.bin.sizes.level_error > 0.0;
+        if low < high && !(has_others && (has_score_at(low) || has_score_at(high))) {
+            return slack.min(breakpoint.abs());
         }
-        match reach(high) {
-            reach if reach > 0.25 => (reach + 1.0).min(breakpoint.abs()),
-            _ => 0.0,
+        let (least, most) = (
+            map.label(low - 2.0 * reach(low)),
+            map.label(high + 2.0 * reach(high)),
+        );
+        let reach = (breakpoint - least).max(most - breakpoint).max(slack);
+        let is_near_zero = self.bin.sizes.has_near_zero > 0.0;
+        match map.lattice {
+            Some(lattice) if has_others => {
+                reach.min(breakpoint.abs().max(NEARLY_ZERO * lattice.spacing()))
+            }
+            _ if is_near_zero => reach,
+            _ => reach.min(breakpoint.abs()),
         }
     }
 
@@ -148,29 +170,16 @@ impl BinRow<'_> {
         share
     }
 
-    /// Whole numbers are few, so each is visited once with all its scores.
-    fn functional_of_whole_numbers(&mut self, functional: Functional, limits: Limits) -> f64 {
+    /// The points of a lattice are few, so each is visited once with all its scores.
+    fn functional_on_lattice(&mut self, functional: Functional, limits: Limits) -> f64 {
         let [values, cumulative] = self.scratch;
         values.clear();
         cumulative.clear();
         cumulative.push(0.0);
         let (bin, knots, mut index) = (self.bin, self.knots, 0);
-        let mut value = f64::NAN;
         while index < bin.len() {
-            // Guessing the next number lets the processor start a search before the last one ends.
-            let (score, guess) = (bin.nth(index), value + 1.0);
-            let is_next = guess == guess as i32 as f64;
-            let range = is_next.then(|| knots.scores(knots.unrounded(guess)));
-            let highest = match range {
-                Some((lowest, highest)) if lowest < score && score < highest => {
-                    value = guess;
-                    highest
-                }
-                _ => {
-                    value = knots.label(knots.base.mark(score));
-                    knots.highest_score(knots.unrounded(value).1)
-                }
-            };
+            let value = knots.label(knots.base.mark(bin.nth(index)));
+            let highest = knots.highest_score(knots.unmapped(value).1);
             index = bin.at_most(highest).max(index + 1);
             values.push(limits.clip(value));
             cumulative.push(bin.mass_before(index));
@@ -251,7 +260,7 @@ impl StepCdf for BinRow<'_> {
         listed.clear();
         for (zone, values) in self.bin.by_zone() {
             let mark = |&value: &f64| knots.base.mark(Score(zone, value));
-            if zone == Zone::Within || knots.base.is_whole {
+            if zone == Zone::Within || knots.base.map.is_some() {
                 listed.extend(values.iter().map(|value| knots.label(mark(value))));
             } else {
                 // A tail is one straight piece, which makes this a loop of vectors.
@@ -264,13 +273,13 @@ impl StepCdf for BinRow<'_> {
 
     #[inline]
     fn tolerance(&self, breakpoint: f64) -> f64 {
-        let (knots, blur) = (self.knots, self.blur(breakpoint));
+        let (knots, level_error) = (self.knots, self.bin.sizes.level_error + 4.0 * f64::EPSILON);
+        if let Some(map) = &knots.base.map {
+            return self.mapped_tolerance(map, breakpoint, level_error);
+        }
+        let blur = self.blur(breakpoint);
         if knots.values.len() == 1 {
             return blur;
-        }
-        let level_error = self.bin.sizes.level_error + 4.0 * f64::EPSILON;
-        if knots.base.is_whole {
-            return self.rounded_tolerance(breakpoint, blur, level_error);
         }
         let reach = blur + knots.slope_at(breakpoint) * level_error;
         // An end must not cross 0 by rounding alone, unless labels do lie that close to 0.
@@ -304,11 +313,27 @@ impl StepCdf for BinRow<'_> {
         }
     }
 
+    fn estimate(&mut self) -> Option<Atoms<'_>> {
+        let (Knots { base, values, .. }, estimate) = (self.knots, self.system.estimate()?);
+        estimate.atoms(&values[base.own()], &base.levels[base.own()], self.scratch);
+        let [values, cumulative] = &*self.scratch;
+        Some(Atoms {
+            values,
+            cumulative: Some(cumulative),
+        })
+    }
+
+    #[inline]
+    fn estimated_mean(&self) -> Option<f64> {
+        let (Knots { base, values, .. }, estimate) = (self.knots, self.system.estimate()?);
+        Some(estimate.mean(&values[base.own()], &base.levels[base.own()]))
+    }
+
     #[inline]
     fn shortcut(&mut self, functional: Functional, limits: Limits) -> Option<f64> {
-        Some(match self.knots.base.is_whole {
-            true => self.functional_of_whole_numbers(functional, limits),
-            false => Crisp::new(self.bin, self.knots, limits).functional(functional),
+        Some(match self.knots.base.map {
+            Some(_) => self.functional_on_lattice(functional, limits),
+            None => Crisp::new(self.bin, self.knots, limits).functional(functional),
         })
     }
 }

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use super::base::{Base, Score, Zone};
+use super::base::{Base, OPEN, Score, Zone};
 use super::bin::{Additions, Sizes};
+use super::estimate::Estimate;
 use super::{Calibrator, KIND, bin_key};
 use crate::error::Result;
+use crate::models::label_map::{LabelMap, Tally};
 use crate::runtime::state::{State, damaged};
 
 /// A bin's record is its name, the number of scores in each zone, and its sizes.
@@ -29,10 +31,24 @@ impl Calibrator {
                     .map(|pair| pair.1),
             );
         }
-        State::new(KIND)
+        let (floor, cap) = self.base.ends;
+        let mut state = State::new(KIND);
+        if let Some(map) = &self.base.map {
+            state = map.save(state);
+        }
+        if let Some(estimate) = &self.estimate {
+            state = estimate.tally.save(state);
+        }
+        state
             .with("levels", &*self.base.levels)
-            .with_count("starts_at_zero", self.base.starts_at_zero.into())
-            .with_count("is_whole", self.base.is_whole.into())
+            .with(
+                "floor",
+                Vec::from_iter(Some(floor).filter(|end| end.is_finite())),
+            )
+            .with(
+                "cap",
+                Vec::from_iter(Some(cap).filter(|end| end.is_finite())),
+            )
             .with_count("has_objects", self.has_objects.into())
             .with_count("is_weighted", self.is_weighted.into())
             .with_count("seen", self.seen)
@@ -43,10 +59,17 @@ impl Calibrator {
     }
 
     pub fn restore(state: &State) -> Result<Self> {
+        let end = |name: &str, open: f64| {
+            state
+                .numbers(name)
+                .map(|end| end.first().copied().unwrap_or(open))
+        };
+        let tally = Tally::restore(state)?;
         let base = Base {
             levels: state.numbers("levels")?.to_vec(),
-            starts_at_zero: state.flag("starts_at_zero")?,
-            is_whole: state.flag("is_whole")?,
+            ends: (end("floor", OPEN.0)?, end("cap", OPEN.1)?),
+            layout: tally.as_ref().map(|tally| tally.layout),
+            map: LabelMap::restore(state)?,
         };
         let label_sums = bytemuck::cast_slice(state.numbers("label_sums")?);
         let mut system = Self {
@@ -56,6 +79,7 @@ impl Calibrator {
             seen: state.count("seen", 1 << 53)?,
             labels: bytemuck::try_pod_read_unaligned(label_sums)
                 .map_err(|_| damaged("label_sums"))?,
+            estimate: tally.map(Estimate::new),
             ..Self::dempster_hill()
         };
         let (mut scores, mut weights) =
@@ -89,7 +113,14 @@ impl Calibrator {
                 .or_default()
                 .extend(added);
         }
-        let fits = system.has_objects || system.base.levels.len() == 1;
+        let fits = match system.base.own().len() {
+            1 => {
+                system.base.levels.len() == 1
+                    && system.base.map.is_none()
+                    && !system.is_estimating()
+            }
+            _ => system.has_objects,
+        };
         let is_used_up = rest.is_empty() && scores.is_empty();
         (fits && is_used_up)
             .then_some(system)

@@ -147,8 +147,9 @@ class PointModel(BaseModel):
 
     @property
     def table_schema(self) -> Schema | None:
-        own = self.response.estimator
-        return own.encoder.schema if isinstance(own, point.TreeRegressor) else None
+        # Our own regressors, and no others, have a table's schema.
+        found = getattr(self.response.estimator, "table_schema", None)
+        return found if isinstance(found, Schema) else None
 
     def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
         given = self.response.ask(batch)
@@ -175,29 +176,6 @@ class PointModel(BaseModel):
                 "CatBoost's RMSEWithUncertainty gives a mean and a variance"
             )
         return values.reshape(count)
-
-
-@_saving.part("tree_model")
-@dataclass(frozen=True, eq=False)
-class TreeModel(BaseModel):
-    """Our own regressor, which shares its features with its automatic scale."""
-
-    regressor: point.TreeRegressor
-    scale: point.TreeScale | None
-
-    @property
-    def table_schema(self) -> Schema | None:
-        return self.regressor.encoder.schema
-
-    def fill(self, batch: Table, system: _core.FittedSystem, out: Floats) -> None:
-        points, scales = self.regressor.outputs(batch, self.scale, True)
-        bases.fill_points(system, points, scales, DOUBLE_ROUNDING, out)
-
-    def predict(self, batch: Table) -> Floats:
-        return self.regressor.predict(batch)
-
-    def attributes(self) -> dict[str, Any]:
-        return {"estimator_": self.regressor, "scale_": self.scale}
 
 
 @_saving.part("distribution_model")

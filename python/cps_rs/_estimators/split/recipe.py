@@ -9,21 +9,20 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from ... import _checks, _core, _seeds
-from ..._models import far_labels, point, regressors, training
+from ..._models import fitting, point, regressors, training
 from ..._models.budget import LEVELS
 from ..._tables import arrays, readers
-from ..._types import Floats, Indices, Mask, Table
-from .. import splitting
-from ..bases import BaseModel
+from ..._types import Floats, Indices, Table
+from .. import pipeline, splitting
+from ..bases import MASSES, BaseModel
 from ..calibration import WARM_UP_ROWS, CalibratorRecipe, check_table
 from ..parts import Encoder, Tuning
-from .outputs import KINDS, DistributionModel, GivenScale, PointModel, Response, Scale, TreeModel
+from .default import DefaultModel, MeanRegressor
+from .outputs import KINDS, DistributionModel, GivenScale, PointModel, Response, Scale
 from .precomputed import OutputReader, Precomputed
 
 _FOLDS = 3
 _ROWS_PER_BIN_EDGE = 30
-#: Weights are honoured by drawing at least this many rows in proportion to them.
-_LEAST_DRAWN_ROWS = 2000
 
 
 def _is_fixed(model: Any) -> bool:
@@ -108,6 +107,9 @@ class SplitRecipe(CalibratorRecipe):
         )
 
     def tuning_size(self, n_rows: int, has_target: bool) -> int:
+        is_large = n_rows >= splitting.LARGE_ROWS and self.is_plain(has_target)
+        if is_large and self.is_default and self.is_automatic:
+            return splitting.tuning_size(n_rows, self.size, splitting.tenth(n_rows))
         if self.learns or has_target:
             share = 0.5 if has_target and not self.learns else 0.25
             return splitting.tuning_size(n_rows, self.size, share * n_rows, self.bin_count)
@@ -135,52 +137,34 @@ class SplitRecipe(CalibratorRecipe):
                 f"{next(iter(tuning.keywords))} is given, but the estimator is prefit, so nothing "
                 "is trained with it; to weigh the calibration rows, use likelihood_ratio"
             )
-        middles: Floats | None
         if self.is_default:
-            model, middles, is_far = self._own_model(tuning, rng)
-        else:
-            model, middles = self._given_model(tuning, rng)
-            is_far = np.zeros(len(tuning.labels), dtype=bool)
-            if self.output != "point":
-                is_far = far_labels.beyond_gap(tuning.labels)
-        return self.calibrate(model, tuning, is_far, middles, rng)
+            return self._tune_own(tuning, rng)
+        model, middles = self._given_model(tuning, rng)
+        return self.calibrate(model, tuning, middles, rng)
 
     def _response(self, models: list[Any]) -> Response:
         return Response(models, self.method, dict(self.parameters))
 
-    def _own_model(
+    def _tune_own(
         self, tuning: Tuning, rng: np.random.Generator
-    ) -> tuple[BaseModel, Floats, Mask]:
-        """The model, its out-of-fold predictions, and which labels are far."""
-        X, labels, units = (
-            tuning.batch,
-            tuning.labels,
-            training.units_of(tuning.groups, len(tuning.labels)),
-        )
+    ) -> tuple[_core.FittedSystem, Encoder]:
         for name in tuning.keywords.keys() - {"sample_weight"}:
             raise ValueError(
                 f"the default regressor takes sample_weight but not {name}; pass one that does"
             )
-        weights = _checked_weights(tuning.keywords.get("sample_weight", 1.0), len(labels))
-        # Drawing comes last, since it could make a far label look common.
-        is_weightless = weights == 0
-        is_far = (
-            far_labels.beyond_gap(labels) if is_weightless.any() else np.zeros_like(is_weightless)
-        )
-        counted = far_labels.without(is_weightless, X, labels, units)
-        is_far[~is_weightless] = far_labels.find(*counted, rng)
-        is_named = is_far & ~is_weightless
-        far_labels.report(tuning.positions[is_named], labels[is_named])
-        is_unused = is_far | is_weightless
-        X, labels, units = far_labels.without(is_unused, X, labels, units)
-        if np.ptp(weights[~is_unused]):
-            rows = _drawn_by_weight(weights[~is_unused], rng)
-            X, labels, units = readers.take(X, rows), labels[rows], units[rows]
-        regressor, own_scale, points = point.learn(X, labels, units, self.is_automatic, rng)
+        learned = pipeline.learn(fitting.fitters_of(["boost"]), tuning, rng)
         if self.is_automatic:
-            return TreeModel(regressor, own_scale), points, is_far
-        scale = self._scale(X, labels, points, units, tuning.groups is not None, rng)
-        return PointModel(Response([regressor]), scale), points, is_far
+            return self.calibrate_own(
+                learned._replace(base=DefaultModel(**vars(learned.base))), tuning, rng
+            )
+        # The user's own scale takes the place of the model's shape.
+        (X, labels, units, *_), rows = learned.lesson, learned.rows
+        points = learned.left_out @ MASSES
+        scale = self._scale(
+            readers.take(X, rows), labels[rows], points, units[rows], tuning.groups is not None, rng
+        )
+        model = PointModel(Response([MeanRegressor(learned.base.model)]), scale)
+        return self.calibrate(model, tuning, points, rng)
 
     def _given_model(
         self, tuning: Tuning, rng: np.random.Generator
@@ -245,17 +229,3 @@ class SplitRecipe(CalibratorRecipe):
 def _kept(model: Any) -> Any:
     """A copy, because refitting the caller's model would silently void the calibration."""
     return copy.deepcopy(model)
-
-
-def _checked_weights(given: Any, count: int) -> Floats:
-    weights = np.broadcast_to(arrays.floats(given, "sample_weight"), count)
-    if not weights.max() > 0:
-        raise ValueError("sample_weight is zero for every tuning row; give more rows some weight")
-    return weights
-
-
-def _drawn_by_weight(weights: Floats, rng: np.random.Generator) -> Indices:
-    count = len(weights)
-    ends, size = np.cumsum(weights / weights.max()), max(count, min(4 * count, _LEAST_DRAWN_ROWS))
-    rows: Indices = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1])
-    return np.minimum(rows, count - 1)
