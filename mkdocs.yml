@@ -29,6 +29,7 @@ nav:
       - Checking your own system: testing.md
   - Reference:
       - Glossary: glossary.md
+      - How columns are read: columns.md
       - Input and limits: limits.md
       - Performance: performance.md
       - Every call: benchmarks.md

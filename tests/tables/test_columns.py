@@ -73,7 +73,9 @@ def test_identifiers_are_not_saved(model):
 @every_reader
 def test_text_that_came_from_polars_to_arrow(model):
     table = pl.from_pandas(X.drop(columns="nothing"))
-    assert_array_equal(*(clone(model).fit(own, Y).predict(own) for own in (table, pa.table(table))))
+    expected = clone(model).fit(table, Y).predict(table)
+    for own in pa.table(table), pa.table(table).to_pandas(types_mapper=pd.ArrowDtype):
+        assert_array_equal(clone(model).fit(own, Y).predict(own), expected)
 
 
 def test_a_warm_up_keeps_masks():

@@ -92,7 +92,7 @@ def test_a_word_outside_the_convention_is_not_guessed(word):
     ("form", "times"),
     [
         *((form, DAYS) for form in ["%d.%m.%y", "%m/%d/%y", "%d/%m/%Y", "%Y/%m/%d"]),
-        *((form, DAYS) for form in ["%b %d %Y", "%A, %B %d, %Y", "%d%b%Y", "%d-%b-%y"]),
+        *((form, DAYS) for form in ["%b %d %Y", "%A, %B %d, %Y", "%d%b%Y", "%Y%m%d", "%d-%b-%y"]),
         *((form, MONTHS) for form in ["%Y-%m", "%m/%Y", "%B %Y", "%b-%y"]),
         *((form, TIMES) for form in ["%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%Y-%m-%dT%H:%M"]),
         ("%a, %d %b %Y %H:%M:%S GMT", TIMES),
@@ -165,6 +165,7 @@ def test_another_form_with_two_meanings_is_refused(train, serve):
         ([f"{value} {'kg' if value % 2 else 'g'}" for value in WHOLE], "looks like numbers"),
         ([f"{value}-{value + 9}" for value in WHOLE], "looks like numbers"),
         (DAYS.strftime("%d mois%m %Y"), "looks like numbers or dates"),
+        (written("about {}"), "looks like numbers"),
         (pd.Categorical(AMOUNTS), "declared a category"),
     ],
 )
@@ -229,6 +230,7 @@ def test_far_values_are_named_and_a_long_tail_is_not():
     for column, far in (
         (WHOLE, [*WHOLE, -99999]),
         (WHOLE, WHOLE * 10),
+        (WHOLE, WHOLE / 100),
         (DAYS, [dt.date(2027, 1, 1)]),
     ):
         with pytest.warns(CPSWarning, match="'col' has values far beyond"):

@@ -1,11 +1,17 @@
 """Any table as its columns, and any column in one of three plain forms."""
 
 import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import (
+from narwhals.dependencies import get_pyarrow
+from numpy.typing import NDArray
+from scipy import sparse
+
+from .._types import Floats, Table
+from . import arrays, frames, items, times
+from .frames import (
     is_pandas_dataframe,
     is_pandas_series,
     is_polars_dataframe,
@@ -13,14 +19,10 @@ from narwhals.dependencies import (
     is_pyarrow_chunked_array,
     is_pyarrow_table,
 )
-from numpy.typing import NDArray
-from scipy import sparse
-
-from .._types import Floats, Table
-from . import arrays, frames, items, times
 
 #: pandas hands over a column in the time of this many cells, and a whole row in that of about 40.
 _CELLS_PER_COLUMN, _CELLS_PER_ROW = 6, 40
+_POLARS_ARRAYS = {"Float64", "Float32", "Int64", "Int32", "Int16", "Int8", "Date", "Datetime"}
 
 
 class UnreadableError(arrays.NotANumberError):
@@ -68,6 +70,8 @@ def split(X: Table) -> Floats | list[Any]:
 
 def split_quickly(X: Table, is_numeric: bool) -> Floats | list[Any]:
     """As `split`, but a few rows may lose their dtypes. `is_numeric` says what to expect."""
+    if isinstance(X, frames.Records) and X.columns:
+        return X.columns
     if is_pandas_dataframe(X):
         count, width = X.shape
         if count <= frames.FEW_ROWS and (is_numeric or width > _CELLS_PER_ROW):
@@ -127,13 +131,26 @@ def plain(column: Any) -> Column:
     if is_pandas_series(column):
         if isinstance(column.dtype, np.dtype):
             return plain(np.asarray(column.values))
+        if hasattr(column.dtype, "pyarrow_dtype"):
+            return plain(column.array.__arrow_array__())
         if column.dtype.kind == "O":
-            return list(column.tolist())
+            return cast(list[Any], column.tolist())
     elif is_polars_series(column):
-        if column.dtype.is_float():
+        dtype = column.dtype
+        if dtype.to_python() is str:
+            return cast(list[Any], column.to_list())
+        if type(dtype).__name__ in _POLARS_ARRAYS and not getattr(dtype, "time_zone", None):
             return np.asarray(column.to_numpy())
-        if column.dtype.to_python() is str:
-            return column.to_list()
+    elif is_pyarrow_chunked_array(column):
+        types, dtype = get_pyarrow().types, column.type
+        if types.is_floating(dtype) or types.is_integer(dtype):
+            return np.asarray(column.to_numpy())
+        if types.is_dictionary(dtype) and column.num_chunks == 1:
+            levels, codes = column.chunk(0).dictionary.to_pylist(), column.chunk(0).indices
+            table = np.fromiter([*levels, None], object, len(levels) + 1)
+            return list(table[codes.cast("int64").fill_null(-1).to_numpy()].tolist())
+        if types.is_string(dtype) or types.is_large_string(dtype):
+            return list(column.to_numpy().tolist())
     series = frames.wrap(column)
     if series is None:
         return frames.items(column)

@@ -2,7 +2,9 @@
 
 import dataclasses
 import datetime
+import re
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,8 @@ _FIRST_LOOK, _SAMPLE = 30, 3000
 _LEAST_MEASURES = 7
 #: Spellings are merged unless labels that differ so much between them are rarer than this.
 _SPELLING_CHANCE = 0.01
+#: Such digits are a date if they can be one.
+_COMPACT = re.compile(r"(19|20)\d{6}")
 
 
 def values_of(reading: Reading, column: Column) -> Floats:
@@ -54,7 +58,10 @@ def choose(held: Any, column: Column, labels: Floats) -> Reading | None:
     is_dated = all(items.kind_of(item) in ("date", "duration") for item in sample)
     is_category = not is_dated and frames.is_declared_category(held)
     if not (is_category or _are_codes(sample, len(present) / len(column))):
-        for candidates in (number_readings, date_readings, lambda _: [Durations()]):
+        kinds: list[Callable[[list[Any]], list[Reading]]]
+        kinds = [number_readings, date_readings, lambda _: [Durations()]]
+        is_compact = all(isinstance(item, str) and _COMPACT.fullmatch(item) for item in sample)
+        for candidates in kinds[::-1] if is_compact else kinds:
             few = spread(sample, _FIRST_LOOK)
             if _share(candidates(few)[0], few) > 0.5:
                 best = candidates(sample)[0]

@@ -138,7 +138,7 @@ class TableEncoder:
         is_unknown = np.isnan(features) > self.has_gaps
         if not np.count_nonzero(is_unknown):
             return None
-        rows = np.asarray(is_unknown.any(axis=1))
+        rows = np.logical_or.reduce(is_unknown, axis=1)
         copies = np.where(is_unknown[rows], self.fill_ins[:, None], features[rows])
         return rows, copies.reshape(-1, features.shape[1])
 

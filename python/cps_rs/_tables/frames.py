@@ -1,22 +1,15 @@
 """The one place that knows frames and series: those of pandas, polars and Arrow, by narwhals."""
 
 import datetime
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import (
-    get_pandas,
-    get_pyarrow,
-    is_pandas_dataframe,
-    is_pandas_series,
-    is_polars_dataframe,
-    is_polars_series,
-    is_pyarrow_table,
-)
+from narwhals import dependencies
+from narwhals.dependencies import get_pandas, get_pyarrow
 from numpy.typing import NDArray
 
 from .. import _saving
@@ -33,6 +26,25 @@ _PLAIN = {
     *(nw.Float64, nw.Float32, nw.Int64, nw.Int32, nw.Int16, nw.Int8, nw.Boolean, nw.String),
     *(nw.UInt64, nw.UInt32, nw.UInt16, nw.UInt8, nw.Date, nw.Datetime, nw.Duration),
 }
+
+
+def _by_type(test: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    """narwhals' tests take a microsecond each, which adds up in a prediction for one row."""
+    answers: dict[type, bool] = {}
+
+    def remembered(data: Any) -> bool:
+        answer = answers.get(type(data))
+        return answers.setdefault(type(data), test(data)) if answer is None else answer
+
+    return remembered
+
+
+is_pandas_dataframe = _by_type(dependencies.is_pandas_dataframe)
+is_pandas_series = _by_type(dependencies.is_pandas_series)
+is_polars_dataframe = _by_type(dependencies.is_polars_dataframe)
+is_polars_series = _by_type(dependencies.is_polars_series)
+is_pyarrow_table = _by_type(dependencies.is_pyarrow_table)
+is_pyarrow_chunked_array = _by_type(dependencies.is_pyarrow_chunked_array)
 
 
 def is_missing(item: Any) -> bool:
@@ -136,6 +148,11 @@ def wrap(data: Any) -> Any:
     return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
 
 
+def refuse_lazy(X: Table) -> None:
+    if not (isinstance(X, Records) or is_pandas_dataframe(X) or is_polars_dataframe(X)):
+        column_names(X)
+
+
 def column_names(X: Table) -> list[Any] | None:
     if type(X) is np.ndarray:
         return None
@@ -144,7 +161,7 @@ def column_names(X: Table) -> list[Any] | None:
     if isinstance(X, Records):
         return X.names
     if is_polars_dataframe(X):
-        return X.columns
+        return list(X.columns)
     if is_pyarrow_table(X):
         return list(X.column_names)
     return list(frame.columns) if isinstance(frame := wrap(X), nw.DataFrame) else None
@@ -254,7 +271,7 @@ def take(X: Table, rows: Indices) -> Table | None:
     if isinstance(X, Records):
         return Records([_take_cells(column, rows) for column in X.columns], X.names)
     if is_pandas_dataframe(X) or is_pandas_series(X):
-        return X.take(rows)
+        return _without_pandas_views(X).take(rows)
     return None if (wrapped := wrap(X)) is None else _without_views(wrapped)[rows].to_native()
 
 
@@ -275,6 +292,17 @@ def _without_views(wrapped: Any) -> Any:
         return wrap(native.cast(plain.get(native.type, native.type)))
     fields = [field.with_type(plain.get(field.type, field.type)) for field in native.schema]
     return wrap(native.cast(arrow.schema(fields, native.schema.metadata)))
+
+
+def _without_pandas_views(X: Table) -> Table:
+    """pandas can hold those views, but can neither take nor convert them."""
+    if X.ndim == 1:
+        return _without_pandas_views(X.to_frame()).iloc[:, 0].rename(X.name)
+    for at, dtype in enumerate(X.dtypes.tolist()):
+        if str(getattr(dtype, "pyarrow_dtype", "")) == "string_view":
+            X, views = X.copy(deep=False), X.iloc[:, at].array
+            X.isetitem(at, type(views)(views.__arrow_array__().cast("large_string")))
+    return X
 
 
 def _join_cells(columns: Sequence[Any]) -> Any:

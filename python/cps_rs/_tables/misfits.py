@@ -135,10 +135,13 @@ def looks_measured(word: str) -> bool:
     digits = [run for run in runs if run[0].isdigit()]
     if not digits or len(runs) - len(digits) > 4:
         return False
+    if len(digits) == 1 and not digits[0].isdecimal() and len(runs) <= 3:
+        return True  # No identifier has decimals.
     others = [run for run in digits if not _YEAR.fullmatch(run)]
     if len(digits) > 2 or (len(others) < len(digits) and " " in word.strip()):
         # Dates and times have short fields, where telephone and order numbers have long ones.
-        return all(len(part) <= 2 or _YEAR.fullmatch(part) for part in _parts(others))
+        parts = _parts(others)["/" in word and " " in word :]
+        return all(len(part) <= 2 or _YEAR.fullmatch(part) for part in parts)
     is_brief = all(len(run) <= 7 for run in runs if run not in digits) and len(runs) <= 4
     is_brief &= all(len(run) <= 4 or not run.isdecimal() for run in digits[1:])
     return runs[0] == digits[0] and is_brief and len(runs) - len(digits) <= len(digits)

@@ -76,7 +76,7 @@ class UntouchedReader(Reader):
         return X
 
     def read(self, X: Table) -> Table:
-        frames.column_names(X)  # Refuses a lazy frame.
+        frames.refuse_lazy(X)
         if not (hasattr(X, "shape") or hasattr(X, "__len__")):
             X = np.asarray(X)
         if getattr(X, "shape", None) == () or isinstance(X, str | bytes):

@@ -152,10 +152,15 @@ class Dates(Reading):
             return None
         return datetime.UTC if self.zone == "UTC" else ZoneInfo(self.zone)
 
-    @property
+    @cached_property
     def _takes_no_zone(self) -> bool:
         """A time with no zone may be UTC or local. That is one meaning only if they agree."""
         return self.zone in (None, "UTC") and self.offsets is None
+
+    def value_of(self, item: Any) -> float:
+        if type(item) is datetime.datetime and item.tzinfo is None and self._takes_no_zone:
+            return times.seconds_of_naive(item)
+        return super().value_of(item)
 
     def values_of(self, column: Column) -> Floats | None:
         if isinstance(column, Zoned) and self._clock:
@@ -177,7 +182,7 @@ class Dates(Reading):
 
     def _of_word(self, word: str) -> float | None:
         found = times.parse_date(word, self.order)
-        return None if found is None else self._of_typed(found, "date")
+        return None if found is None else self.value_of(found)
 
     def _local(self, instants: Any, offsets: Any) -> Floats:
         """Times keep their own clock, unless training was in one place and they are in another."""

@@ -23,6 +23,8 @@ _SAMPLE = 4000
 _LEAST_REACH = 0.5
 #: With few distinct values, the range says little: it reaches this many steps further.
 _STEPS = 10
+#: In a positive column, a far value is at least this many times below the least.
+_LEAST_RATIO = 4.0
 #: Chance brings outliers to this share of a batch, so they must lie this many widths further out.
 _CHANCE_SHARE, _LONE_REACH = 0.1, 2.0
 
@@ -83,7 +85,7 @@ class Schema:
             values = _values(self.readings, held if isinstance(held, list) else list(held.T))
         for at in _core.columns_outside(values, self.limits):
             column = held[at] if isinstance(held, list) else held[:, at]
-            if np.isinf(values[:, at]).any():
+            if np.count_nonzero(np.isinf(values[:, at])):
                 values = values.copy() if values is held else values
                 values[:, at] = self._mended(X, at, cells.plain(column), values[:, at])
             if not _IS_QUIET.get():
@@ -199,13 +201,18 @@ def _limits(values: Floats) -> tuple[float, float]:
     for end, near in (steps[0], steps[tenth]), (steps[-1], steps[-1 - tenth]):
         stretch = (end - near) / (near - middle) if near != middle else 0.0
         reaches.append(max(least, abs(end - middle) * stretch))
-    return max(-arrays.LARGEST, steps[0] - reaches[0]), min(arrays.LARGEST, steps[-1] + reaches[1])
+    low = max(-arrays.LARGEST, steps[0] - reaches[0])
+    if steps[0] > 0 and len(steps) > _STEPS:
+        # A share served for a percentage is far on a scale of ratios. The power of two hides a row.
+        ratio = steps[0] / max(steps[-1] / steps[0], _LEAST_RATIO)
+        low = max(low, math.ldexp(1.0, math.frexp(ratio)[1] - 1) if ratio else 0.0)
+    return low, min(arrays.LARGEST, steps[-1] + reaches[1])
 
 
 def _are_too_many(new: int, count: int, expected: float) -> bool:
     """Whether most words are new, and chance would hardly bring so many, by Chernoff's bound."""
     share = new / count
-    if share <= max(0.5, expected):
+    if share <= (1 + expected) / 2:
         return False
     surprise = new * math.log(share / expected)
     if new < count:

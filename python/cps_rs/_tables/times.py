@@ -65,6 +65,12 @@ def seconds_of(item: Any) -> float:
     return float(86_400 * item.days + item.seconds + item.microseconds / 1e6)
 
 
+def seconds_of_naive(moment: datetime.datetime) -> float:
+    """`seconds_of` the commonest type, in a third of the time."""
+    gone = moment - _EPOCH
+    return 86_400 * gone.days + gone.seconds + gone.microseconds / 1e6
+
+
 def offset_at(instant: float, zone: datetime.tzinfo) -> float:
     """How far the zone's clock is ahead of UTC."""
     moment = _UTC_EPOCH + datetime.timedelta(seconds=min(max(instant // 1, _FIRST), _LAST))
