@@ -59,8 +59,8 @@ def test_enough_rows_are_ranked_for_a_finite_interval(model, n, level):
         (SplitCPS(Ridge(), scale=None), 76, 19),
         (SplitCPS(Ridge(), scale=None), 2000, 500),
         (AutoCPS(["forest"]), 200, 47),
-        (AutoCPS(["forest"]), 1600, 100),
-        (AutoCPS(["forest"]), 2000, 199),
+        (AutoCPS(["forest"]), 2000, 200),
+        (SplitCPS(), 5000, 500),
     ],
 )
 def test_the_automatic_calibration_size(model, n, ranked):

@@ -81,7 +81,6 @@ def test_numbers_of_any_ordinary_size_are_answered(name, choices, rows, columns)
 def test_labels_of_any_size_give_the_same_q(name, power):
     model, X, y = fitted(name, rows=60)
     (X_train, y_train), scale = fitted(name, test_rows=60)[1:], 2.0**power
-    # Halves are no counts in any unit.
     y, y_train = y + 0.5, y_train + 0.5
     # Only at the very ends of float64 may a model refuse.
     allowed = refusals if abs(power) > 500 else contextlib.nullcontext()

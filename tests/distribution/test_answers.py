@@ -53,8 +53,9 @@ def atoms(dist, low, high):
 @every_system
 def test_masses_give_the_moments_and_expectations(name):
     for dist, low, high in variants(name):
-        values, masses = atoms(dist, low, high)
+        values, masses = atoms(dist.crisp, low, high)
         assert_array_equal(np.isnan(dist.masses()), np.isnan(dist.breakpoints()))
+        assert_allclose(np.nansum(dist.masses(), axis=1), 1)
         assert masses.min() >= 0
         assert_allclose(masses.sum(axis=1), 1)
         mean = (masses * values).sum(axis=1)
@@ -68,15 +69,24 @@ def test_masses_give_the_moments_and_expectations(name):
 @every_system
 def test_a_tail_mean_is_the_mean_of_that_share_of_the_mass(name):
     for dist, low, high in variants(name):
-        values, masses = atoms(dist, low, high)
+        values, masses = atoms(dist.crisp, low, high)
+        has_tails = dist._source.origin.system.is_estimating
         upto = masses.cumsum(axis=1)
         for q in (0.03, 0.5, np.linspace(0.2, 0.99, 6)[:, None]):
             below = np.clip(q - (upto - masses), 0, masses)
             for side, shares in [("lower", below), ("upper", masses - below)]:
                 expected = np.average(values, axis=1, weights=shares)
+                if not has_tails:
+                    # Past Q's last step, a tail reaches as far as a label can.
+                    edge, end = dist.quantile(q).ravel(), dist.quantile(1.0 * (side == "upper"))
+                    expected = np.where(edge == end, end, expected)
                 assert_allclose(dist.tail_mean(q, side).ravel(), expected, atol=1e-7)
         largest = np.max(values, axis=1, where=masses > 0, initial=-np.inf)
-        assert_allclose(dist.tail_mean([0, 1]).T, [dist.mean(), largest], atol=1e-7)
+        assert_allclose(
+            dist.tail_mean([0, 1]).T,
+            [dist.mean(), largest if has_tails else dist.quantile(1)],
+            atol=1e-7,
+        )
 
 
 @every_system
@@ -167,7 +177,7 @@ def test_clipping_leaves_the_masses_with_their_breakpoints():
         (lambda d: d + np.nan, ValueError, "NaN"),
         (lambda d: d + np.ones(5), ValueError, "each of the 6 rows"),
         (lambda d: pd.Series(FACTORS, INDEX[::-1]) * d, ValueError, "another order"),
-        (lambda d: d + d, TypeError, "fit a model to the totals"),
+        (lambda d: d + d, TypeError, "call sum"),
         (lambda d: FACTORS - d, TypeError, "can be shifted"),
         (lambda d: -d, TypeError, "can be shifted"),
         (lambda d: d > 3, TypeError, r"sf\(y\)"),

@@ -67,6 +67,8 @@ def test_an_interval_is_the_closure_of_the_prediction_set(name, bag, confidence,
 def test_functionals_are_those_of_the_rescaled_right_limit(name, bag, limits):
     dist, points, gaps = last_row(name, bag)
     masses = np.diff(dist.cdf([gaps])[0])
+    if dist._source.origin.system.is_estimating:
+        points, masses = dist.crisp.breakpoints()[0], dist.crisp.masses()[0]
     if name == "universal":
         # Other cells' extremes are steps of Q, but stay out of the crisp distribution.
         listed, own = dist.breakpoints()[0], dist.masses()[0]

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from cps_rs import Precomputed, SplitCPS, _records
 from cps_rs._estimators.bases import REACH
+from cps_rs._models import far_labels
+from cps_rs._models.support import Support
 from cps_rs.testing import check_r1a, check_r1b, check_r2
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -41,10 +43,16 @@ class LiteralBase:
         )
         self.levels = [Fraction(level) for level in [0, *LEVELS, 1]]
         self.knots = [least - below, least, middle, most, most + above]
-        if len(tuning_labels) and min(tuning_labels) >= 0:
-            self.levels.insert(0, Fraction(-1, 10_000))
-            self.knots = [max(knot, 0) for knot in [0, *self.knots]]
-        self.is_whole = len(tuning_labels) and all(label % 1 == 0 for label in tuning_labels)
+        tuning_labels = np.array(tuning_labels, float)
+        support = Support.of(tuning_labels[~far_labels.beyond_gap(tuning_labels)])
+        floor, cap = (Fraction(end) if np.isfinite(end) else end for end in support.ends)
+        self.knots = [min(max(knot, floor), cap) for knot in self.knots]
+        if floor > -np.inf:
+            self.levels, self.knots = [Fraction(-1, 10_000), *self.levels], [floor, *self.knots]
+        if cap < np.inf:
+            self.levels, self.knots = [*self.levels, Fraction(10_001, 10_000)], [*self.knots, cap]
+        # So few labels show no lattice but the whole numbers.
+        self.is_whole = support.lattice is not None
 
     @staticmethod
     def _line(x, xs, ys, outer_slope, side):

@@ -98,8 +98,8 @@ def fit(recipe: Recipe, rows: CheckedRows, keywords: Mapping[str, Any], target: 
     with schema.quietly():
         system = _with_ranked(encoder, system, rows, ranked, weights)
         if groups is not None:
-            others = np.delete(np.arange(len(labels)), np.append(tuning, ranked))
-            system = _with_unranked(encoder, system, rows, others, weights)
+            others = np.delete(np.arange(len(labels)), tuning)
+            system = _with_grouped(encoder, system, rows, others, weights)
     known = None if groups is None else np.sort(groups.hashes())
     passed_over = len(labels) - system.seen
     return Fitted(system, columns, tuning, encoder, (), limits, known, passed_over, name)
@@ -119,6 +119,8 @@ def _weights(keywords: Mapping[str, Any], tuning: Indices, count: int) -> Floats
     weights = np.broadcast_to(arrays.floats(keywords["sample_weight"], "sample_weight"), count)
     if not weights[tuning].max() > 0:
         raise ValueError("sample_weight is zero for every tuning row; give more rows some weight")
+    if not np.ptp(weights):
+        return None
     weights = weights / weights[tuning].max()
     return np.asarray(weights / weights[tuning].mean())
 
@@ -141,26 +143,27 @@ def _with_ranked(
     labels = rows.labels if _is_all(ranked, rows.labels) else rows.labels[ranked]
     if not (system.is_estimating and len(ranked)):
         return encoder.learn(system, objects, labels)
+    if rows.groups is not None:
+        return _core.calibrated(system, objects, labels, weights=0 * labels, ranks=True)
     _report_far_labels(system, objects, labels, ranked)
     if weights is not None:
         return _core.calibrated(system, objects, labels, weights=weights[ranked], ranks=True)
     system = encoder.learn(system, objects, labels)
-    if rows.groups is not None:
-        return system
     return encoder.levelled(system, encoder.reader.take(rows.batch, ranked), objects, rows.labels)
 
 
-def _with_unranked(
+def _with_grouped(
     encoder: Encoder,
     system: _core.FittedSystem,
     rows: CheckedRows,
     chosen: Indices,
     weights: Floats | None,
 ) -> _core.FittedSystem:
-    """Rows that another row of their group stands for still count in the crisp distribution."""
+    """One row of a group is ranked, but all of them count in the crisp distribution."""
     if not (system.is_estimating and len(chosen)):
         return system
-    objects, labels = _encode(encoder, system, rows.batch, chosen), rows.labels[chosen]
+    objects = encoder.encode(encoder.reader.take(rows.batch, chosen), system)
+    labels = rows.labels[chosen]
     _report_far_labels(system, objects, labels, chosen)
     own = np.ones(len(chosen)) if weights is None else weights[chosen]
     return _core.calibrated(system, objects, labels, weights=own, ranks=False)
@@ -206,11 +209,10 @@ def stream(
         passed_over = fitted.passed_over + len(ranked) - len(chosen)
         fitted = fitted._replace(known_groups=known, passed_over=passed_over)
         offered, ranked = ranked, splitting.one_row_each(rows.groups, chosen, key, earlier)
-        if fitted.encoder is not None:
-            others = np.setdiff1d(offered, ranked)
-            fitted = fitted._replace(
-                system=_with_unranked(fitted.encoder, fitted.system, rows, others, None)
-            )
+        if fitted.encoder is not None and fitted.system.is_estimating and len(ranked):
+            system = _with_ranked(fitted.encoder, fitted.system, rows, ranked, None)
+            yield fitted._replace(system=_with_grouped(fitted.encoder, system, rows, offered, None))
+            return
     if fitted.encoder is None or not len(ranked):
         yield fitted
         return

@@ -48,18 +48,22 @@ def common_values(labels: Floats) -> Floats:
 
 
 def _lattice(labels: Floats, values: Floats, counts: Indices) -> Floats | None:
+    """That of the least gap between labels, or else the whole numbers."""
+    gaps = np.diff(values)
+    # A few labels may be evenly spaced by chance.
+    if len(labels) >= 20 and len(gaps) and (len(values) > 3 or counts.max() >= _COMMON_COUNT):
+        found = _spaced(labels, values, float(gaps[gaps > 1e-9 * gaps.max()].min()))
+        if found is not None:
+            return found
+    return None if np.any(values % 1) else _spaced(labels, values, 1.0)
+
+
+def _spaced(labels: Floats, values: Floats, step: float) -> Floats | None:
+    """The lattice with about this step, if it is coarse and holds every label."""
     size = float(np.abs(values).max())
-    if np.all(values % 1 == 0) and size <= 2**20 and len(labels) < 20:
-        # So few whole numbers may share a larger step by chance.
-        step = 1.0
-    elif len(values) > 1 and counts.max() >= _COMMON_COUNT:
-        gaps = np.diff(values)
-        step = float(gaps[gaps > 1e-9 * gaps.max()].min())
-    else:
-        step = 1.0
     slack = 16 * np.finfo(float).eps * size
     body = np.ptp(np.quantile(labels, [0.1, 0.9]))
-    if not (size <= 2**20 * step < 1e300 and body <= _COARSE_STEPS * step and slack > 1e-300):
+    if not (size / 2**20 <= step and body / _COARSE_STEPS <= step and step > 1e-305):
         return None
     steps = np.round((values - values[0]) / step)
     step = float(np.ptp(values) / steps[-1]) if steps[-1] else step

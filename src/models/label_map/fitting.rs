@@ -7,7 +7,7 @@ use super::tally::Tally;
 /// H and G differ by more than chance from so many standard errors on.
 const CHANCE: f64 = 2.0;
 /// Points are at least this far apart, relatively, so that a label in a gap has a value of its own.
-const LEAST_WIDTH: f64 = 1e-11;
+const LEAST_WIDTH: f64 = 1e-10;
 /// A row's distribution is listed in about this many atoms for each piece of its base.
 const ATOMS_PER_PIECE: usize = 4;
 

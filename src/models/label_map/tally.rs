@@ -13,7 +13,7 @@ use crate::runtime::state::{State, damaged};
 const GRID: usize = 256;
 const GRID_ROWS: usize = 2000;
 /// A quantile moves by this share of its size, with its level, so that no two of a row tie.
-const TIE_BREAK: f64 = 1e-7;
+const TIE_BREAK: f64 = 1e-5;
 
 record! {
     /// Where the tuning labels lie.

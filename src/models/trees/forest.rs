@@ -51,7 +51,13 @@ impl Forest {
     ) -> Result<Self> {
         let (support, places) = round_targets(targets);
         let centre = support[support.len() / 2];
-        let scale = unit_scale(support[support.len() * 19 / 20] - support[support.len() / 20]);
+        // Unlike a power of two, this gives the same single floats in any unit.
+        let width = support[support.len() * 19 / 20] - support[support.len() / 20];
+        let scale = if width.is_normal() {
+            width.recip()
+        } else {
+            unit_scale(width)
+        };
         let singles: Vec<f32> = (targets.iter())
             .map(|target| ((target - centre) * scale).clamp(-1e12, 1e12) as f32)
             .collect();
