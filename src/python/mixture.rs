@@ -94,7 +94,11 @@ pub fn unwarp(
     mut values: PyReadwriteArrayDyn<'_, f64>,
     warp: PyReadonlyArray1<'_, f64>,
 ) -> PyResult<()> {
-    let backward = Warp::new(warp.as_slice()?)?.backward();
-    (values.as_slice_mut()?.iter_mut()).for_each(|value| *value = backward(*value));
+    let (py, warp, values) = (
+        values.py(),
+        Warp::new(warp.as_slice()?)?,
+        values.as_slice_mut()?,
+    );
+    py.detach(|| warp.undo(values));
     Ok(())
 }

@@ -9,7 +9,7 @@ use pyo3::types::PyDict;
 
 use super::arrays::{expect, rows};
 use crate::error::Error;
-use crate::models::trees::{self, Bins, Boosting, Growth, Node, Sampling, Trees};
+use crate::models::trees::{self, Bins, Boosting, Growth, Node, Packed, Sampling, Trees};
 use crate::numeric::rows::Rows;
 
 type Matrix<'py> = PyReadonlyArray2<'py, f64>;
@@ -126,31 +126,46 @@ impl Forest {
     }
 
     fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let state = save_trees(py, &self.0.trees)?;
-        let sizes = self
-            .0
-            .starts
-            .array_windows::<2>()
-            .map(|ends| (ends[1] - ends[0]) as u8);
-        put(&state, "sizes", sizes)?;
-        put(&state, "members", self.0.members.iter().copied())?;
+        let (state, packed) = (save_bins(py, &self.0.trees.bins)?, Packed::of(&self.0));
+        put(&state, "tags", packed.tags.into_iter())?;
+        put(&state, "columns", packed.columns.into_iter())?;
+        put(&state, "thresholds", packed.thresholds.into_iter())?;
+        put(&state, "categories", packed.categories.into_iter())?;
+        put(&state, "members", packed.members.into_iter())?;
         put(&state, "support", self.0.support.iter().copied())?;
         Ok(state)
     }
 
     #[staticmethod]
     fn restore(state: &Bound<'_, PyDict>) -> PyResult<Self> {
-        let mut starts = vec![0_u32];
-        for size in take::<u8>(state, "sizes")? {
-            starts.push(starts[starts.len() - 1].saturating_add(size.into()));
-        }
-        let forest = trees::Forest {
-            trees: restore_trees(state)?,
-            starts,
-            members: take(state, "members")?,
-            support: take(state, "support")?,
+        let (members, support) = (take(state, "members")?, take(state, "support")?);
+        let forest = if state.contains("tags")? {
+            let packed = Packed {
+                tags: take(state, "tags")?,
+                columns: take(state, "columns")?,
+                thresholds: take(state, "thresholds")?,
+                categories: take(state, "categories")?,
+                members,
+            };
+            packed.unpacked(restore_bins(state)?, support)
+        } else {
+            // Format 2 kept every node with its links.
+            let mut starts = vec![0_u32];
+            for size in take::<u8>(state, "sizes")? {
+                starts.push(starts[starts.len() - 1].saturating_add(size.into()));
+            }
+            Some(trees::Forest {
+                trees: restore_trees(state)?,
+                starts,
+                members,
+                support,
+            })
         };
-        check(forest.is_sound()).map(|()| Self(forest))
+        Ok(Self(
+            forest
+                .filter(trees::Forest::is_sound)
+                .ok_or_else(impossible)?,
+        ))
     }
 }
 
@@ -235,8 +250,12 @@ fn objects_of<'a>(trees: &Trees, objects: &'a Matrix<'_>, count: usize) -> PyRes
     rows(objects)
 }
 
+fn impossible() -> Error {
+    Error::Damaged("its trees are impossible".into())
+}
+
 pub fn check(is_sound: bool) -> PyResult<()> {
-    Ok(is_sound.ok_or(Error::Damaged("its trees are impossible".into()))?)
+    Ok(is_sound.ok_or_else(impossible)?)
 }
 
 pub fn put<T: Element>(
@@ -252,10 +271,22 @@ pub fn take<T: Element + Copy>(state: &Bound<'_, PyDict>, name: &str) -> PyResul
     Ok(array.as_slice()?.to_vec())
 }
 
+fn save_bins<'py>(py: Python<'py>, bins: &Bins) -> PyResult<Bound<'py, PyDict>> {
+    let state = PyDict::new(py);
+    put(&state, "edges", bins.edges.iter().copied())?;
+    put(&state, "edge_starts", bins.starts.iter().copied())?;
+    Ok(state)
+}
+
+fn restore_bins(state: &Bound<'_, PyDict>) -> PyResult<Bins> {
+    Ok(Bins {
+        edges: take(state, "edges")?,
+        starts: take(state, "edge_starts")?,
+    })
+}
+
 fn save_trees<'py>(py: Python<'py>, trees: &Trees) -> PyResult<Bound<'py, PyDict>> {
-    let (state, nodes) = (PyDict::new(py), || trees.nodes.iter());
-    put(&state, "edges", trees.bins.edges.iter().copied())?;
-    put(&state, "edge_starts", trees.bins.starts.iter().copied())?;
+    let (state, nodes) = (save_bins(py, &trees.bins)?, || trees.nodes.iter());
     put(&state, "roots", trees.roots.iter().copied())?;
     put(&state, "left", nodes().map(|node| node.left))?;
     put(&state, "categories", nodes().map(|node| node.categories))?;
@@ -284,10 +315,7 @@ fn restore_trees(state: &Bound<'_, PyDict>) -> PyResult<Trees> {
         shift: shift[at],
     };
     Ok(Trees {
-        bins: Bins {
-            edges: take(state, "edges")?,
-            starts: take(state, "edge_starts")?,
-        },
+        bins: restore_bins(state)?,
         nodes: (0..left.len()).map(node).collect(),
         roots: take(state, "roots")?,
     })

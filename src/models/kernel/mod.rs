@@ -4,7 +4,7 @@ pub mod cholesky;
 mod comparison;
 mod evidence;
 pub mod function;
-mod profile;
+pub mod profile;
 pub mod ridge;
 
 pub use evidence::Evidence;

@@ -54,9 +54,9 @@ fn damp(values: &mut [f64], exponent: impl Fn(f64) -> f64, factor: impl Fn(f64) 
     }
 }
 
-/// exp(−r) for r in [0, `CUTOFF`]. The standard library's `exp` is a call that blocks vectorising.
+/// exp(−r) for r within ±`CUTOFF`. The standard library's `exp` is a call that blocks vectorising.
 #[inline(always)]
-fn decay(r: f64) -> f64 {
+pub fn decay(r: f64) -> f64 {
     // Adding this rounds to a whole number and leaves that number in the low bits.
     const ROUNDER: f64 = (3u64 << 51) as f64;
     // ln 2 in two parts, the first so short that its whole multiples are exact.

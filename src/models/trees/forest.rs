@@ -119,7 +119,14 @@ impl Forest {
 
     pub fn is_sound(&self) -> bool {
         let is_filled = |(at, ends): (usize, &[u32; 2])| {
-            ends[0] < ends[1] || (ends[0] == ends[1] && self.trees.nodes[at] != Node::leaf(at))
+            let sizes = if self.trees.nodes[at] == Node::leaf(at) {
+                1..=LEAF_TARGETS as u32
+            } else {
+                0..=0
+            };
+            ends[1]
+                .checked_sub(ends[0])
+                .is_some_and(|size| sizes.contains(&size))
         };
         self.trees.is_sound()
             && !self.trees.roots.is_empty()
@@ -141,7 +148,7 @@ impl Forest {
         let (trees, width) = (self.trees.roots.len(), 1 + levels.len());
         let share = self.trees.rows_per_task(objects.len());
         let tasks = objects.chunks(share).zip(out.chunks_mut(share * width));
-        let scratch = || (Vec::new(), vec![0.0_f32; self.support.len()]);
+        let scratch = || (Vec::new(), Masses::new(self.support.len()));
         parallel::for_each(
             tasks.enumerate(),
             scratch,
@@ -169,8 +176,8 @@ impl Forest {
         )
     }
 
-    /// `masses` is all zeros, before and after.
-    fn pool(&self, leaves: &[(u32, u32)], levels: &[f64], masses: &mut [f32], out: &mut [f64]) {
+    /// `masses` is empty, before and after.
+    fn pool(&self, leaves: &[(u32, u32)], levels: &[f64], masses: &mut Masses, out: &mut [f64]) {
         let members = |&(start, end): &(u32, u32)| &self.members[start as usize..end as usize];
         let (share, centre) = (
             1.0 / leaves.len() as f64,
@@ -186,26 +193,44 @@ impl Forest {
             out[0] = centre + leaves.iter().map(members).map(excess).sum::<f64>();
             return;
         }
-        let (mut first, mut last) = (u16::MAX, 0);
+        let Masses { values, is_touched } = masses;
         for members in leaves.iter().map(members) {
             let mass = 1.0 / members.len() as f32;
             for &member in members {
-                masses[usize::from(member)] += mass;
-                (first, last) = (first.min(member), last.max(member));
+                values[usize::from(member)] += mass;
+                is_touched[usize::from(member / 64)] |= 1 << (member % 64);
             }
         }
-        let (mut passed, mut excess, mut next) = (0.0, 0.0, 0);
-        let used = usize::from(first)..=usize::from(last);
-        for (mass, &value) in masses[used.clone()].iter_mut().zip(&self.support[used]) {
-            let mass = f64::from(std::mem::take(mass)) * share;
-            (passed, excess) = (passed + mass, excess + mass * (value - centre));
-            while levels.get(next).is_some_and(|&level| level <= passed) {
-                next += 1;
-                out[next] = value;
+        let (mut passed, mut excess, mut next, mut value) = (0.0, 0.0, 0, centre);
+        for (word, bits) in is_touched.iter_mut().enumerate() {
+            while *bits != 0 {
+                let at = 64 * word + bits.trailing_zeros() as usize;
+                let mass = f64::from(std::mem::take(&mut values[at])) * share;
+                (value, *bits) = (self.support[at], *bits & (*bits - 1));
+                (passed, excess) = (passed + mass, excess + mass * (value - centre));
+                while levels.get(next).is_some_and(|&level| level <= passed) {
+                    next += 1;
+                    out[next] = value;
+                }
             }
         }
         out[0] = centre + excess;
-        out[next + 1..].fill(self.support[usize::from(last)]);
+        out[next + 1..].fill(value);
+    }
+}
+
+/// The mass on each value of the support, and a bit for each that has any.
+struct Masses {
+    values: Vec<f32>,
+    is_touched: Vec<u64>,
+}
+
+impl Masses {
+    fn new(len: usize) -> Self {
+        Self {
+            values: vec![0.0; len],
+            is_touched: vec![0; len.div_ceil(64)],
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod cuts;
 mod forest;
 mod grower;
 mod nodes;
+mod packed;
 mod stripes;
 
 pub use bins::{Binned, Bins, edges_of};
@@ -16,4 +17,5 @@ pub use boosting::{Boosted, Boosting};
 pub use forest::{Forest, Sampling};
 pub use grower::Growth;
 pub use nodes::{Node, Trees};
+pub use packed::Packed;
 pub use stripes::{STRIPE, Stripe};

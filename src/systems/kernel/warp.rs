@@ -2,7 +2,9 @@
 
 use crate::distribution::{StepCdf, Steps};
 use crate::error::Result;
+use crate::models::kernel::profile::decay;
 use crate::numeric::rows::Rows;
+use crate::numeric::simd::vectorized;
 use crate::runtime::parallel;
 use crate::runtime::record::record;
 use crate::runtime::state::damaged;
@@ -65,10 +67,39 @@ impl Warp {
         }
     }
 
+    /// As `backward`, in place and several times as fast.
+    pub fn undo(self, values: &mut [f64]) {
+        match self.bend.abs() {
+            ..STRAIGHT => (values.iter_mut()).for_each(|value| {
+                *value = self.low + self.span * (*value * self.spread + self.centre)
+            }),
+            // Subtracting 1 from an exponential would lose a slight bend's digits.
+            ..0.25 => {
+                let backward = self.backward();
+                values
+                    .iter_mut()
+                    .for_each(|value| *value = backward(*value));
+            }
+            _ => undo_bend(self, values),
+        }
+    }
+
     /// How far a trip there and back can move a value.
     fn rounding(self, value: f64) -> f64 {
         let stretched = (value - self.low).abs() + self.span;
         f64::EPSILON * (2.0 * value.abs() + 16.0 * (1.0 + self.bend.abs()) * stretched)
+    }
+}
+
+vectorized! {
+    fn undo_bend[_simd](warp: Warp, values: &mut [f64]) {
+        let growth = decay(-warp.bend) - 1.0;
+        for value in values {
+            let bent = *value * warp.spread + warp.centre;
+            let inside = bent.clamp(0.0, 1.0);
+            let power = decay(-warp.bend * inside);
+            *value = warp.low + warp.span * ((power - 1.0 + (bent - inside) * warp.bend * power) / growth);
+        }
     }
 }
 
@@ -185,6 +216,9 @@ mod tests {
             let (forward, backward) = (warp.forward(), warp.backward());
             for step in -300..1000 {
                 let value = 1e3 + f64::from(step) / 100.0;
+                let mut undone = [forward(value)];
+                warp.undo(&mut undone);
+                assert!((undone[0] - value).abs() <= warp.rounding(value));
                 assert!(forward(value) < forward(value + 0.01));
                 assert!((backward(forward(value)) - value).abs() <= warp.rounding(value));
             }
