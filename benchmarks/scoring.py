@@ -1,4 +1,4 @@
-"""Fitting, asking and saving, beside CatBoost's quantiles: `python benchmarks/scoring.py DATA_FOLDER`.
+"""Costs beside CatBoost's quantiles: `python benchmarks/scoring.py DATA_FOLDER`.
 
 Each of the folder's tables is split once. Ratios are ours over theirs.
 """

@@ -164,19 +164,6 @@ class Forest:
 
 @final
 class Boosted:
-    @staticmethod
-    def fit(
-        data: Binned,
-        targets: Floats,
-        *,
-        folds: NDArray[np.uint32],
-        tries: float,
-        least_leaf: int,
-        depth: int,
-        rate: float,
-        rounds: int,
-        sampling: tuple[int, float],
-    ) -> tuple[Boosted, Floats]: ...
     def predict(self, objects: Floats, out: Floats) -> None: ...
     def state(self) -> dict[str, Any]: ...
     @staticmethod
@@ -288,7 +275,7 @@ def fit_kernel_ridge(
 ) -> tuple[Floats, Floats]: ...
 def predict_kernel_ridge(
     kernel: Kernel,
-    points: Floats | None,
+    points: Floats,
     *,
     centres: Floats,
     coefficients: Floats,

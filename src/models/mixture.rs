@@ -4,6 +4,9 @@
 
 use std::hint::select_unpredictable;
 
+/// Atoms that are compared with a level at once.
+const WINDOW: usize = 8;
+
 /// A value, its component and its level.
 type Atom = (f64, u32, u32);
 
@@ -59,16 +62,27 @@ impl<'a> Mixer<'a> {
         out: &mut [f64],
     ) {
         self.merge(components);
-        let mut total = 0.0;
-        self.passed.clear();
-        self.passed
-            .extend(self.atoms.iter().map(|&(_, component, level)| {
-                total += weights[component as usize] * self.masses[level as usize];
-                total
-            }));
+        // Each level takes the first atom by which that much mass has passed.
+        let (mut total, mut at, last) = (0.0, 0, self.atoms.len() - 1);
+        self.passed.resize(self.atoms.len(), 0.0);
+        for (passed, &(_, component, level)) in self.passed.iter_mut().zip(&self.atoms) {
+            total += weights[component as usize] * self.masses[level as usize];
+            *passed = total;
+        }
+        self.passed[last] = f64::INFINITY;
+        self.passed.extend([f64::INFINITY; WINDOW]);
         for (out, level) in out.iter_mut().zip(self.levels) {
-            let place = self.passed.partition_point(|passed| passed < level);
-            *out = self.atoms[place.min(self.atoms.len() - 1)].0;
+            loop {
+                let below = self.passed[at..at + WINDOW]
+                    .iter()
+                    .filter(|passed| *passed < level)
+                    .count();
+                at += below;
+                if below < WINDOW {
+                    break;
+                }
+            }
+            *out = self.atoms[at].0;
         }
     }
 

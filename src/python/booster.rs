@@ -251,6 +251,8 @@ fn restore_trees(state: &Bound<'_, PyDict>, columns: &[Column]) -> PyResult<Vec<
 #[derive(FromPyObject)]
 pub struct TrendArrays<'py> {
     level: f64,
+    least: f64,
+    most: f64,
     columns: PyReadonlyArray1<'py, u32>,
     centres: Vector<'py>,
     lows: Vector<'py>,
@@ -277,6 +279,7 @@ pub fn trend_at<'py>(
     )?;
     let mut values = vec![own.level; objects.shape()[0]];
     trend.add(rows(&objects)?, &mut values);
+    (values.iter_mut()).for_each(|value| *value = value.max(own.least).min(own.most));
     Ok(values.into_pyarray(objects.py()))
 }
 

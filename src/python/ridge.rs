@@ -41,13 +41,12 @@ pub fn fit_kernel_ridge<'py>(
     ))
 }
 
-/// Fills each row of `out` with a prediction and its variance. With no points, those are the
-/// centres, each left out of its own variance.
+/// Fills each row of `out` with a prediction and its variance.
 #[pyfunction]
 #[pyo3(signature = (kernel, points, *, centres, coefficients, noises, out))]
 pub fn predict_kernel_ridge(
     kernel: &Bound<'_, Kernel>,
-    points: Option<Matrix<'_>>,
+    points: Matrix<'_>,
     centres: Matrix<'_>,
     coefficients: PyReadonlyArray1<'_, f64>,
     noises: PyReadonlyArray1<'_, f64>,
@@ -55,7 +54,7 @@ pub fn predict_kernel_ridge(
 ) -> PyResult<()> {
     let (py, kernel, centres) = (kernel.py(), &kernel.get().0, rows(&centres)?);
     let (coefficients, noises) = (coefficients.as_slice()?, noises.as_slice()?);
-    let (are_centres, points) = (points.is_none(), points.as_ref().map_or(Ok(centres), rows)?);
+    let points = rows(&points)?;
     let fits = [points.width(), centres.width()] == [kernel.width(); 2]
         && coefficients.len() == centres.len()
         && [0, centres.len()].contains(&noises.len())
@@ -68,5 +67,5 @@ pub fn predict_kernel_ridge(
         noises,
     };
     let out = out.as_slice_mut()?.as_chunks_mut().0;
-    Ok(py.detach(|| regression.predict(points, are_centres, out))?)
+    Ok(py.detach(|| regression.predict(points, out))?)
 }

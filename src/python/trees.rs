@@ -1,15 +1,15 @@
-//! Forests and boosted trees as immutable Python objects, saved as plain arrays.
+//! Forests and sums of trees as immutable Python objects, saved as plain arrays.
 
 use numpy::{
-    Element, IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1,
-    PyReadwriteArray2, PyUntypedArrayMethods,
+    Element, IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray1, PyReadwriteArray2,
+    PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::arrays::{expect, rows};
 use crate::error::Error;
-use crate::models::trees::{self, Bins, Boosting, Growth, Node, Packed, Sampling, Trees};
+use crate::models::trees::{self, Bins, Growth, Node, Packed, Sampling, Trees};
 use crate::numeric::rows::Rows;
 
 type Matrix<'py> = PyReadonlyArray2<'py, f64>;
@@ -82,7 +82,6 @@ impl Forest {
         let growth = Growth {
             tries,
             least_leaf,
-            most_depth: 64,
             shape,
         };
         let sampling = Sampling {
@@ -174,49 +173,6 @@ pub struct Boosted(trees::Boosted);
 
 #[pymethods]
 impl Boosted {
-    /// The model, and the out-of-fold predictions.
-    #[staticmethod]
-    #[expect(clippy::too_many_arguments)]
-    #[pyo3(signature = (data, targets, *, folds, tries, least_leaf, depth, rate, rounds, sampling))]
-    fn fit<'py>(
-        data: &Bound<'py, Binned>,
-        targets: PyReadonlyArray1<'_, f64>,
-        folds: PyReadonlyArray1<'_, u32>,
-        tries: f32,
-        least_leaf: usize,
-        depth: usize,
-        rate: f64,
-        rounds: usize,
-        sampling: (u64, f64),
-    ) -> PyResult<(Self, Bound<'py, PyArray1<f64>>)> {
-        let (py, data, targets, folds) = (
-            data.py(),
-            data.get(),
-            targets.as_slice()?,
-            folds.as_slice()?,
-        );
-        data.check_rows(targets, folds)?;
-        expect(
-            least_leaf > 0 && folds.iter().all(|&fold| fold < 64),
-            "there are too many folds",
-        )?;
-        let boosting = Boosting {
-            growth: Growth {
-                tries,
-                least_leaf,
-                most_depth: depth,
-                shape: 0.0,
-            },
-            rate,
-            most_rounds: rounds,
-            seed: sampling.0,
-            share: sampling.1,
-        };
-        let (model, predictions) =
-            py.detach(|| trees::Boosted::fit(&data.0, targets, folds, boosting))?;
-        Ok((Self(model), predictions.into_pyarray(py)))
-    }
-
     fn predict(&self, objects: Matrix<'_>, mut out: PyReadwriteArray1<'_, f64>) -> PyResult<()> {
         let (py, out) = (objects.py(), out.as_slice_mut()?);
         let objects = objects_of(&self.0.trees, &objects, out.len())?;

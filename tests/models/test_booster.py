@@ -131,3 +131,24 @@ def test_the_member_alone_reads_a_raw_frame_and_is_saved_whole():
     np.testing.assert_array_equal(
         pickle.loads(pickle.dumps(model)).predict_interval(new), intervals
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_level_with_large_labels_is_learned(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([np.arange(3000) < 5, rng.normal(size=3000)])
+    y = rng.gamma(20, 5, 3000) * np.where(X[:, 0], 100, 1)
+    found = answers(fitted(X, y, level_counts=np.array([32, 0]))[0], X)[:, [0, 32]]
+    np.testing.assert_allclose(found[:5], y[:5].mean(), rtol=0.2)
+    np.testing.assert_allclose(found[5:], 100, rtol=0.2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_shape_cannot_read_a_label_off_its_folds_level(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(2000, 2)), (rng.random(2000) < 0.01).astype(float)
+    fine = (np.arange(2000) + 0.5) / 2000
+    model, _ = fit_booster(Examples.of(X, y, deal(np.arange(2000), rng)), fine, 0)
+    assert answers(model, rng.normal(size=(200, 2)))[:, 1:].mean() == pytest.approx(
+        y.mean(), rel=0.15
+    )

@@ -28,10 +28,40 @@ def grow(X, y, units=None, share=1.0, trees=7, rising=()):
     )
 
 
-def boost(X, y):
-    folds = np.arange(len(y), dtype=np.uint32) % 4
-    settings = {"tries": 1.5, "least_leaf": 3, "depth": 4, "rate": 0.15, "rounds": 80}
-    return _core.Boosted.fit(binned(X), y, folds=folds, sampling=(1, 0.7), **settings)
+def linked(state):
+    """A forest's state as format 2 kept it, with the children of each split side by side."""
+    tags, members = iter(state["tags"].tolist()), iter(state["members"])
+    splits, listed = (
+        zip(state["columns"], state["thresholds"], strict=True),
+        iter(state["categories"]),
+    )
+    nodes, held, roots = [], {}, []
+
+    def read(at, tag):
+        if tag < 128:
+            nodes[at], held[at] = (at, 0, 0, 255, 0), [next(members) for _ in range(tag)]
+            return
+        left = len(nodes)
+        nodes[at] = left, next(listed) if tag & 2 else 0, *next(splits), tag & 1
+        nodes.extend([None, None])
+        read(left, next(tags))
+        read(left + 1, next(tags))
+
+    for tag in tags:
+        roots.append(len(nodes))
+        nodes.append(None)
+        read(roots[-1], tag)
+    fields = {"left": "u4", "categories": "u4", "column": "u2", "threshold": "u1", "shift": "u1"}
+    table, owned = (
+        np.array(nodes, list(fields.items())),
+        [held.get(at, []) for at in range(len(nodes))],
+    )
+    return (
+        {name: state[name] for name in ("edges", "edge_starts", "support")}
+        | {name: table[name].copy() for name in fields}
+        | {"roots": np.array(roots, "u4"), "sizes": np.array(list(map(len, owned)), "u1")}
+        | {"members": np.array([member for own in owned for member in own], "u2")}
+    )
 
 
 def leaves(state, row):
@@ -51,7 +81,7 @@ def test_a_forest_pools_the_training_labels_that_share_a_leaf():
     (X, y), (new, _) = table(120), table(15, seed=1)
     forest, out = grow(X, y), np.empty((15, 1 + len(LEVELS)))
     forest.predict(new, levels=LEVELS, out=out)
-    state, order = forest.state(), np.argsort(y)
+    state, order = linked(forest.state()), np.argsort(y)
     homes = np.array([list(leaves(state, row)) for row in X])
     for row, found in zip(new, out, strict=True):
         is_shared = homes == list(leaves(state, row))
@@ -62,8 +92,8 @@ def test_a_forest_pools_the_training_labels_that_share_a_leaf():
 
 @pytest.mark.usefixtures("simd_back_end")
 @pytest.mark.parametrize("rows", [4, 60, 270])
-def test_boosting_adds_one_leaf_of_each_tree(rows):
-    (model, _), (new, _) = boost(*table(200)), table(rows, seed=1)
+def test_the_forest_of_means_adds_one_leaf_of_each_tree(rows):
+    model, (new, _) = grow(*table(200)).means(), table(rows, seed=1)
     state, out = model.state(), np.empty(rows)
     model.predict(new, out)
     expected = [state["offset"] + state["values"][list(leaves(state, row))].sum() for row in new]
@@ -88,12 +118,18 @@ def test_a_rising_column_is_cut_only_where_the_target_rises(slope, is_learned):
     assert out.std() == pytest.approx(is_learned * X.std(), abs=0.05)
 
 
-def test_missing_values_and_categories_are_learned_and_left_out_errors_are_honest():
-    (X, y), (new, truth) = table(1500), table(1000, seed=1)
-    (model, left_out), out = boost(X, y), np.empty(1000)
-    model.predict(new, out)
-    assert np.std(out - truth) < 0.55
-    assert 1 <= np.std(left_out - y) / np.std(out - truth) < 1.3
+def test_missing_values_and_categories_are_learned():
+    (X, y), (new, truth), out = table(1500), table(1000, seed=1), np.empty((1000, 1))
+    grow(X, y, trees=30).predict(new, levels=np.empty(0), out=out)
+    assert np.std(out[:, 0] - truth) < 0.55
+
+
+def test_a_saved_forest_gives_the_same_answers_in_either_format():
+    forest, (new, _), out = grow(*table(400)), table(50, seed=1), np.empty((3, 50, 1 + len(LEVELS)))
+    restored = map(_core.Forest.restore, [forest.state(), linked(forest.state())])
+    for model, own in zip([forest, *restored], out, strict=True):
+        model.predict(new, levels=LEVELS, out=own)
+    np.testing.assert_array_equal(out[1:], out[[0, 0]])
 
 
 def test_out_of_bag_predictions_never_see_a_row_of_the_same_unit():
@@ -115,9 +151,12 @@ def test_every_processor_grows_the_same_trees():
         np.testing.assert_equal(state, states[0])
 
 
-@pytest.mark.parametrize("array", ["left", "column", "members", "roots"])
+@pytest.mark.parametrize(
+    "array", ["tags", "columns", "members", "left", "column", "roots", "sizes"]
+)
 def test_a_damaged_forest_is_refused(array):
     state = grow(*table(50)).state()
-    state[array] = np.full_like(state[array], 60_000)
+    state = state if array in state else linked(state)
+    state[array] = np.full_like(state[array], np.iinfo(state[array].dtype).max)
     with pytest.raises(ValueError, match="impossible"):
         _core.Forest.restore(state)

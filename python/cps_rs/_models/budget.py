@@ -14,13 +14,11 @@ class Budget(NamedTuple):
     """What a table of so many tuning rows gets."""
 
     rows: int
-    #: Whether the user asked for trees alone, and so for speed.
-    is_quick: bool = False
 
     # Past these numbers of rows, each part gains less than it costs.
     stacked_rows: int = 100_000
     #: Past this, one hold-out takes the place of folds, and only its rows are stacked.
-    folded_rows: int = 40_000
+    folded_rows: int = 30_000
     tree_rows: int = 60_000
     linear_rows: int = 30_000
     kernel_rows: int = 10_000
@@ -39,23 +37,21 @@ class Budget(NamedTuple):
 
     #: The rows that a forest's tree sees. The rest give its left-out predictions.
     forest_share: float = 0.75
-    boosting_share: float = 0.85
     #: Bounds a saved forest's size.
     most_leaves: int = 6000
     #: For models that have no cheaper way to leave rows out.
     folds: int = 5
 
+    #: The forests around the stack need few trees, since the means have done most of the work.
+    stacked_trees: int = 24
+    label_leaf: int = 3
+
     @property
     def trees(self) -> int:
-        """Fewer trees for many rows bound the model's size."""
-        return 48 if self.is_quick else int(np.clip(4e6 / self.rows, 64, 120))
+        """Every prediction pays for them. On many rows, the booster leaves them little to add."""
+        return 40 if self.rows < self.folded_rows else 20
 
     @property
     def error_leaf(self) -> int:
         """Errors have less structure than labels, so their leaves are larger."""
         return int(np.clip(0.67 * math.sqrt(self.rows), 8, 40))
-
-    @property
-    def boosting_effort(self) -> float:
-        """More effort is more and smaller steps."""
-        return 1.0 if self.is_quick or self.rows >= self.folded_rows else 1.5

@@ -21,7 +21,7 @@ from .labels import Warp
 from .training import Training, folds_of, out_of_fold
 
 #: A rough kernel's error over that of its best rival.
-_CLEAR_LEAD, _LEAD, _NEAR, _HOPEFUL = 0.8, 0.97, 1.1, 1.3
+_CLEAR_LEAD, _LEAD, _NEAR, _HOPEFUL = 0.8, 0.9, 1.03, 1.3
 #: In deviations of the warped labels.
 _LOW_ERROR = 0.25
 
@@ -47,7 +47,7 @@ class Task(NamedTuple):
     def of(
         cls, X: Table, table: TableEncoder, training: Training, labels: Floats, names: list[str]
     ) -> Task:
-        budget = Budget(len(labels), is_quick=set(names) <= {"forest", "boost"})
+        budget = training.budget
         # A user's regressor learns from the stack's rows alone, so a hold-out would starve it.
         has_booster = set(names) <= set(_NAMED) and not {"forest", "boost"}.isdisjoint(names)
         held_from = booster.LARGE if names == ["boost"] else budget.folded_rows
@@ -59,6 +59,10 @@ class Task(NamedTuple):
             forest = trees.grow_forest(training, labels, budget.trees, 1)
             warp = Warp.learn(labels[stacked], forest.out_of_bag(stacked, trees.NO_LEVELS)[:, 0])
         return cls(X, table, training, labels, budget, folds, stacked, warp, forest)
+
+    @property
+    def is_held_out(self) -> bool:
+        return bool(self.folds[0].max() >= self.folds[1])
 
     @property
     def targets(self) -> Floats:
@@ -73,7 +77,6 @@ class Fit(NamedTuple):
     means: Floats
     #: Of the rows at some positions among the stack's.
     quantiles: Callable[[Indices], Floats] | None = None
-    scales: Floats | None = None
 
 
 #: Takes the members that were fitted before it, as rivals.
@@ -91,15 +94,20 @@ def _forest(task: Task, rivals: list[Fit]) -> Fit:
 
 
 def _boost(task: Task, rivals: list[Fit]) -> Fit:
-    examples = examples_of(task.table, task.training, task.warp.forward(task.labels), task.folds)
-    effort = task.budget.boosting_effort
-    model, left_out = booster.fit_booster(examples, LEVELS, task.training.seed(), effort=effort)
-    places = np.searchsorted(left_out.rows, task.stacked)
+    # Many rows show the spread without a warp, which would only cost the mean.
+    is_warped = task.forest is not None and not task.is_held_out
+    targets = task.warp.forward(task.labels) if is_warped else task.labels
+    examples = examples_of(task.table, task.training, targets, task.folds)
+    model, left_out = booster.fit_booster(examples, LEVELS, task.training.seed())
+    member, places = (
+        members.BoosterMember(model, is_warped),
+        np.searchsorted(left_out.rows, task.stacked),
+    )
     means, spreads = left_out.means[places], left_out.spreads[places]
     return Fit(
-        members.BoosterMember(model),
-        means,
-        lambda rows: task.warp.backward(model.shape.at(means[rows], spreads[rows])),
+        member,
+        member.means(means, task.warp),
+        lambda rows: member.quantiles(model.shape.at(means[rows], spreads[rows]), task.warp),
     )
 
 
@@ -107,20 +115,11 @@ def examples_of(
     table: TableEncoder, training: Training, labels: Floats, folds: tuple[Indices, int]
 ) -> booster.Examples:
     """The booster reads a category by its fullest code alone."""
-    counts, is_used = np.where(table.is_code, CODES, 0), np.ones(len(table.is_code), dtype=bool)
-    for at, category in zip(np.flatnonzero(table.is_code), table.categories.values(), strict=True):
-        if category.features.shape[1] > 1:
-            counts[at + 3], is_used[at : at + 3] = len(category.features), False
+    is_full = table.level_counts > 0
+    counts = np.where(table.is_code, CODES, table.level_counts)
+    is_used = is_full | ~np.isin(table.sources, table.sources[is_full])
     return booster.Examples.of(
         training.features, labels, folds, level_counts=counts, is_used=is_used
-    )
-
-
-def _constant(task: Task, rivals: list[Fit]) -> Fit:
-    quantiles = np.quantile(task.labels, LEVELS, method="inverted_cdf")
-    means = np.zeros(len(task.stacked))
-    return Fit(
-        members.ConstantMember(quantiles), means, lambda rows: np.tile(quantiles, (len(rows), 1))
     )
 
 
@@ -153,6 +152,9 @@ def _kernel(task: Task, rivals: list[Fit]) -> Fit:
     leads = is_large and error < _LEAD * rival
     # With little noise, a longer search finds structure that a short one misses.
     is_precise = len(used) > QUICK.block_rows and error < min(_LOW_ERROR, _HOPEFUL * rival)
+    if task.is_held_out and not leads:
+        # Its rivals have seen many more rows, and more time would not make up for that.
+        is_precise = is_large = False
     if leads or is_precise:
         effort = THOROUGH if is_precise or error < _CLEAR_LEAD * rival else QUICK
         space = smooth.KernelSpace.learn(
@@ -170,7 +172,6 @@ def _kernel(task: Task, rivals: list[Fit]) -> Fit:
         kernel,
         kernel.means(means, task.warp),
         lambda rows: kernel.quantiles(means[rows], scales[rows]),
-        scales,
     )
 
 
@@ -204,7 +205,7 @@ def _regressor(template: Any, task: Task, rivals: list[Fit]) -> Fit:
 
 #: What each name in the setting `members` stands for, in the order of fitting.
 _NAMED: dict[str, list[Fitter]] = {
-    "forest": [_forest, _boost, _constant, _trend],
+    "forest": [_forest, _boost, _trend],
     "boost": [_boost],
     "linear": [_linear],
     "kernel": [_kernel],

@@ -22,8 +22,6 @@ class Output(NamedTuple):
     means: Floats
     #: Of the label, if the member's own distribution has weight.
     quantiles: Floats | None = None
-    #: A hint for the forests at how far off each mean may be.
-    scales: Floats | None = None
 
 
 class Member(Protocol):
@@ -46,41 +44,27 @@ class ForestMember(NamedTuple):
         return Output(warp.forward(found[:, 0]), found[:, 1:] if has_weight else None)
 
 
-@_saving.part("constant_member")
-class ConstantMember(NamedTuple):
-    """A tree with no cut: what is left to say where the columns say nothing."""
-
-    quantiles: Floats
-
-    def outputs(
-        self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
-    ) -> Output:
-        count = len(features)
-        return Output(np.zeros(count), np.tile(self.quantiles, (count, 1)) if has_weight else None)
-
-
-@_saving.part("boosted_member")
-class BoostedMember(NamedTuple):
-    model: _core.Boosted
-
-    def outputs(
-        self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
-    ) -> Output:
-        return Output(trees.predictions(self.model, features))
-
-
 @_saving.part("booster_member")
 class BoosterMember(NamedTuple):
-    #: Of the warped label.
     model: Booster
+    #: Whether it learned the warped label.
+    is_warped: bool
 
     def outputs(
         self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
     ) -> Output:
         means = self.model.mean.at(features)
-        if not has_weight:
-            return Output(means)
-        return Output(means, warp.backward(self.model.quantiles(features, means)))
+        quantiles = self.model.quantiles(features, means) if has_weight else None
+        return Output(
+            self.means(means, warp),
+            quantiles if quantiles is None else self.quantiles(quantiles, warp),
+        )
+
+    def means(self, own: Floats, warp: Warp) -> Floats:
+        return own if self.is_warped else warp.forward(own)
+
+    def quantiles(self, own: Floats, warp: Warp) -> Floats:
+        return warp.backward(own) if self.is_warped else own
 
 
 @_saving.part("linear_member")
@@ -107,9 +91,7 @@ class KernelMember(NamedTuple):
         self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
     ) -> Output:
         own, scales = self.model.predict(features).T
-        return Output(
-            self.means(own, warp), self.quantiles(own, scales) if has_weight else None, scales
-        )
+        return Output(self.means(own, warp), self.quantiles(own, scales) if has_weight else None)
 
     def means(self, own: Floats, warp: Warp) -> Floats:
         return within_reach(warp.forward(self.model.space.warp.backward(own)))

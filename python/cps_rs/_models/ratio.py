@@ -12,6 +12,9 @@ from .._tables import arrays, categories, readers, schema
 from .._tables.encoder import TableEncoder
 from .._types import Floats, Indices, Table
 from . import smooth, trees
+from .booster import deal
+from .booster.mean import Mean, fit_mean, histogrammed
+from .fitting import examples_of
 from .labels import coarse
 from .training import Training, folds_of
 
@@ -45,15 +48,19 @@ class EstimatedRatio(NamedTuple):
 
     encoder: TableEncoder
     linear: smooth.Ridge
-    boosted: _core.Boosted
+    #: Format 2 holds the plain trees.
+    boosted: Mean | _core.Boosted
     slopes: Floats
     #: The least and greatest log odds. Beyond the tuning rows' own, nothing is known.
     limits: Floats
 
     def of(self, X: Table) -> Floats:
         features = _features(self.encoder, X)
-        scores = self.linear.predict(features), trees.predictions(self.boosted, features)
-        log_odds = (_basis(*scores) * self.slopes).sum(axis=1)
+        if isinstance(self.boosted, Mean):
+            boosted = self.boosted.at(features)
+        else:
+            boosted = trees.predictions(self.boosted, features)
+        log_odds = (_basis(self.linear.predict(features), boosted) * self.slopes).sum(axis=1)
         return np.asarray(np.exp(np.clip(log_odds, *self.limits)))
 
 
@@ -130,7 +137,8 @@ def estimate(
     units = np.concatenate([units, units.max() + 1 + _units_like(own, units, others)])
     training = Training(features, encoder.is_code, units, rng)
     linear, linear_scores = smooth.fit_ridge(encoder, training, is_target)
-    boosted, boosted_scores = trees.boost(training, is_target)
+    examples = examples_of(encoder, training, is_target, deal(units, rng, np.inf))
+    boosted, boosted_scores = fit_mean(examples, histogrammed(examples), 0.0, 1.0, training.seed())
     basis = _basis(linear_scores, boosted_scores)
 
     def loss(slopes: Floats) -> tuple[float, Floats]:

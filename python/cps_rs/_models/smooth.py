@@ -109,19 +109,19 @@ class KernelRidge(NamedTuple):
     space: KernelSpace
     centres: Floats
     coefficients: Floats
-    #: Those of the centres if these are the training rows, and otherwise empty.
+    #: Empty, except in format 2, whose scales also grew with the distance from the centres.
     noises: Floats
     limits: Floats
 
-    def predict(self, features: Floats, is_training: bool = False) -> Floats:
+    def predict(self, features: Floats) -> Floats:
         """Each row's warped prediction, and the scale of its error."""
-        return self.predict_objects(self.space.objects(features), is_training)
+        return self.predict_objects(self.space.objects(features))
 
-    def predict_objects(self, objects: Floats, is_training: bool = False) -> Floats:
+    def predict_objects(self, objects: Floats) -> Floats:
         out = np.empty((len(objects), 2))
         _core.predict_kernel_ridge(
             self.space.kernel,
-            None if is_training else np.ascontiguousarray(objects[:, :-1]),
+            np.ascontiguousarray(objects[:, :-1]),
             centres=self.centres,
             coefficients=self.coefficients,
             noises=self.noises,
@@ -155,8 +155,8 @@ def fit_kernel(
         coefficients, left_out = _core.fit_kernel_ridge(
             space.kernel, own, targets[rows], noises=noises[rows], centres=centres
         )
-        kept, own_noises = (own, noises[rows]) if centres is None else (centres, np.empty(0))
-        return KernelRidge(space, kept, coefficients, own_noises, limits), left_out.clip(*limits)
+        kept = own if centres is None else centres
+        return KernelRidge(space, kept, coefficients, np.empty(0), limits), left_out.clip(*limits)
 
     model, left_out = fitted(np.arange(len(training)))
     if training.unit_count < len(training):
@@ -164,5 +164,4 @@ def fit_kernel(
         return model, out_of_fold(
             folds, lambda rows, held: fitted(rows)[0].predict(training.features[held])
         )
-    scales = model.predict(training.features, True)[:, 1] if centres is None else objects[:, -1]
-    return model, np.column_stack([left_out, scales])
+    return model, np.column_stack([left_out, objects[:, -1]])

@@ -1,19 +1,16 @@
-"""Forests and boosted trees, with sizes that follow from the numbers of rows and columns."""
+"""Forests, with sizes that follow from the numbers of rows and columns."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._types import Floats, Indices
-from .training import Training, folds_of
+from .training import Training
 
 NO_LEVELS = np.empty(0)
 #: How much a split's change of spread and of quantiles counts beside its change of mean.
 _SHAPE = 1.5
-#: Boosting at an effort of 1.
-_RATE, _ROUNDS = 0.08, 480
 
 
 class Grown(NamedTuple):
@@ -56,23 +53,6 @@ def forest_outputs(forest: _core.Forest, features: Floats, levels: Floats) -> Fl
     out = np.empty((len(features), 1 + len(levels)))
     forest.predict(features, levels=levels, out=out)
     return out
-
-
-def boost(training: Training, targets: Floats, effort: float = 1.0) -> tuple[_core.Boosted, Floats]:
-    """The model, and its out-of-fold predictions. Less effort means fewer, larger steps."""
-    rows, budget = len(training), training.budget
-    folds = budget.folds if rows < 3000 and effort >= 1 else 4 if rows < 30_000 else 3
-    return _core.Boosted.fit(
-        training.binned,
-        np.ascontiguousarray(targets),
-        folds=folds_of(training.units, folds, training.rng).astype(np.uint32),
-        tries=1.5,
-        least_leaf=int(np.clip(rows // 200, 2, 8)),
-        depth=int(np.clip(math.log2(rows) / 1.5 - 1, 3, 9)),
-        rate=_RATE / effort,
-        rounds=int(_ROUNDS * effort),
-        sampling=(training.seed(), min(budget.boosting_share, budget.tree_rows / rows)),
-    )
 
 
 def predictions(model: _core.Boosted, features: Floats) -> Floats:

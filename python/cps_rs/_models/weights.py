@@ -10,8 +10,7 @@ from .budget import LEVELS
 from .labels import coarse
 
 #: A member with less weight is not worth its time in every prediction.
-_LEAST_WEIGHT = 0.02
-_REWEIGHTINGS = 3
+_LEAST_WEIGHT = 0.08
 
 
 def least_quadratic(products: Floats, ridge: float) -> Floats:
@@ -23,19 +22,15 @@ def least_quadratic(products: Floats, ridge: float) -> Floats:
     root = directions.T * np.sqrt(np.maximum(squares, 0))[:, None]
     # The least of |Rw|² + (Σw − 1)² over w ≥ 0 is a multiple of the convex solution.
     weights = nnls(np.vstack([root, np.ones(count)]), np.eye(count + 1)[-1], maxiter=1000)[0]
-    weights = coarse(np.where(weights < _LEAST_WEIGHT * weights.sum(), 0.0, weights))
+    weights = coarse(
+        np.where(weights < min(_LEAST_WEIGHT * weights.sum(), weights.max()), 0.0, weights)
+    )
     return np.asarray(weights / weights.sum())
 
 
 def stack(errors: Floats, effective_rows: int) -> Floats:
-    """The weights of models with these errors, by least squares in which a wild row counts less."""
-    emphasis = np.ones(len(errors))
-    for _ in range(_REWEIGHTINGS):
-        products = np.einsum("ij,ik->jk", errors * emphasis[:, None], errors)
-        weights = least_quadratic(products, 2 / effective_rows)
-        sizes = np.abs((errors * weights).sum(axis=1))
-        emphasis = 1 / np.maximum(sizes, sizes.mean() or 1.0)
-    return weights
+    """The weights of models with these errors, by least squares."""
+    return least_quadratic(np.einsum("ij,ik->jk", errors, errors), 2 / effective_rows)
 
 
 def mix(components: list[Floats], labels: Floats, effective_rows: int) -> Floats:

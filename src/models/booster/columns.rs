@@ -1,5 +1,7 @@
 //! Columns as bytes. Bin 0 holds what is missing or unknown.
 
+use std::hint::select_unpredictable;
+
 use crate::error::{Error, Result};
 use crate::models::trees::{STRIPE, Stripe, edges_of};
 use crate::numeric::rows::Rows;
@@ -52,8 +54,26 @@ impl Column {
 
     /// Bins this column, which is at `place`, of at most a stripe of rows.
     pub fn fill(&self, rows: Rows<'_>, place: usize, out: &mut Stripe) {
-        let values = rows.values()[place..].iter().step_by(rows.width());
-        (out.0.iter_mut().zip(values)).for_each(|(bin, &value)| *bin = self.bin(value));
+        let value = |row: usize| rows.values()[row.min(rows.len() - 1) * rows.width() + place];
+        let Self::Number(edges) = self else {
+            return (0..rows.len()).for_each(|row| out.0[row] = self.bin(value(row)));
+        };
+        // Eight binary searches in step, so that their loads overlap.
+        let mut padded = [f64::INFINITY; 256];
+        padded[..edges.len()].copy_from_slice(edges);
+        let groups = out.0.as_chunks_mut::<8>().0.iter_mut();
+        for (first, out) in (0..rows.len()).step_by(8).zip(groups) {
+            let values: [f64; 8] = std::array::from_fn(|at| value(first + at));
+            let (mut below, mut step) = ([0_usize; 8], (edges.len() + 1).next_power_of_two() / 2);
+            while step > 0 {
+                for (below, value) in below.iter_mut().zip(values) {
+                    let is_past = padded[(*below + step - 1) % 256] < value;
+                    *below = select_unpredictable(is_past, *below + step, *below);
+                }
+                step /= 2;
+            }
+            *out = std::array::from_fn(|at| below[at] as u8 + u8::from(!values[at].is_nan()));
+        }
     }
 }
 

@@ -43,7 +43,8 @@ impl Effects {
         let excess: f64 = seen()
             .map(|level| bare(level).powi(2) / totals[level][1] - noise)
             .sum();
-        let variance = (excess / all_mass).max(0.0);
+        let squares = sum(totals.len(), |level| totals[level][1].powi(2));
+        let variance = (excess / (all_mass - squares / all_mass).max(1e-9 * all_mass)).max(0.0);
         let step = |level: usize| {
             let (mass, own) = (totals[level][1], f64::from(self.values[level]));
             let best = variance * bare(level) / (variance * mass + noise).max(f64::MIN_POSITIVE);

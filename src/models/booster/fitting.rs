@@ -69,6 +69,8 @@ struct Learner {
 
 impl Learner {
     fn move_effects(&mut self, data: &Histogrammed, rate: f64, mut scores: Option<&mut Vec<f32>>) {
+        // A level's rows confirm each other, so none is clipped as a stray.
+        self.residuals.unclip();
         for effects in &mut self.effects {
             let levels = &data.levels[data.levels.partition_point(|own| own.0 < effects.column)].1;
             let steps = effects.descend(levels, &mut self.residuals, rate);

@@ -72,9 +72,13 @@ impl Residuals {
         }
     }
 
+    pub fn unclip(&mut self) {
+        self.limit = f32::MAX;
+    }
+
     /// Renews the means, and limits a squared loss's residuals to `clip` times their mean size.
     pub fn measure(&mut self, clip: f64) {
-        self.limit = f32::MAX;
+        self.unclip();
         [self.mean_size, self.mean_mass] = sizes(self).map(|total| total / self.count);
         if self.power == 0.0 {
             self.limit = (clip * self.mean_size / self.mean_mass).min(f32::MAX.into()) as f32;

@@ -31,7 +31,7 @@ vectorized! {
         match (profile, slopes) {
             (Profile::Exponential, false) => damp(squares, root(1.0), |_| 1.0),
             (Profile::Matern32, false) => damp(squares, root(3.0), |r| 1.0 + r),
-            (Profile::Matern52, false) => damp(squares, root(5.0), |r| 1.0 + r + r * r / 3.0),
+            (Profile::Matern52, false) => damp(squares, root(5.0), |r| 1.0 + r + r * r * (1.0 / 3.0)),
             (Profile::Rbf, false) => damp(squares, |square| square, |_| 1.0),
             // The cusp at zero has no slope, but equal rows stay equal whatever is tuned.
             (Profile::Exponential, true) => {
@@ -73,10 +73,12 @@ pub fn decay(r: f64) -> f64 {
     let rounded = ROUNDER - r * std::f64::consts::LOG2_E;
     let doublings = rounded - ROUNDER;
     let rest = (-r - doublings * LN_2[0]) - doublings * LN_2[1];
-    let mut series = 0.0;
-    for power in (0..TAYLOR.len()).rev() {
-        series = series * rest + TAYLOR[power];
-    }
+    // Estrin's scheme has short chains. The last two steps are Horner's, which rounds less.
+    let (square, pair) = (rest * rest, |at: usize| TAYLOR[at] + TAYLOR[at + 1] * rest);
+    let (fourth, four) = (square * square, |at: usize| {
+        pair(at) + pair(at + 2) * square
+    });
+    let series = 1.0 + rest * (1.0 + rest * (four(2) + fourth * (four(6) + fourth * four(10))));
     series * f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52)
 }
 

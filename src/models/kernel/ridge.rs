@@ -165,22 +165,21 @@ pub struct Regression<'a> {
 
 impl Regression<'_> {
     /// Writes each point's prediction, and its variance given the nearest training rows, or 0.
-    /// If the points `are_centres`, the variance leaves each one out.
-    pub fn predict(self, points: Rows<'_>, are_centres: bool, out: &mut [[f64; 2]]) -> Result<()> {
+    pub fn predict(self, points: Rows<'_>, out: &mut [[f64; 2]]) -> Result<()> {
         let Self {
             kernel, centres, ..
         } = self;
         let sizes = kernel.diagonal(centres.matrix().subrows(0, self.noises.len()))?;
         let blocks = points.chunks(BLOCK).zip(out.chunks_mut(BLOCK));
         parallel::for_each(
-            blocks.enumerate(),
+            blocks,
             || (),
-            |(), (block, (points, out))| {
+            |(), (points, out)| {
                 let mut values = Mat::zeros(centres.len(), points.len());
                 kernel_matrix(kernel, centres.matrix(), points.matrix(), values.as_mut())?;
                 let own = kernel.diagonal(points.matrix())?;
                 for (at, column) in columns(values.as_mut()).enumerate() {
-                    let near = nearest(column, &sizes, are_centres.then_some(block * BLOCK + at));
+                    let near = nearest(column, &sizes);
                     let variance = if sizes.is_empty() {
                         0.0
                     } else {
@@ -209,7 +208,7 @@ impl Regression<'_> {
 }
 
 /// The centres nearest to a point in the kernel's own metric. `sizes` are their K(x, x).
-fn nearest(values: &[f64], sizes: &[f64], skipped: Option<usize>) -> Vec<usize> {
+fn nearest(values: &[f64], sizes: &[f64]) -> Vec<usize> {
     let (mut near, mut farthest) = (
         Vec::<(f32, usize)>::with_capacity(NEIGHBOURS + 1),
         f32::INFINITY,
@@ -217,7 +216,7 @@ fn nearest(values: &[f64], sizes: &[f64], skipped: Option<usize>) -> Vec<usize> 
     for (at, (value, size)) in values.iter().zip(sizes).enumerate() {
         // Rounding keeps the choice among equally near centres the same in every batch.
         let distance = (size - 2.0 * value) as f32;
-        if distance < farthest && Some(at) != skipped {
+        if distance < farthest {
             near.insert(
                 near.partition_point(|other| other.0 <= distance),
                 (distance, at),

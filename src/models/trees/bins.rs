@@ -219,11 +219,6 @@ impl Binned {
         self.sources[block * BLOCK + lane]
     }
 
-    /// All rows, each with as many bytes as its blocks have.
-    pub fn rows(&self) -> &[u8] {
-        self.by_row.as_flattened()
-    }
-
     #[inline(always)]
     pub fn column(&self, column: usize) -> &[u8] {
         &self.by_column[column]

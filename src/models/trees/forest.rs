@@ -1,9 +1,9 @@
 //! A forest whose leaves keep their rows' targets. An object's distribution pools its leaves.
 
 use super::bins::Binned;
-use super::boosting::Boosted;
 use super::grower::{Grower, Growth};
 use super::nodes::{Node, Trees};
+use super::sums::Boosted;
 use crate::error::Result;
 use crate::numeric::random::{Generator, uniform};
 use crate::numeric::rows::Rows;

@@ -13,13 +13,13 @@ const ROUNDS: usize = 2;
 /// A node looks at this many blocks of columns, and at more only if those give no cut.
 const MOST_BLOCKS: usize = 3;
 const MOST_CATEGORY_COLUMNS: usize = 3;
+const MOST_DEPTH: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Growth {
     /// The random cuts to try at a node, for each column. A block of columns has room for 32.
     pub tries: f32,
     pub least_leaf: usize,
-    pub most_depth: usize,
     /// The weight of the distribution's shape beside its mean.
     pub shape: f32,
 }
@@ -129,7 +129,7 @@ vectorized! {
         let mut waiting = vec![(0, 0)];
         while let Some((index, depth)) = waiting.pop() {
             let stretch = tree.stretches[index].clone();
-            if depth == grower.growth.most_depth || stretch.len() < 2 * grower.growth.least_leaf {
+            if depth == MOST_DEPTH || stretch.len() < 2 * grower.growth.least_leaf {
                 continue;
             }
             let own = &mut rows[stretch.clone()];

@@ -52,12 +52,7 @@ impl Node {
 
 /// Walks down from each root with the bins that start at its offset, and tells `visit` the leaf.
 #[inline(always)]
-pub fn walk(
-    nodes: &[Node],
-    bins: &[u8],
-    walks: &[(u32, usize)],
-    mut visit: impl FnMut(usize, usize),
-) {
+fn walk(nodes: &[Node], bins: &[u8], walks: &[(u32, usize)], mut visit: impl FnMut(usize, usize)) {
     for (group, own) in walks.chunks(WALKS).enumerate() {
         let mut lanes: [(u32, usize); WALKS] =
             std::array::from_fn(|lane| own[lane.min(own.len() - 1)]);

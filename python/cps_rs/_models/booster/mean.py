@@ -29,23 +29,16 @@ class Mean(NamedTuple):
     ceiling: float | None
 
     def at(self, features: Floats, offsets: Floats | None = None) -> Floats:
-        scores = self.held(self.trend.at(features))
+        scores = self.trend.at(features)
         self.trees.add_scores(features, scores)
         return self.of(scores, offsets)
-
-    def held(self, scores: Floats) -> Floats:
-        return _held(scores, self.ceiling)
 
     def of(self, scores: Floats, offsets: Floats | None) -> Floats:
         if self.ceiling is None:
             means = self.origin + self.unit * scores
             return means if offsets is None else means + offsets
-        means = self.unit * np.exp(self.held(scores))
+        means = self.unit * np.exp(np.minimum(np.maximum(scores, -_DEEPEST), self.ceiling))
         return means if offsets is None else means * np.exp(offsets)
-
-
-def _held(scores: Floats, ceiling: float | None) -> Floats:
-    return scores if ceiling is None else np.minimum(np.maximum(scores, -_DEEPEST), ceiling)
 
 
 def histogrammed(examples: Examples) -> _core.Histogrammed:
@@ -62,8 +55,8 @@ def fit_mean(
     """Also returns each row's mean, by the model that left it out if one did."""
     own, origin, unit = _standardised(examples, power)
     ceiling = float(np.ceil(np.log(max(own.labels.max(), 1.0)) * 4) / 4) if power else None
-    trends = fit_trends(own, power)
-    starts = np.array([_held(trend.at(own.features), ceiling) for trend in trends])
+    trends = fit_trends(own, power, np.inf if ceiling is None else ceiling)
+    starts = np.array([trend.at(own.features) for trend in trends])
 
     def boost(boosting: sizes.Boosting) -> tuple[_core.Booster, Floats, float]:
         return _core.Booster.fit(

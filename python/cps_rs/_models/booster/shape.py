@@ -11,6 +11,8 @@ from ..labels import coarse
 _SPREAD_KNOTS = 7
 #: How far a knot borrows rows, in shares of them, before that shrinks with their number.
 _MEAN_WIDTH, _SPREAD_WIDTH = 0.6, 2.5
+#: In standard errors of the mean.
+_CHANCE = 3.0
 #: The errors are pooled in at most this many blocks, of at least two rows, so that none is kept.
 _BLOCKS = 192
 
@@ -58,19 +60,34 @@ def _nearest(knots: Floats, values: Floats) -> Indices:
     return np.searchsorted((knots[1:] + knots[:-1]) / 2, values)
 
 
-def _nearness(cells: Indices, count: int, width: float) -> Floats:
-    """How much each knot's rows count at each other. `width` is in shares of the rows."""
-    counts = np.bincount(cells, minlength=count)
-    places = np.arcsin(np.sqrt((np.cumsum(counts) - counts / 2) / len(cells))) / (np.pi / 2)
-    return coarse(np.exp(-0.5 * ((places[:, None] - places) / width) ** 2) + 1e-9)
+def _narrowing(errors: Floats) -> float:
+    """The widths shrink with the number of rows. Where a few errors dominate, only those count."""
+    squares = (errors / (np.abs(errors).max() or 1.0)) ** 2
+    count = 3 * squares.sum() ** 2 / (np.sum(squares**2) or 1.0)
+    return float(np.clip(count, 1, len(errors)) ** -0.3)
+
+
+def _nearness(knots: Floats, cells: Indices, width: float, errors: Floats) -> Floats:
+    """How much each knot's rows count at each other. `width` is in shares of the rows.
+
+    Leaving a high label out lowers its whole fold's predictions. So that the table cannot read
+    that, knots are also pooled where they differ by no more than such `errors` move a fold.
+    """
+    count, counts = len(cells), np.bincount(cells, minlength=len(knots))
+    places = np.arcsin(np.sqrt((np.cumsum(counts) - counts / 2) / count)) / (np.pi / 2)
+    largest = np.abs(errors).max() or 1.0
+    chance = _CHANCE * largest * (np.std(errors / largest) or 1.0) / np.sqrt(count)
+    gaps = np.abs(places[:, None] - places) / width
+    gaps = np.minimum(gaps, np.abs(knots[:, None] - knots) / chance)
+    return coarse(np.exp(-0.5 * gaps**2) + 1e-9)
 
 
 def fit_sizes(means: Floats, errors: Floats, weights: Floats, is_proportional: bool) -> Sizes:
     knots = _knots(means, int(np.clip(len(means) ** 0.4, 5, 40)))
     cells = _nearest(knots, means)
-    nearness = _nearness(cells, len(knots), _MEAN_WIDTH * len(means) ** -0.3)
     # On a log scale, errors grow with the mean about as a Tweedie law's do.
     power = 0.75 * is_proportional
+    nearness = _nearness(knots, cells, _MEAN_WIDTH * _narrowing(errors / means**power), errors)
     sizes, expected = (
         (nearness * np.bincount(cells, weights * own, len(knots))).sum(axis=1)
         for own in (np.abs(errors), means**power)
@@ -93,8 +110,9 @@ def fit_shape(
     layout = len(knots), len(sizes.means), len(starts)
     cells = np.ravel_multi_index((rows, columns, blocks), layout)
     masses = np.bincount(cells, weights, np.prod(layout)).reshape(layout)
-    by_spread = _nearness(rows, layout[0], _SPREAD_WIDTH * count**-0.3)
-    by_mean = _nearness(columns, layout[1], _MEAN_WIDTH * count**-0.3)
+    narrowing = _narrowing(scaled)
+    by_spread = _nearness(knots, rows, _SPREAD_WIDTH * narrowing, np.abs(scaled))
+    by_mean = _nearness(sizes.means, columns, _MEAN_WIDTH * narrowing, errors)
     masses = np.einsum("ij,jkb->ikb", by_spread, np.einsum("kl,jlb->jkb", by_mean, masses))
     passed = (np.cumsum(masses, axis=2) - masses / 2) / masses.sum(axis=2, keepdims=True)
     found = [np.interp(levels, own, values) for own in passed.reshape(-1, layout[2])]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ... import _core, _saving
 from ..._types import Floats, Indices, Mask
-from ..labels import coarse
+from ..labels import coarse, widened_range
 from .examples import Examples
 
 _PENALTIES = np.append(np.geomspace(1e-7, 10, 17), np.inf)
@@ -34,12 +34,15 @@ class Trend(NamedTuple):
     lows: Floats
     highs: Floats
     slopes: Floats
+    #: Its own range. Large slopes that cancel on all usual rows would blow an odd one up.
+    least: float = -np.inf
+    most: float = np.inf
 
     def at(self, features: Floats) -> Floats:
         return _core.trend_at(self, features)
 
 
-def fit_trends(examples: Examples, power: float) -> list[Trend]:
+def fit_trends(examples: Examples, power: float, ceiling: float) -> list[Trend]:
     """One for each fold, with the penalty under which the rows left out have the least error.
 
     The labels are about 1 in size, and have no offsets.
@@ -63,13 +66,20 @@ def fit_trends(examples: Examples, power: float) -> list[Trend]:
     levels, slopes = _ridges(X / spreads, priors, own, examples.directions[columns], power)
     terms = columns, lows + means * (highs - lows), lows, highs
     slopes /= spreads * (highs - lows)
-    return [Trend(level, *terms, own) for level, own in zip(levels.tolist(), slopes, strict=True)]
+    trends = [Trend(level, *terms, own) for level, own in zip(levels.tolist(), slopes, strict=True)]
+    usual = average(trends).at(examples.features)
+    least, most = widened_range(usual, _REACH).tolist()
+    most = min(most, ceiling)
+    return [trend._replace(least=min(least, most), most=most) for trend in trends]
 
 
 def average(trends: list[Trend]) -> Trend:
-    slopes = np.mean([trend.slopes for trend in trends], axis=0)
-    terms = (own[slopes != 0] for own in (*trends[0][1:-1], slopes))
-    return Trend(float(np.mean([trend.level for trend in trends])), *terms)
+    slopes, level = (
+        np.mean([getattr(own, name) for own in trends], axis=0) for name in ("slopes", "level")
+    )
+    mean = trends[0]._replace(level=float(level), slopes=slopes)
+    names = "columns", "centres", "lows", "highs", "slopes"
+    return mean._replace(**{name: getattr(mean, name)[slopes != 0] for name in names})
 
 
 def _terms(examples: Examples) -> tuple[NDArray[np.uint32], Floats, Floats, Mask]:
