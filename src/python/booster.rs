@@ -44,7 +44,7 @@ pub struct Booster(booster::Booster);
 
 #[pymethods]
 impl Booster {
-    /// The model, each row's score by the fold that left it out, and the share of the loss left.
+    /// The model, each row's score by the fold that left it out, and the loss of those scores.
     #[staticmethod]
     #[pyo3(signature = (data, labels, *, weights, starts, folds, boosting))]
     fn fit<'py>(

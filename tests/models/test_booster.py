@@ -149,6 +149,5 @@ def test_the_shape_cannot_read_a_label_off_its_folds_level(seed):
     X, y = rng.normal(size=(2000, 2)), (rng.random(2000) < 0.01).astype(float)
     fine = (np.arange(2000) + 0.5) / 2000
     model, _ = fit_booster(Examples.of(X, y, deal(np.arange(2000), rng)), fine, 0)
-    assert answers(model, rng.normal(size=(200, 2)))[:, 1:].mean() == pytest.approx(
-        y.mean(), rel=0.15
-    )
+    found = answers(model, rng.normal(size=(200, 2)))
+    np.testing.assert_allclose([found[:, 0].mean(), found[:, 1:].mean()], y.mean(), rtol=0.15)

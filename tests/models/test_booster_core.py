@@ -29,7 +29,6 @@ def boost(X, y, level_counts=(0, 0, 9, 400), weights=None, folds=None, start=0.0
         columns=list(range(X.shape[1])),
         directions=[0] * X.shape[1],
         seed=0,
-        clip=1e9,
         rate=0.2,
         most_trees=24,
         patience=99,

@@ -24,8 +24,6 @@ const SWEEPS: usize = 4;
 pub struct Boosting {
     /// 0 for the squared loss, or from 1 to 2 for a Tweedie loss on the mean's logarithm.
     pub power: f64,
-    /// A squared loss counts a residual as at most this many mean absolute ones.
-    pub clip: f64,
     pub rate: f64,
     pub most_trees: usize,
     /// Boosting stops after this many trees that lower the left-out loss by less than `tolerance`
@@ -69,8 +67,6 @@ struct Learner {
 
 impl Learner {
     fn move_effects(&mut self, data: &Histogrammed, rate: f64, mut scores: Option<&mut Vec<f32>>) {
-        // A level's rows confirm each other, so none is clipped as a stray.
-        self.residuals.unclip();
         for effects in &mut self.effects {
             let levels = &data.levels[data.levels.partition_point(|own| own.0 < effects.column)].1;
             let steps = effects.descend(levels, &mut self.residuals, rate);
@@ -121,7 +117,7 @@ impl<'a> Fold<'a> {
                 (weight, targets.labels[row], targets.starts.row(number)[row])
             };
             let mut residuals = Residuals::new(boosting.power, (0..data.len).map(numbers));
-            residuals.measure(boosting.clip);
+            residuals.measure();
             Learner {
                 residuals,
                 values: Vec::new(),
@@ -149,7 +145,7 @@ impl<'a> Fold<'a> {
                 self.learners.iter_mut().zip([Some(&mut self.scores), None])
             {
                 (0..SWEEPS).for_each(|_| learner.move_effects(data, 0.5, scores.as_deref_mut()));
-                learner.residuals.measure(boosting.clip);
+                learner.residuals.measure();
             }
         }
         for round in 0..STRIDE / boosting.abreast {
@@ -182,7 +178,7 @@ impl<'a> Fold<'a> {
                         let rate = 1.0 - (1.0 - boosting.rate).powi(STRIDE as i32);
                         learner.move_effects(data, rate, scores);
                     }
-                    learner.residuals.measure(boosting.clip);
+                    learner.residuals.measure();
                     Ok(())
                 },
             )?;
@@ -229,19 +225,11 @@ impl Stage {
     }
 
     /// Of the rows left out.
-    fn loss(&self, folds: &[Fold], targets: Targets<'_>, boosting: &Boosting, limit: f64) -> f64 {
+    fn loss(&self, folds: &[Fold], targets: Targets<'_>, power: f64) -> f64 {
         let own = |&row: &usize| {
-            targets.weights[row]
-                * loss(boosting.power, targets.labels[row], self.scores[row], limit)
+            targets.weights[row] * loss(power, targets.labels[row], self.scores[row])
         };
         folds.iter().flat_map(|fold| &fold.left_out).map(own).sum()
-    }
-
-    fn mean_error(&self, folds: &[Fold], targets: Targets<'_>) -> f64 {
-        let rows = || folds.iter().flat_map(|fold| &fold.left_out);
-        let error =
-            |&row: &usize| targets.weights[row] * (targets.labels[row] - self.scores[row]).abs();
-        rows().map(error).sum::<f64>() / rows().map(|&row| targets.weights[row]).sum::<f64>()
     }
 }
 
@@ -271,7 +259,7 @@ pub struct Fit {
     pub booster: Booster,
     /// Of each row, with its start, by the model that left it out if one did.
     pub scores: Vec<f64>,
-    /// The share of the left-out loss that boosting did not remove.
+    /// Of the rows left out.
     pub loss: f64,
 }
 
@@ -282,7 +270,8 @@ impl Booster {
             Ok(Fold::new(number, data, targets, boosting))
         })?;
         let mut best = Stage::of(&folds, targets);
-        let (mut trees, mut loss, mut last_gain) = (0, 1.0, (0, 1.0));
+        let mut least = best.loss(&folds, targets, boosting.power);
+        let (mut trees, mut last_gain) = (0, (0, least));
         let can_learn = folds
             .iter()
             .all(|fold| fold.learners[0].residuals.mean_mass > 0.0);
@@ -292,17 +281,14 @@ impl Booster {
                 || (),
                 |(), fold| fold.advance(data, boosting),
             )?;
-            let (stage, limit) = (
-                Stage::of(&folds, targets),
-                boosting.clip * best.mean_error(&folds, targets),
-            );
-            let [old, new] = [&best, &stage].map(|own| own.loss(&folds, targets, boosting, limit));
+            let stage = Stage::of(&folds, targets);
+            let loss = stage.loss(&folds, targets, boosting.power);
             trees = stage.trees;
-            if new < old {
-                (best, loss) = (stage, loss * new / old);
-            }
             if loss < last_gain.1 * (1.0 - boosting.tolerance) {
                 last_gain = (trees, loss);
+            }
+            if loss < least {
+                (best, least) = (stage, loss);
             }
         }
         let share = 1.0 / folds.len() as f32;
@@ -329,7 +315,7 @@ impl Booster {
         Ok(Fit {
             booster: Self::pruned(&data.columns, trees, effects),
             scores: best.scores,
-            loss,
+            loss: least,
         })
     }
 }

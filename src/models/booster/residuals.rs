@@ -22,23 +22,17 @@ pub struct Residuals {
     pub pulls: Vec<f32>,
     pub masses: Vec<f32>,
     power: f64,
-    /// The largest gradient for each unit of mass.
-    limit: f32,
     /// Means over the rows that have weight.
     pub mean_size: f64,
     pub mean_mass: f64,
     count: f64,
 }
 
-/// Half the deviance of a score, which is the mean or its logarithm. A squared error counts in
-/// proportion beyond `limit`.
-pub fn loss(power: f64, label: f64, score: f64, limit: f64) -> f64 {
+/// Half the deviance of a score, which is the mean or its logarithm.
+pub fn loss(power: f64, label: f64, score: f64) -> f64 {
     let log_ratio = || label.max(f64::MIN_POSITIVE).ln() - score;
     match power {
-        0.0 => {
-            let distance = (label - score).abs();
-            distance.min(limit) * (distance - 0.5 * distance.min(limit))
-        }
+        0.0 => 0.5 * (label - score).powi(2),
         1.0 => label * log_ratio() - label + score.exp(),
         2.0 => label * (-score).exp() - log_ratio() - 1.0,
         _ => {
@@ -66,35 +60,22 @@ impl Residuals {
             pulls,
             masses,
             power,
-            limit: f32::MAX,
             mean_size: 0.0,
             mean_mass: 0.0,
         }
     }
 
-    pub fn unclip(&mut self) {
-        self.limit = f32::MAX;
-    }
-
-    /// Renews the means, and limits a squared loss's residuals to `clip` times their mean size.
-    pub fn measure(&mut self, clip: f64) {
-        self.unclip();
+    /// Renews the means.
+    pub fn measure(&mut self) {
         [self.mean_size, self.mean_mass] = sizes(self).map(|total| total / self.count);
-        if self.power == 0.0 {
-            self.limit = (clip * self.mean_size / self.mean_mass).min(f32::MAX.into()) as f32;
-        }
     }
 
     /// The gradient, as a function of a row's pull and mass.
     #[inline(always)]
     pub fn gradient(&self) -> impl Fn(f32, f32) -> f32 + use<> {
-        let (share, limit) = (f32::from(self.power != 0.0), self.limit);
+        let share = f32::from(self.power != 0.0);
         #[inline(always)]
-        move |pull, mass| {
-            let (gradient, most) = (pull - share * mass, limit * mass);
-            let capped = if gradient < most { gradient } else { most };
-            if capped > -most { capped } else { -most }
-        }
+        move |pull, mass| pull - share * mass
     }
 
     /// The totals of each of `count` sets, given each row's set.

@@ -67,9 +67,10 @@ def fit_booster(
     if is_seen.any():
         # The errors of rows that the trees saw are too small, but they show where errors are large.
         relative[is_seen] /= np.mean(examples.weights[is_seen] * relative[is_seen]) or 1.0
+    relative = relative.clip(_LEAST_ERROR, _MOST_ERROR)
     spread, scores, _ = _core.Booster.fit(
         data,
-        relative.clip(_LEAST_ERROR, _MOST_ERROR),
+        relative / np.mean(examples.weights * relative),
         weights=examples.weights,
         starts=np.zeros((examples.fold_count, len(means))),
         folds=examples.folds,

@@ -20,7 +20,6 @@ class Boosting(NamedTuple):
     columns: list[int]
     directions: list[int]
     seed: int
-    clip: float
     rate: float
     most_trees: int
     patience: int
@@ -52,8 +51,6 @@ def for_mean(examples: Examples, power: float, effort: float, seed: int) -> Boos
         np.flatnonzero(examples.is_used).tolist(),
         examples.directions.tolist(),
         seed,
-        # Robustness costs a bias, which more rows can less afford.
-        clip=max(6.0, 1.3 * rows**0.25),
         rate=(0.1 if is_large else 0.15) / effort,
         # These bound the time of a prediction, and the size of the model.
         most_trees=int((1000 // examples.fold_count if is_large else 200) * effort),
