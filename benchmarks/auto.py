@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from catboost import CatBoostRegressor
 from cps_rs import LSPM, AutoCPS, KernelLSPM, SplitCPS
 from harness import (
     LEVELS,
@@ -39,7 +38,6 @@ from harness import (
 from ngboost import NGBRegressor
 from quantile_forest import ExtraTreesQuantileRegressor
 
-PEER_LEVELS = [0.01, 0.05, *(tenth / 10 for tenth in range(1, 10)), 0.95, 0.99]
 #: Where the 5%, 50% and 95% quantiles stand among `LEVELS`.
 CENTRAL = [4, 49, 94]
 #: The peers take minutes on the larger tables.
@@ -50,17 +48,12 @@ def forest() -> AutoCPS:
     return AutoCPS(["forest"])
 
 
+def boost() -> AutoCPS:
+    return AutoCPS(["boost"])
+
+
 def extra_trees() -> Any:
     return ExtraTreesQuantileRegressor(min_samples_leaf=3, max_samples_leaf=None, n_jobs=threads())
-
-
-def fit_catboost(X: pd.DataFrame, y: Floats) -> Any:
-    words, cut = list(X.select_dtypes(exclude=["number", "bool"])), len(y) // 8
-    X = X.astype(dict.fromkeys(words, str)).fillna(dict.fromkeys(words, ""))
-    loss = "MultiQuantile:alpha=" + ",".join(map(str, PEER_LEVELS))
-    settings = {"learning_rate": 0.08, "early_stopping_rounds": 50, "thread_count": threads()}
-    model = CatBoostRegressor(loss_function=loss, verbose=0, allow_writing_files=False, **settings)
-    return model.fit(X[cut:], y[cut:], cat_features=words, eval_set=(X[:cut], y[:cut]))
 
 
 def quantiles_of(
@@ -136,7 +129,6 @@ def times_on(X: pd.DataFrame, y: Floats) -> dict[tuple[str, float], tuple[float,
     raw, plain, new = (X.iloc[train], y[train]), (numbers[train], y[train]), X.iloc[test]
     default, one_row, levels = once(AutoCPS().fit, *raw), new[:1], list(LEVELS)
     return {
-        ("`fit`; CatBoost's quantiles", 1): (default, once(fit_catboost, *raw)),
         ("`fit`; NGBoost", 10): (default, once(NGBRegressor(verbose=False).fit, *plain)),
         ("forest `fit`; extra trees", 2): (once(ours.fit, *raw), once(theirs.fit, *plain)),
         ("forest, 99 quantiles a row; extra trees", 2): (
@@ -185,7 +177,7 @@ def large_prediction(saved: bytes) -> list[str]:
 def size(_: str) -> None:
     columns = "`fit`", "peak memory of the process", "saved", "10⁶ intervals", "their memory"
     table("20 columns", "model", "rows", *columns)
-    for make, rows in product([AutoCPS, forest], [10**5, 10**6]):
+    for make, rows in product([AutoCPS, boost], [10**5, 10**6]):
         with ProcessPoolExecutor(1) as apart:
             row(*apart.submit(large_fit, make, rows).result())
 

@@ -25,15 +25,12 @@ class Costs(NamedTuple):
     saved: float
 
 
-def fit_catboost(X: Any, y: Floats) -> Any:
-    words, cut = [], len(y) // 8
-    if isinstance(X, pd.DataFrame):
-        words = list(X.select_dtypes(exclude=["number", "bool"]))
-        X = X.astype(dict.fromkeys(words, str)).fillna(dict.fromkeys(words, ""))
+def fit_catboost(X: Floats, y: Floats) -> Any:
+    cut = len(y) // 8
     loss = "MultiQuantile:alpha=" + ",".join(map(str, PEER_LEVELS))
     settings = {"learning_rate": 0.08, "early_stopping_rounds": 50, "thread_count": threads()}
     model = CatBoostRegressor(loss_function=loss, verbose=0, allow_writing_files=False, **settings)
-    return model.fit(X[cut:], y[cut:], cat_features=words, eval_set=(X[:cut], y[:cut]))
+    return model.fit(X[cut:], y[cut:], eval_set=(X[:cut], y[:cut]))
 
 
 def as_array(X: pd.DataFrame) -> Floats:

@@ -16,8 +16,8 @@ use crate::runtime::{interrupt, parallel};
 
 /// Trees between two looks at the rows left out.
 const STRIDE: usize = 8;
-/// Half steps of the effects before the first tree.
-const SWEEPS: usize = 4;
+/// Steps of the effects before the first tree.
+const SWEEPS: usize = 3;
 
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "python", derive(pyo3::FromPyObject))]
@@ -116,8 +116,7 @@ impl<'a> Fold<'a> {
                 };
                 (weight, targets.labels[row], targets.starts.row(number)[row])
             };
-            let mut residuals = Residuals::new(boosting.power, (0..data.len).map(numbers));
-            residuals.measure();
+            let residuals = Residuals::new(boosting.power, (0..data.len).map(numbers));
             Learner {
                 residuals,
                 values: Vec::new(),
@@ -125,29 +124,30 @@ impl<'a> Fold<'a> {
             }
         };
         let count = if targets.starts.len() == 1 { 2 } else { 1 };
+        let mut learners = Vec::from_iter([false, true].into_iter().take(count).map(learner));
+        let mut scores = vec![0.0; data.len];
+        // The effects go first, or the trees would spend their splits on them.
+        for (learner, mut scores) in learners.iter_mut().zip([Some(&mut scores), None]) {
+            learner.residuals.measure();
+            if learner.residuals.mean_mass > 0.0 {
+                (0..SWEEPS).for_each(|_| learner.move_effects(data, 0.9, scores.as_deref_mut()));
+                learner.residuals.measure();
+            }
+        }
         Self {
             number,
             growers: (0..boosting.abreast)
                 .map(|_| Grower::new(data, boosting))
                 .collect(),
             trees: Vec::new(),
-            learners: [false, true].into_iter().take(count).map(learner).collect(),
-            scores: vec![0.0; data.len],
+            learners,
+            scores,
             left_out: (0..data.len).filter(|&row| is_left_out(row)).collect(),
         }
     }
 
     /// Adds a stride of trees, and moves the effects as far.
     fn advance(&mut self, data: &Histogrammed, boosting: &Boosting) -> Result<()> {
-        if self.trees.is_empty() {
-            // The effects go first, or the trees would spend their splits on them.
-            for (learner, mut scores) in
-                self.learners.iter_mut().zip([Some(&mut self.scores), None])
-            {
-                (0..SWEEPS).for_each(|_| learner.move_effects(data, 0.5, scores.as_deref_mut()));
-                learner.residuals.measure();
-            }
-        }
         for round in 0..STRIDE / boosting.abreast {
             let first = self.number << 32 | self.trees.len();
             parallel::for_each(

@@ -68,7 +68,7 @@ def fit_mean(
     trial = boosting._replace(rate=0.2, most_trees=8)
     least = boost(trial)[2]
     for leaves in dict.fromkeys(max(3, int(share * trial.leaves)) for share in _TRIED_SIZES):
-        if (loss := boost(trial._replace(leaves=leaves))[2]) >= least:
+        if (loss := boost(trial._replace(leaves=leaves))[2]) > least:
             break
         boosting, least = boosting._replace(leaves=leaves), loss
     trees, scores, _ = boost(boosting)
