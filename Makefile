@@ -89,6 +89,7 @@ bench-quality: peers
 	for name in auto calibrator groups_and_shift adaptive split universal_quality sharpness kernel_small drift; do \
 		$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/$$name.py $(DATA) || exit; \
 	done
+	$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/forecaster.py target/auto_ets
 
 bench-sweep: peers
 	$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/sweep.py

@@ -5,7 +5,7 @@ nav:
   - Tutorial: tutorial.md
   - Tasks:
       - My own model: own_model.md
-      - A time series: forecasting.md
+      - Time series: forecasting.md
       - Groups and shift: groups.md
       - Counts and zeros: counts.md
       - Small data: small_data.md

@@ -1,7 +1,8 @@
 """Conformal predictive systems: whole predictive distributions, calibrated exactly.
 
 Start with ``AutoCPS().fit(X, y).predict_distribution(X_new)``. `SplitCPS` calibrates a model of
-your own, `AdaptiveCPS` calibrates forecasts of time series, and `evaluate` checks the result.
+your own, `Forecaster` forecasts time series, `AdaptiveCPS` calibrates forecasts that you have, and
+`evaluate` checks the result.
 """
 
 import sys
@@ -19,6 +20,7 @@ from ._estimators.adaptive.estimator import AdaptiveCPS
 from ._estimators.auto import AutoCPS
 from ._estimators.base import ConformalPredictiveSystem
 from ._estimators.dempster_hill import DempsterHill
+from ._estimators.forecaster.estimator import Forecaster
 from ._estimators.kernel import KernelLSPM
 from ._estimators.lspm import LSPM
 from ._estimators.split.estimator import SplitCPS
@@ -39,6 +41,7 @@ __all__ = [
     "DempsterHill",
     "DriftMonitor",
     "Evaluation",
+    "Forecaster",
     "KernelLSPM",
     "OnlineResult",
     "Precomputed",

@@ -208,6 +208,7 @@ class Tracker:
     def with_series(self, count: int) -> Tracker: ...
     def shared(self) -> Tracker: ...
     def issue(self, objects: Floats) -> tuple[FittedSystem, Floats]: ...
+    def complete(self, tickets: Floats, *, scales: Floats, seen: int) -> FittedSystem: ...
     def updated(
         self, tickets: Floats, labels: Floats, *, series: Indices, receipts: Floats
     ) -> Tracker: ...
@@ -222,6 +223,20 @@ class Tracker:
         limits: Floats | None,
         records: Floats,
     ) -> Tracker: ...
+
+@final
+class Smoothers:
+    def __new__(cls, seasons: list[float], ages: int) -> Smoothers: ...
+    def extrapolate(
+        self,
+        asked: Floats,
+        *,
+        labels: Floats,
+        starts: Indices,
+        sizes: Floats,
+        shifts: Floats,
+        out: Floats,
+    ) -> None: ...
 
 @final
 class Martingale:

@@ -4,4 +4,5 @@ pub mod booster;
 pub mod kernel;
 pub mod label_map;
 pub mod mixture;
+pub mod smoothers;
 pub mod trees;

@@ -100,6 +100,27 @@ impl Tracker {
         Ok((FittedSystem::new(self.0.issued.clone()), tickets))
     }
 
+    /// Sorts the quantiles of tickets that were filled in elsewhere, and returns their system.
+    #[pyo3(signature = (tickets, *, scales, seen))]
+    fn complete(
+        &self,
+        mut tickets: PyReadwriteArray2<'_, f64>,
+        scales: Vector<'_>,
+        seen: usize,
+    ) -> PyResult<FittedSystem> {
+        let issued = adaptive::Issued {
+            seen,
+            ..self.0.issued.clone()
+        };
+        let fits = tickets.shape() == [scales.len(), issued.settings.ticket_width()];
+        expect(
+            fits,
+            "the tickets do not have the shape that the tracker expects",
+        )?;
+        issued.complete(tickets.as_slice_mut()?, scales.as_slice()?);
+        Ok(FittedSystem::new(issued))
+    }
+
     /// A tracker that has also learned the labels of these tickets.
     #[pyo3(signature = (tickets, labels, *, series, receipts))]
     fn updated(

@@ -14,6 +14,7 @@ mod mixture;
 mod question;
 mod records;
 mod ridge;
+mod smoothers;
 mod systems;
 mod tables;
 mod trees;
@@ -71,6 +72,8 @@ mod _core {
     use super::records::record_fields;
     #[pymodule_export]
     use super::ridge::{fit_kernel_ridge, predict_kernel_ridge};
+    #[pymodule_export]
+    use super::smoothers::Smoothers;
     #[pymodule_export]
     use super::systems::{restore, warm_up};
     #[pymodule_export]

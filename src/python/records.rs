@@ -4,7 +4,9 @@ use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 
 use crate::models::label_map::{Lattice, Layout};
+use crate::models::smoothers::{Asked, Extrapolation};
 use crate::runtime::record::Record;
+use crate::systems::adaptive::{Header, Request};
 use crate::systems::calibrator::BaseRow;
 use crate::systems::kernel::Warp;
 use crate::systems::online::Step;
@@ -13,9 +15,13 @@ use crate::systems::online::Step;
 #[pyfunction]
 pub fn record_fields(name: &str) -> PyResult<Vec<(&'static str, usize)>> {
     let fields = match name {
+        Asked::NAME => Asked::FIELDS,
+        Extrapolation::NAME => Extrapolation::FIELDS,
         BaseRow::NAME => BaseRow::FIELDS,
         Lattice::NAME => Lattice::FIELDS,
         Layout::NAME => Layout::FIELDS,
+        Header::NAME => Header::FIELDS,
+        Request::NAME => Request::FIELDS,
         Step::NAME => Step::FIELDS,
         Warp::NAME => Warp::FIELDS,
         _ => return Err(PyKeyError::new_err(name.to_owned())),

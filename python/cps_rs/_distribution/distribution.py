@@ -433,7 +433,7 @@ class PredictiveDistribution(printing.Tabular):
         >>> total.quantile([0.05, 0.95]).round(-3)
         array([[ 8000., 12000.]])
         """
-        source, index = self._source.total(by) or (
+        source, index = self._source.total(by, self._source) or (
             totals.of_independent_rows(self._source, by),
             None,
         )

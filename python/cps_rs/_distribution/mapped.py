@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -165,6 +166,9 @@ class MappedSource(Source):
 
     def crisp(self) -> MappedSource:
         return replace(self, inner=self.inner.crisp())
+
+    def total(self, by: Any, drawn: Source) -> tuple[Source, Any] | None:
+        return self.inner.total(by, drawn)
 
     def uniforms(self, size: int, rng: Seed) -> Floats:
         return self.inner.uniforms(size, rng)

@@ -69,8 +69,11 @@ class Source(ABC):
         """So many numbers for each row, which `Question.SAMPLE` turns into draws."""
         return self.origin.drawn(size, rng, _seeds.Purpose.SAMPLE)
 
-    def total(self, by: Any) -> tuple[Source, Any] | None:
-        """The rows' totals and their index, if this source knows how its rows move together."""
+    def total(self, by: Any, drawn: Source) -> tuple[Source, Any] | None:
+        """The rows' totals and their index, if this source knows how its rows move together.
+
+        `drawn` is this source, or a map of it, whose labels are to be added up.
+        """
         return None
 
     def expect(self, f: Integrand) -> Floats:

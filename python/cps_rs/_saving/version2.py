@@ -18,6 +18,8 @@ def migrate(state: Any) -> Any:
             return {PART: "learned_base", "model": state}
         case "system" if state["kind"] == "calibrator":
             state["arrays"] = _calibrator(dict(state["arrays"]))
+        case "tracking":
+            state["names"] = {PART: "listed_series", "names": list(state.pop("series"))}
         case "point_model":
             state.pop("usual_scale", None)
     return state

@@ -46,7 +46,7 @@ pub fn keep_step(cycles: &mut Cycles) {
 }
 
 /// What was expected of one row.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Outlook {
     pub forecast: f64,

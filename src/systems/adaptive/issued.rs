@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use super::Settings;
+use super::blend::rounding_of;
 use super::ticket::{HEADER, Header};
+use super::{Settings, isotonic};
 use crate::distribution::{
     Heights, Plan, Predictor, Reader, StepCdf, Steps, Summary, Uninformative, Visit,
 };
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::numeric::search::gallop;
+use crate::runtime::record::Record;
 use crate::runtime::state::State;
 use crate::systems::{System, crisp_mean};
 
@@ -162,6 +164,16 @@ impl Issued {
             settings: Arc::new(Settings::new(levels, rate, has_quantiles, bounds)?),
             seen: state.count("seen", usize::MAX)?,
         })
+    }
+
+    /// Completes tickets whose `quantiles` another model has tracked, and whose headers say only how
+    /// they are shown. `scales` are for tails that the quantiles do not show.
+    pub fn complete(&self, tickets: &mut [f64], scales: &[f64]) {
+        for (ticket, scale) in tickets.chunks_exact_mut(self.width()).zip(scales) {
+            let (header, quantiles) = Header::split(ticket);
+            header.outlook.scale = scale.max(rounding_of(0.0));
+            isotonic::project(quantiles);
+        }
     }
 }
 

@@ -31,11 +31,13 @@ use crate::distribution::{Answerer, Reader, Uninformative};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::runtime::parallel;
+use crate::runtime::record::Record;
 use common::Common;
 use issued::{Grid, TicketReader};
 pub use issued::{Issued, KIND};
 use series::{RECEIPTS, Series};
-use ticket::{DELAY, FORECAST, HEADER, Header, SERIES, SPREAD};
+use ticket::HEADER;
+pub use ticket::{Header, Request};
 
 /// A backtest returns to its caller after this many rows, for progress and Ctrl-C.
 const SLICE: usize = 1 << 18;
@@ -81,7 +83,7 @@ impl Settings {
     }
 
     pub fn object_width(&self) -> usize {
-        SPREAD + usize::from(self.has_quantiles) * (1 + self.levels.len())
+        Request::WIDTH + usize::from(self.has_quantiles) * self.levels.len()
     }
 
     pub fn ticket_width(&self) -> usize {
@@ -163,7 +165,7 @@ impl Tracker {
         let mut views = BTreeMap::new();
         let tickets = tickets.chunks_exact_mut(settings.ticket_width());
         for (object, ticket) in objects.iter().zip(tickets) {
-            let code = (object[SERIES] as usize).min(self.series.len());
+            let code = (Request::of(object).series as usize).min(self.series.len());
             let (series, place) = views.entry(code).or_insert_with(|| (self.live(code), 0));
             series.issue(settings, object, *place, ticket);
             *place += usize::from(code < self.series.len());
@@ -208,7 +210,7 @@ impl Tracker {
             .take(SLICE.max(ROWS_PER_SERIES * self.series.len()))
             .enumerate()
         {
-            let code = stream.objects.row(step)[SERIES] as usize;
+            let code = Request::of(stream.objects.row(step)).series as usize;
             if code >= self.series.len() {
                 return Err(unknown_series());
             }
@@ -232,7 +234,8 @@ impl Tracker {
                 let series = Arc::make_mut(series);
                 for (step, record) in steps.drain(..) {
                     let object = stream.objects.row(step);
-                    if object[FORECAST].is_nan() {
+                    let request = Request::of(object);
+                    if request.forecast.is_nan() {
                         stream.record(step, &mut Uninformative, false, answerer, record)?;
                         continue;
                     }
@@ -241,7 +244,7 @@ impl Tracker {
                     reader.read(Rows::single(ticket), &mut |_, row| {
                         stream.record(step, row, has_labels, answerer, record)
                     })?;
-                    series.hold(settings, ticket, stream.labels[step], object[DELAY]);
+                    series.hold(settings, ticket, stream.labels[step], request.delay);
                 }
                 Ok(())
             },

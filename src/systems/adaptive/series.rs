@@ -9,8 +9,9 @@ use super::Settings;
 use super::common::Common;
 use super::errors::{Errors, keep_step};
 use super::floor::Floor;
-use super::ticket::{DELAY, FORECAST, Header};
+use super::ticket::{Header, Request};
 use super::track::{Track, YOUNG};
+use crate::runtime::record::Record;
 
 /// A series remembers the receipts of this many live labels.
 pub const RECEIPTS: usize = 1000;
@@ -52,18 +53,19 @@ impl Series {
 
     /// For a row that has `place` rows of this series before it in its batch.
     pub fn issue(&self, settings: &Settings, object: &[f64], place: usize, ticket: &mut [f64]) {
+        let request = Request::of(object);
         let (own, floor) = (&self.main.summary, self.floor.value(settings.bounds[0]));
-        let idle = self.idle.as_deref().filter(|_| object[FORECAST] <= floor);
+        let idle = self.idle.as_deref().filter(|_| request.forecast <= floor);
         let track = idle.unwrap_or(&self.main);
         let mut asked = Header {
-            lead: (place + self.held_until(own.clock + object[DELAY])) as f64 + own.backlog,
+            lead: (place + self.held_until(own.clock + request.delay)) as f64 + own.backlog,
             is_unsigned: f64::from(self.floor.is_zero()),
             is_idle: f64::from(idle.is_some()),
             learned_apart: self.learned() - track.summary.learned,
             place: place as f64,
             ..Header::zeroed()
         };
-        asked.outlook.forecast = idle.map_or(object[FORECAST], |_| floor);
+        asked.outlook.forecast = idle.map_or(request.forecast, |_| floor);
         track.issue(settings, object, asked, ticket);
     }
 

@@ -13,8 +13,9 @@ use super::errors::{Cycles, Errors, LARGEST};
 use super::leads::Leads;
 use super::regime::Former;
 use super::shape::Shape;
-use super::ticket::{HEADER, Header, SPREAD};
+use super::ticket::{HEADER, Header, Request};
 use super::{Settings, isotonic};
+use crate::runtime::record::Record;
 
 /// Up to this many labels, a series is young.
 pub const YOUNG: f64 = 32.0;
@@ -89,7 +90,8 @@ impl Track {
     /// `asked` has what the series knows of the row, with the forecast as its outlook's.
     pub fn issue(&self, settings: &Settings, object: &[f64], asked: Header, ticket: &mut [f64]) {
         let own = &self.summary;
-        let (forecast, spread) = (asked.outlook.forecast, object.get(SPREAD).copied());
+        let forecast = asked.outlook.forecast;
+        let spread = settings.has_quantiles.then_some(Request::of(object).spread);
         let mut outlook = (own.errors).outlook(forecast, spread, &self.cycles, asked.lead as usize);
         if let Some(reach) = own.leads.reach(asked.lead) {
             own.errors.extend(&mut outlook, &reach);
@@ -117,7 +119,7 @@ impl Track {
             },
             ..asked
         };
-        header.write(ticket);
+        *Header::split(ticket).0 = header;
         if !header.is_informative() {
             return ticket[HEADER..].fill(0.0);
         }
@@ -129,7 +131,7 @@ impl Track {
             let (offset, chance) = (self.offsets[at], settings.chance[at]);
             let mut base = caution * self.shape_quantiles[at];
             if let Some(gap) = gaps.get_mut(at) {
-                let given = (object[SPREAD + 1 + at] - outlook.centre) / outlook.scale;
+                let given = (object[Request::WIDTH + at] - outlook.centre) / outlook.scale;
                 *gap = (given - base).clamp(-10.0, 10.0);
                 base += own.trust * *gap;
             }

@@ -82,20 +82,9 @@ class Layout(NamedTuple):
         return [at for at in range(self.columns.width or 0) if at not in own] if own else None
 
     def series(self, batch: Table) -> Groups:
-        series = self._named(batch)
+        series = series_of(batch, self.series_columns)
         check_order(batch, series.codes)
         return series
-
-    def _named(self, batch: Table) -> Groups:
-        count = arrays.length(batch)
-        if not (self.series_columns and count):
-            return Groups(np.zeros(count, np.intp), [()] if count else [])
-        groups = Groups.of(frames.select(batch, self.series_columns), count, "series")
-        for code, name in enumerate(groups.names):
-            if name is None or (isinstance(name, tuple) and None in name):
-                row = np.argmax(groups.codes == code)
-                raise ValueError(f"series is missing at row {row}; give every row its series")
-        return groups
 
     def timeline(self, batch: Table) -> Timeline:
         if self.delay_column is None:
@@ -107,3 +96,16 @@ class Layout(NamedTuple):
         for row in np.flatnonzero(delays != np.floor(delays))[:1]:
             raise ValueError(f"delay has {delays[row]} at row {row}; {hint}")
         return Timeline(self.series(batch), delays)
+
+
+def series_of(batch: Table, columns: list[int]) -> Groups:
+    """With no columns, all rows are one series, named ()."""
+    count = arrays.length(batch)
+    if not (columns and count):
+        return Groups(np.zeros(count, np.intp), [()] if count else [])
+    groups = Groups.of(frames.select(batch, columns), count, "series").merged()
+    for code, name in enumerate(groups.names):
+        if name is None or (isinstance(name, tuple) and None in name):
+            row = np.argmax(groups.codes == code)
+            raise ValueError(f"series is missing at row {row}; give every row its series")
+    return groups

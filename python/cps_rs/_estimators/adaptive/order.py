@@ -47,10 +47,10 @@ def _clocks(batch: Table) -> Iterator[tuple[str, NDArray[Any]]]:
 
 
 def _ranks(times: Any) -> NDArray[Any]:
-    codes = times.factorize(sort=True)[0]
+    codes: Indices = times.factorize(sort=True)[0]
     return np.where(codes < 0, np.nan, codes)
 
 
 def _holds_times(dtype: Any) -> bool:
     """pandas' dates, with a zone or without, and its periods."""
-    return dtype.kind == "M" or hasattr(dtype, "freq")
+    return bool(dtype.kind == "M") or hasattr(dtype, "freq")

@@ -13,9 +13,9 @@ from ..._types import Bounds, Floats, Indices, Seed, Table
 from ..learning import CheckedRows
 from .forecaster import Forecaster, needs_training, template_of
 from .layout import READER, Layout, Timeline
-from .tracking import RATE, Tracking
+from .names import Names
+from .tracking import LEVELS, RATE, Tracking
 
-_LEVELS: Floats = np.array([1, 2, 5, *range(10, 200, 10), 195, 198, 199]) / 200
 _OWNER = "AdaptiveCPS"
 
 
@@ -93,7 +93,7 @@ def _template(settings: Settings) -> Any:
 
 def _checked_levels(given: Any) -> Floats:
     if given is None:
-        return _LEVELS.copy()
+        return LEVELS.copy()
     levels = arrays.probabilities(given, "levels")
     found = np.sort(levels.ravel())
     if not len(found) or levels.ndim > 1 or np.diff([0, *found, 1]).min() < 1e-9:
@@ -147,7 +147,7 @@ def _start(
     )
     first = forecaster.outputs(readers.take(rows.batch, np.arange(1)), levels)
     lineage = checksum([levels, rows.labels, first])
-    return Tracking(tracker, forecaster, layout, levels, rows.limits, {}, lineage)
+    return Tracking(tracker, forecaster, layout, levels, rows.limits, Names({}, {}), lineage)
 
 
 def _outputs_of(fitted: Tracking, batch: Table, rows: Indices) -> Floats:

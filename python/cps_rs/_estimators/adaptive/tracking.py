@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import _core, _saving, _seeds
+from ... import _core, _records, _saving, _seeds
 from ..._distribution.online import Recorder
 from ..._distribution.source import Source, SystemSource
 from ..._progress import progress
@@ -18,6 +18,8 @@ from .names import Names
 
 #: How far one label moves a quantile, in scales.
 RATE = 0.04
+#: Those that are tracked by default.
+LEVELS: Floats = np.array([1, 2, 5, *range(10, 200, 10), 195, 198, 199]) / 200
 
 
 @_saving.part("issued_source")
@@ -39,12 +41,10 @@ class IssuedSource(SystemSource):
     def groups(self) -> Groups:
         places: dict[Hashable, int] = {}
         codes = [places.setdefault(name, len(places)) for name in self.series]
-        return Groups(np.array(codes, np.intp), list(places))
+        return Groups(np.array(codes, np.intp), list(places)).merged()
 
     def label_range(self) -> Floats:
-        """No label is kept, so the rows' quartiles stand in."""
-        found = self.ask(_core.Question.QUANTILE, np.array([[0.25, 0.5, 0.75]]))
-        return np.unique(found[np.isfinite(found)]) if np.isfinite(found).any() else np.zeros(1)
+        return quartiles(self)
 
     def take(self, rows: slice | Indices) -> Source:
         taken = SystemSource.take(self, rows)
@@ -64,18 +64,11 @@ class Tracking(NamedTuple):
     layout: Layout
     levels: Floats
     limits: Floats | None
-    #: The tracker's number for each series.
-    series: dict[Hashable, int]
+    names: Names
     #: A checksum of the first rows, which tells this model's distributions from another's.
     lineage: int
     #: Rows of `fit` that trained the estimator, and that the tracker therefore never saw.
     trained_rows: int = 0
-    #: Series that have not joined `series` yet.
-    newcomers: dict[Hashable, int] = {}  # noqa: RUF012
-
-    @property
-    def names(self) -> Names:
-        return Names(self.series, self.newcomers)
 
     def attributes(self) -> dict[str, Any]:
         found = {"estimator_": self.forecaster.model, "levels_": self.levels.copy()}
@@ -100,7 +93,7 @@ class Tracking(NamedTuple):
         with progress(len(labels), "predict_online") as bar:
             for tracker in recorder.run(tracker, objects, labels, self.limits):  # noqa: B007, B020
                 bar.update(recorder.done - bar.n)
-        return self._replace(tracker=tracker, series=names.settled, newcomers=names.recent)
+        return self._replace(tracker=tracker, names=names)
 
     def issue(self, series: Groups, outputs: Floats) -> IssuedSource:
         system, tickets = self.tracker.issue(_objects(self.names.numbers(series), np.inf, outputs))
@@ -123,11 +116,20 @@ class Tracking(NamedTuple):
         tracker = self.tracker.with_series(names.size).updated(
             issued.objects, labels, series=codes, receipts=np.ascontiguousarray(issued.receipts)
         )
-        return self._replace(tracker=tracker, series=names.settled, newcomers=names.recent)
+        return self._replace(tracker=tracker, names=names)
+
+
+def quartiles(source: Source) -> Floats:
+    """They stand in for the labels, of which an issued distribution keeps none."""
+    found = source.ask(_core.Question.QUANTILE, np.array([[0.25, 0.5, 0.75]]))
+    return np.unique(found[np.isfinite(found)]) if np.isfinite(found).any() else np.zeros(1)
 
 
 def _objects(codes: Indices, delays: Floats | float, outputs: Floats) -> Floats:
     """The rows as the tracker reads them."""
-    objects = np.empty((len(outputs), 2 + outputs.shape[1]))
-    objects[:, 0], objects[:, 1], objects[:, 2:] = codes, delays, outputs
+    quantiles = outputs[:, 2:]
+    objects = np.empty((len(outputs), _records.width("Request") + quantiles.shape[1]))
+    requests = _records.view(objects, "Request")
+    requests["series"], requests["delay"], requests["rest"] = codes, delays, quantiles
+    requests["forecast"], requests["spread"] = outputs[:, 0], outputs[:, 1] if quantiles.size else 0
     return objects

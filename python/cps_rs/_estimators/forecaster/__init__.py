@@ -1,0 +1,1 @@
+"""Forecasts from a long frame of series, times and labels."""
