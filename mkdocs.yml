@@ -7,6 +7,8 @@ nav:
       - My own model: own_model.md
       - Time series: forecasting.md
       - Groups and shift: groups.md
+      - An audit: audit.md
+      - A shortlist: shortlist.md
       - Counts and zeros: counts.md
       - Small data: small_data.md
       - The distribution: distribution.md

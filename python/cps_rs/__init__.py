@@ -23,6 +23,7 @@ from ._estimators.dempster_hill import DempsterHill
 from ._estimators.forecaster.estimator import Forecaster
 from ._estimators.kernel import KernelLSPM
 from ._estimators.lspm import LSPM
+from ._estimators.selector import Selector
 from ._estimators.split.estimator import SplitCPS
 from ._estimators.split.precomputed import Precomputed
 from ._estimators.transducer import conformal_transducer
@@ -46,6 +47,7 @@ __all__ = [
     "OnlineResult",
     "Precomputed",
     "PredictiveDistribution",
+    "Selector",
     "SplitCPS",
     "UniversalCPS",
     "__version__",

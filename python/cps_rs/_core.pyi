@@ -4,6 +4,7 @@ from typing import Any, ClassVar, final
 import numpy as np
 from numpy.typing import NDArray
 
+from ._distribution.online import Asked
 from ._types import Floats, Indices
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "middles",
     "mix",
     "predict_kernel_ridge",
+    "ranks_only",
     "read_cells",
     "record_fields",
     "require_kernel_memory",
@@ -104,6 +106,8 @@ class FittedSystem:
     def effective_rows(self) -> float | None: ...
     @property
     def is_estimating(self) -> bool: ...
+    @property
+    def bin_count(self) -> int | None: ...
     def label_range(self) -> Floats: ...
     def learned(self, objects: Floats, labels: Floats) -> FittedSystem: ...
     def predict(self, objects: Floats, out: Floats) -> None: ...
@@ -124,8 +128,7 @@ class FittedSystem:
         labels: Floats,
         *,
         taus: Floats,
-        confidences: Floats,
-        crps: bool,
+        asked: Asked,
         limits: Floats | None,
         records: Floats,
     ) -> FittedSystem: ...
@@ -218,8 +221,7 @@ class Tracker:
         labels: Floats,
         *,
         taus: Floats,
-        confidences: Floats,
-        crps: bool,
+        asked: Asked,
         limits: Floats | None,
         records: Floats,
     ) -> Tracker: ...
@@ -327,6 +329,7 @@ def estimating_calibrator(
 def calibrated(
     system: FittedSystem, objects: Floats, labels: Floats, *, weights: Floats, ranks: bool
 ) -> FittedSystem: ...
+def ranks_only(system: FittedSystem) -> FittedSystem: ...
 def far_rows(system: FittedSystem, objects: Floats, labels: Floats) -> list[int]: ...
 def resembling(system: FittedSystem, objects: Floats, shares: Floats) -> FittedSystem: ...
 def middles(system: FittedSystem, objects: Floats) -> Floats: ...

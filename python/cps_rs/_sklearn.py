@@ -8,7 +8,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 from sklearn.utils.validation import check_is_fitted
 
 from ._distribution.distribution import PredictiveDistribution
@@ -16,6 +16,11 @@ from ._distribution.mapped import UNLIMITED, MappedSource
 from ._distribution.target import Target
 from ._tables import arrays, frames
 from ._types import Table
+from ._warnings import warn
+
+
+class NoDistributionError(TypeError):
+    """The model ends in an estimator that is not ours."""
 
 
 def predict_distribution(model: Any, X: Table) -> Any:
@@ -75,11 +80,28 @@ def predict_distribution(model: Any, X: Table) -> Any:
     if hasattr(model, "refit"):
         message = "This %(name)s has no best estimator; fit it, with refit=True"
         check_is_fitted(model, "best_estimator_", msg=message)
-        return predict_distribution(model.best_estimator_, X)
-    raise TypeError(
+        found = predict_distribution(model.best_estimator_, X)
+        _warn_of_lost_groups(model, found[0] if isinstance(found, list) else found)
+        return found
+    raise NoDistributionError(
         f"{type(model).__name__} gives no predictive distribution; end the model with a cps_rs "
         "estimator, or wrap the regressor in SplitCPS"
     )
+
+
+def _warn_of_lost_groups(search: Any, dist: Any) -> None:
+    """Without metadata routing, a search gives `groups` to its splitter alone."""
+    splitter = getattr(search, "cv", None)
+    if not (isinstance(dist, PredictiveDistribution) and dist.guarantee == "exact"):
+        return
+    is_grouped = get_routing_for_object(splitter).consumes("split", ["groups"])
+    if is_grouped and dist._source.origin.dependence != "groups":
+        warn(
+            f"the search split its rows by group with {type(splitter).__name__}, but the groups "
+            "did not reach the model's fit, so intervals may be far too narrow for a new group. "
+            "Call sklearn.set_config(enable_metadata_routing=True) before the search, or refit "
+            "its best estimator with fit(X, y, groups=...), which AutoCPS and SplitCPS take"
+        )
 
 
 def _indexed(dist: Any, index: Any) -> Any:

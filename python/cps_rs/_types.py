@@ -12,6 +12,7 @@ type Mask = NDArray[np.bool_]
 type Seed = int | np.random.Generator | np.random.RandomState | None
 #: "exact": Q is uniform for IID rows. "long-run": frequencies tend to their levels on any sequence.
 type Guarantee = Literal["exact", "long-run"]
+type Side = Literal["both", "lower", "upper"]
 type Bounds = tuple[float | None, float | None] | None
 
 #: Objects as users hold them: an array, a list, a frame or a sparse matrix.

@@ -9,7 +9,7 @@ use numpy::{
 use pyo3::prelude::*;
 
 use super::arrays::{expect, rows};
-use super::fitted::FittedSystem;
+use super::fitted::{Asked, FittedSystem};
 use crate::numeric::rows::Rows;
 use crate::runtime::memory;
 use crate::runtime::state::State;
@@ -146,28 +146,19 @@ impl Tracker {
 
     /// Runs the start of a backtest. Returns the tracker after it; `seen` tells how far it got.
     #[expect(clippy::too_many_arguments)]
-    #[pyo3(signature = (objects, labels, *, taus, confidences, crps, limits, records))]
+    #[pyo3(signature = (objects, labels, *, taus, asked, limits, records))]
     fn streamed(
         &self,
         py: Python<'_>,
         objects: Matrix<'_>,
         labels: Vector<'_>,
         taus: Vector<'_>,
-        confidences: Vector<'_>,
-        crps: bool,
+        asked: Asked<'_>,
         limits: Option<Matrix<'_>>,
         mut records: PyReadwriteArray2<'_, f64>,
     ) -> PyResult<Self> {
         let objects = self.objects(&objects, labels.len())?;
-        let stream = super::fitted::stream(
-            objects,
-            &labels,
-            &taus,
-            &confidences,
-            crps,
-            &limits,
-            &records,
-        )?;
+        let stream = super::fitted::stream(objects, &labels, &taus, &asked, &limits, &records)?;
         let (records, mut tracker) = (records.as_slice_mut()?, self.0.clone());
         py.detach(|| tracker.stream(&stream, records))?;
         Ok(Self(tracker))

@@ -133,6 +133,13 @@ pub fn calibrated(
     Ok(FittedSystem::new(system))
 }
 
+/// The calibrator with the same Q, and Q's steps for its crisp distribution.
+#[pyfunction]
+pub fn ranks_only(system: &FittedSystem) -> PyResult<FittedSystem> {
+    let own = system.downcast::<Calibrator>()?;
+    Ok(FittedSystem::new(own.ranks_only()))
+}
+
 /// The calibrator with these shares of its average distribution given to these rows.
 #[pyfunction]
 pub fn resembling(

@@ -82,6 +82,13 @@ impl FittedSystem {
         system.downcast_ref().is_some_and(Calibrator::is_estimating)
     }
 
+    /// The number of bins with a score, if scores are fixed before they are ranked.
+    #[getter]
+    fn bin_count(&self) -> Option<usize> {
+        let system: &dyn std::any::Any = &*self.0;
+        system.downcast_ref().map(Calibrator::bin_count)
+    }
+
     /// The Python function that the system calls, if any.
     #[getter]
     fn callback(&self, py: Python<'_>) -> Option<Py<PyAny>> {
@@ -152,28 +159,19 @@ impl FittedSystem {
 
     /// Runs the start of a stream. Returns the machine after it; `seen` tells how far it got.
     #[expect(clippy::too_many_arguments)]
-    #[pyo3(signature = (objects, labels, *, taus, confidences, crps, limits, records))]
+    #[pyo3(signature = (objects, labels, *, taus, asked, limits, records))]
     fn streamed(
         &self,
         py: Python<'_>,
         objects: Matrix<'_>,
         labels: PyReadonlyArray1<'_, f64>,
         taus: PyReadonlyArray1<'_, f64>,
-        confidences: PyReadonlyArray1<'_, f64>,
-        crps: bool,
+        asked: Asked<'_>,
         limits: Option<Matrix<'_>>,
         mut records: PyReadwriteArray2<'_, f64>,
     ) -> PyResult<Self> {
         let objects = self.objects(&objects, labels.len())?;
-        let stream = stream(
-            objects,
-            &labels,
-            &taus,
-            &confidences,
-            crps,
-            &limits,
-            &records,
-        )?;
+        let stream = stream(objects, &labels, &taus, &asked, &limits, &records)?;
         let records = records.as_slice_mut()?;
         let mut system = self.0.boxed_clone();
         py.detach(|| online::run(&mut *system, &stream, STREAM_SLICE, records))?;
@@ -188,27 +186,42 @@ impl FittedSystem {
     }
 }
 
+/// What each step of a stream records, besides its pit value.
+#[derive(FromPyObject)]
+pub struct Asked<'py> {
+    interval: Question,
+    confidences: PyReadonlyArray1<'py, f64>,
+    quantiles: PyReadonlyArray1<'py, f64>,
+    crps: bool,
+}
+
 /// The arguments of `streamed`, checked against one another.
 pub fn stream<'a>(
     objects: Rows<'a>,
     labels: &'a PyReadonlyArray1<'_, f64>,
     taus: &'a PyReadonlyArray1<'_, f64>,
-    confidences: &'a PyReadonlyArray1<'_, f64>,
-    crps: bool,
+    asked: &'a Asked<'_>,
     limits: &'a Option<Matrix<'_>>,
     records: &PyReadwriteArray2<'_, f64>,
 ) -> PyResult<online::Stream<'a>> {
-    let shape = [labels.len(), online::FIXED_FIELDS + 2 * confidences.len()];
-    let fits = records.shape() == shape && taus.len() == labels.len();
-    expect(fits, "the stream's arrays differ in length")?;
-    Ok(online::Stream {
+    let distribution::Question::Interval(side) = asked.interval.into() else {
+        return Err(pyo3::exceptions::PyValueError::new_err(
+            "that is no interval",
+        ));
+    };
+    let stream = online::Stream {
         objects,
         labels: labels.as_slice()?,
         taus: taus.as_slice()?,
-        confidences: confidences.as_slice()?,
-        crps,
+        confidences: asked.confidences.as_slice()?,
+        side,
+        quantiles: asked.quantiles.as_slice()?,
+        crps: asked.crps,
         limits: limits.as_ref().map(rows).transpose()?,
-    })
+    };
+    let fits = records.shape() == [labels.len(), stream.width()] && taus.len() == labels.len();
+    expect(fits, "the stream's arrays differ in length")?;
+    Ok(stream)
 }
 
 /// Answers a question about crisp distributions given as rows of sorted atoms and their masses.

@@ -54,7 +54,7 @@ mod _core {
     #[pymodule_export]
     use super::calibrator::{
         calibrated, dempster_hill, estimating_calibrator, far_rows, fill_knots, middles,
-        new_calibrator, resembling,
+        new_calibrator, ranks_only, resembling,
     };
     #[pymodule_export]
     use super::drift::Martingale;

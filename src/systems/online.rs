@@ -15,6 +15,9 @@ pub struct Stream<'a> {
     pub taus: &'a [f64],
     /// The confidence levels of the intervals to record; there may be none.
     pub confidences: &'a [f64],
+    pub side: Side,
+    /// The levels of the quantiles to record.
+    pub quantiles: &'a [f64],
     pub crps: bool,
     /// The lowest and highest possible label.
     pub limits: Option<Rows<'a>>,
@@ -23,15 +26,13 @@ pub struct Stream<'a> {
 const SHORT_STEP: Duration = Duration::from_micros(10);
 
 record! {
-    /// What one step predicted. The intervals' lower ends follow, and then their upper ends.
+    /// What one step predicted. The intervals' lower ends follow, their upper ends, and the quantiles.
     pub struct Step {
         pub pit: f64,
         pub monotone: f64,
         pub crps: f64,
     }
 }
-
-pub const FIXED_FIELDS: usize = Step::WIDTH;
 
 /// Takes steps, at least one, until the stream or the time runs out.
 pub fn run(
@@ -41,7 +42,7 @@ pub fn run(
     records: &mut [f64],
 ) -> Result<()> {
     let (started, mut next_reading) = (Instant::now(), 0);
-    let records = records.chunks_exact_mut(FIXED_FIELDS + 2 * stream.confidences.len());
+    let records = records.chunks_exact_mut(stream.width());
     for (step, record) in records.enumerate() {
         let object = stream.objects.slice(step..step + 1);
         let label = &stream.labels[step..=step];
@@ -84,6 +85,11 @@ fn predict(
 }
 
 impl Stream<'_> {
+    /// Of a step's record.
+    pub fn width(&self) -> usize {
+        Step::WIDTH + 2 * self.confidences.len() + self.quantiles.len()
+    }
+
     /// Writes a step's record. A row has a CRPS only if it `has_labels` to go by.
     #[inline]
     pub fn record(
@@ -102,10 +108,17 @@ impl Stream<'_> {
         };
         let label = &self.labels[step..=step];
         let pit = query(Question::Cdf, label, Some(&self.taus[step..=step]));
-        let interval = query(Question::Interval(Side::Both), self.confidences, None);
+        let interval = query(Question::Interval(self.side), self.confidences, None);
         let crps = query(Question::Crps, label, None);
         let monotone = row.falling().is_empty();
-        let (fields, ends) = Step::split(record);
+        let (fields, rest) = Step::split(record);
+        let (ends, quantiles) = rest.split_at_mut(2 * self.confidences.len());
+        if monotone && !quantiles.is_empty() {
+            let asked = query(Question::Quantile, self.quantiles, None);
+            answerer.answer(&asked, step, row, quantiles)?;
+        } else {
+            quantiles.fill(f64::NAN);
+        }
         (fields.monotone, fields.crps) = (f64::from(monotone), f64::NAN);
         if self.crps && monotone && has_labels {
             answerer.answer(&crps, step, row, slice::from_mut(&mut fields.crps))?;

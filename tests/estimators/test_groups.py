@@ -321,7 +321,7 @@ def test_bad_weights_are_named_by_the_users_rows(name):
     for row in range(40):
         with pytest.raises(ValueError, match=f"sample_weight has -1.0 at row {row};"):
             make(name).fit(X, y, sample_weight=np.where(np.arange(40) == row, -1, 1))
-    tuning, _ = learning.roles(make(name)._recipe(), 40, None, False)
+    tuning, _ = learning.roles(make(name)._recipe(), 40, None, False, [])
     with pytest.raises(ValueError, match="one for each of 40 rows"):
         make(name).fit(X, y, sample_weight=np.ones(len(tuning)))
 

@@ -11,14 +11,19 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._distribution import printing
 from .._distribution.distribution import PredictiveDistribution
+from .._distribution.intervals import Promise
 from .._distribution.online import OnlineResult, Record
 from .._tables import arrays, frames
-from .._types import DataFrame, Floats, Indices, public
+from .._types import DataFrame, Floats, Indices, Side, public
 from . import uncertainty
 from .quantiles import Quantiles, pinball
 from .scores import RowScores, labels_of, root_mean_square, stream_notes
 
 _Model = PredictiveDistribution | OnlineResult | Quantiles
+_NOTHING_SHARED = (
+    "The models share no finite quantiles, so the CRPS of given quantiles is interpolated, and "
+    "differences have no range. Give all the same levels; predict_online takes quantiles=."
+)
 
 
 @public
@@ -29,11 +34,15 @@ class Comparison(printing.Tabular, Record):
     Attributes
     ----------
     best : hashable
-        The name of the model with the lowest CRPS.
+        The name of the model with the lowest `criterion`.
     scores : dict of dict
-        For each model's name, its figures. ``difference`` is its ``crps`` minus the best, with a
-        95% range from ``difference_low`` to ``difference_high``. ``pinball`` is the mean pinball
+        For each model's name, its figures. ``difference`` is its `criterion` minus the best, with
+        a 95% range from ``difference_low`` to ``difference_high``. ``pinball`` is the mean pinball
         loss at the levels that all given quantiles share. The others are as in `Evaluation`.
+    criterion : "crps" or "pinball"
+        The CRPS if every model gives a distribution, and else the loss of the shared quantiles.
+    side, assurance
+        As given to `compare`.
     rows : int
         The number of rows that every model was scored on.
     confidence : float
@@ -47,6 +56,9 @@ class Comparison(printing.Tabular, Record):
     rows: int
     confidence: float
     notes: tuple[str, ...] = ()
+    criterion: str = "crps"
+    side: Side = "both"
+    assurance: float | None = None
 
     def to_dict(self) -> dict[str, list[Any]]:
         """The columns of `to_frame`, without pandas.
@@ -95,24 +107,32 @@ class Comparison(printing.Tabular, Record):
             ranges.append("-" if name == self.best or low == "-" else f"{low} to {high}")
         columns = {
             "": figures["model"],
-            "CRPS": printing.numbers(figures["crps"]),
+            {"crps": "CRPS"}.get(self.criterion, self.criterion): printing.numbers(
+                figures[self.criterion]
+            ),
             "above best": gaps,
             "95% range": ranges,
-            "pinball": printing.numbers(figures["pinball"]),
             "coverage": [printing.fixed(share) for share in figures["coverage"]],
             "width": printing.numbers(figures["width"]),
             "MAE": printing.numbers(figures["mae"]),
             "infinite": printing.rare_shares(figures["infinite"]),
         }
-        title = (
-            f"Comparison on {self.rows:,} rows, with {printing.percent(self.confidence)} intervals"
-        )
+        kind = Promise(self.side, self.assurance).title("s")
+        title = f"Comparison on {self.rows:,} rows, with {printing.percent(self.confidence)} {kind}"
         return printing.Printout.of(title, columns, self.notes)
 
 
-def compare(models: Mapping[Any, Any], y: ArrayLike, *, confidence: float = 0.9) -> Comparison:
+def compare(
+    models: Mapping[Any, Any],
+    y: ArrayLike,
+    *,
+    confidence: float = 0.9,
+    side: Side = "both",
+    assurance: float | None = None,
+) -> Comparison:
     """Scores several models on the same rows, and says how sure each gap to the best is.
 
+    All are scored on what all of them give: their distributions, or else their shared quantiles.
     The range of a difference is for these fitted models on more rows like these, drawn
     independently. It is left out if any model's guarantee is "long-run".
 
@@ -121,12 +141,14 @@ def compare(models: Mapping[Any, Any], y: ArrayLike, *, confidence: float = 0.9)
     models : dict
         For each name, a `PredictiveDistribution` of m rows, the result of
         ``predict_online(..., crps=True)``, or a pair ``(quantiles, levels)`` from any library,
-        of shapes (m, k) and (k,). Quantiles are sorted if they cross, and are interpolated and
-        given normal tails to make a distribution.
+        of shapes (m, k) and (k,). Quantiles are sorted if they cross. For figures that need
+        other levels, they are interpolated and given normal tails.
     y : array of shape (m,)
         The true labels.
     confidence : float
         The level of the intervals.
+    side, assurance : optional
+        As in `PredictiveDistribution.interval`. Given quantiles are taken as they are.
 
     Returns
     -------
@@ -154,33 +176,56 @@ def compare(models: Mapping[Any, Any], y: ArrayLike, *, confidence: float = 0.9)
     if not len(labels):
         raise ValueError("y has no rows; give at least one label")
     read = {name: _read(name, model, y, len(labels)) for name, model in models.items()}
-    scored = {name: _scores(model, labels, level) for name, model in read.items()}
+    promise = Promise.checked(side, assurance)
+    scored = {name: _scores(model, labels, level, promise) for name, model in read.items()}
     rows = np.flatnonzero(~np.isnan(np.array([own.crps for own in scored.values()])).any(axis=0))
     if not len(rows):
         raise ValueError(
             "no row has a CRPS from every model; leave out those that are not monotone"
         )
     summaries = {name: own.summary(rows, 0) for name, own in scored.items()}
-    best = min(summaries, key=lambda name: summaries[name]["crps"])
-    given = [model.levels for model in read.values() if isinstance(model, Quantiles)]
-    shared = functools.reduce(np.intersect1d, given) if given else np.empty(0)
+    shared = _shared_levels(list(read.values()))
+    losses = {name: _pinball(model, shared, labels, rows) for name, model in read.items()}
+    pinballs = {name: float(own.mean()) for name, own in losses.items()}
+    criterion = "pinball" if np.isfinite(list(pinballs.values())).all() else "crps"
+    if criterion == "crps":
+        losses = {name: own.crps[rows] for name, own in scored.items()}
+    best = min(losses, key=lambda name: losses[name].mean())
     is_iid = all(getattr(model, "guarantee", "exact") == "exact" for model in read.values())
+    is_fair = criterion == "pinball" or not any(isinstance(own, Quantiles) for own in read.values())
     figures = {}
     for name, summary in summaries.items():
-        differences = (scored[name].crps - scored[best].crps)[rows]
+        differences = losses[name] - losses[best]
         gap = float(differences.mean())
         spread = root_mean_square(differences - gap)
-        reach = uncertainty.mean_half_width(spread, len(rows)) if is_iid else np.nan
+        reach = uncertainty.mean_half_width(spread, len(rows)) if is_iid and is_fair else np.nan
         figures[name] = {
             "crps": summary["crps"],
             "difference": gap,
             "difference_low": gap - reach,
             "difference_high": gap + reach,
-            "pinball": _pinball(read[name], shared, labels, rows),
+            "pinball": pinballs[name],
             **summary,
         }
-    notes = _notes(read, level, len(labels) - len(rows), is_iid)
-    return Comparison(best, figures, len(rows), level, notes)
+    notes = _notes(read, level, promise, len(labels) - len(rows), is_iid)
+    if criterion == "pinball":
+        notes += (f"All are scored on the quantiles at {', '.join(map('{:g}'.format, shared))}.",)
+    if not is_fair:
+        notes += (_NOTHING_SHARED,)
+    return Comparison(best, figures, len(rows), level, notes, criterion, *promise)
+
+
+def _shared_levels(models: list[_Model]) -> Floats:
+    """Those of the quantiles that all models give. Empty if all give distributions."""
+    given = [model.levels for model in models if isinstance(model, Quantiles)]
+    if given:
+        given += [_recorded(model) for model in models if isinstance(model, OnlineResult)]
+    return functools.reduce(np.intersect1d, given) if given else np.empty(0)
+
+
+def _recorded(stream: OnlineResult) -> Floats:
+    levels = stream.quantile_levels
+    return np.empty(0) if levels is None else levels.ravel().round(12)
 
 
 def _read(name: Hashable, model: Any, y: ArrayLike, count: int) -> _Model:
@@ -201,31 +246,46 @@ def _read(name: Hashable, model: Any, y: ArrayLike, count: int) -> _Model:
     )
 
 
-def _scores(model: _Model, y: Floats, level: float) -> RowScores:
+def _scores(model: _Model, y: Floats, level: float, promise: Promise) -> RowScores:
     if isinstance(model, Quantiles):
-        return model.scores(y, level)
+        return model.scores(y, level, promise)
     if isinstance(model, OnlineResult):
-        return RowScores.of_stream(model, y, np.array([level]), crps=True)
-    return RowScores.of_batch(model, y, np.array([level]), crps=True)
+        return RowScores.of_stream(model, y, np.array([level]), promise, crps=True)
+    return RowScores.of_batch(model, y, np.array([level]), promise, crps=True)
 
 
-def _pinball(model: _Model, levels: Floats, y: Floats, rows: Indices) -> float:
-    if isinstance(model, OnlineResult) or not len(levels):
-        return np.nan
-    found = model.at(levels)[rows] if isinstance(model, Quantiles) else model[rows].quantile(levels)
-    return float(pinball(found, levels, y[rows]).mean())
+def _pinball(model: _Model, levels: Floats, y: Floats, rows: Indices) -> Floats:
+    if not len(levels):
+        return np.full(len(rows), np.nan)
+    if isinstance(model, Quantiles):
+        found = model.at(levels)[rows]
+    elif isinstance(model, OnlineResult):
+        assert model.quantiles is not None
+        columns = np.argmax(_recorded(model) == levels[:, None], axis=1)
+        found = model.quantiles.reshape(len(y), -1)[rows][:, columns]
+    else:
+        found = model[rows].quantile(levels)
+        # As in the CRPS, the estimate stands in where the ranks say nothing.
+        is_open = np.isinf(found).any(axis=1)
+        estimates = model[rows[is_open]].crisp.quantile(levels)
+        found[is_open] = np.where(np.isinf(found[is_open]), estimates, found[is_open])
+    return pinball(found, levels, y[rows])
 
 
-def _notes(models: dict[Any, _Model], level: float, dropped: int, is_iid: bool) -> tuple[str, ...]:
-    notes, ends = [], np.round([(1 - level) / 2, (1 + level) / 2], 12)
+def _notes(
+    models: dict[Any, _Model], level: float, promise: Promise, dropped: int, is_iid: bool
+) -> tuple[str, ...]:
+    notes = []
     for name, model in models.items():
         if isinstance(model, Quantiles):
-            what = "CRPS is" if np.isin(ends, model.levels).all() else "CRPS and intervals are"
-            own = [f"The {what} interpolated from {len(model.levels)} quantiles."]
+            is_given = np.isin(promise.tails(level), model.levels).all()
+            own = [f"The intervals are interpolated from {len(model.levels)} quantiles."] * (
+                not is_given
+            )
         elif isinstance(model, OnlineResult):
-            own = stream_notes(model, np.array([level]))
+            own = stream_notes(model, np.array([level]), promise.side)
         else:
-            own = model._shortage(level)
+            own = model._shortage(level, promise)
         notes += [f"{name}: {note}" for note in own]
     if dropped:
         notes.append(f"Rows left out, because some model has no CRPS for them: {dropped:,}.")

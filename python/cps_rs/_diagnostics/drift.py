@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _checks, _core, _saving
+from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import OnlineResult, online_pit
-from .._types import Floats, public
+from .._types import Floats, Seed, public
+from .frozen import WatchedScores
 
 
 class _Progress(NamedTuple):
@@ -19,6 +21,8 @@ class _Progress(NamedTuple):
     martingale: _core.Martingale
     log_peak: float = 0.0
     alarm_step: int | None = None
+    #: Only for a frozen model.
+    scores: WatchedScores | None = None
 
 
 @public
@@ -29,9 +33,9 @@ class DriftMonitor:
     out or less so than predicted. For IID rows the bets are fair, so by Ville's inequality the
     capital ever reaches ``1 / false_alarm`` with probability at most `false_alarm`.
 
-    The values must come from a stream in which each row is predicted and then learned, as in
-    ``predict_online``. Those of a model that does not learn share its training set, and will
-    raise the alarm sooner or later even for IID rows.
+    Give it the results of ``predict_online``, or the distributions of a frozen model with their
+    labels. That model's own ``pit`` values share its training set, and would raise the alarm
+    sooner or later even for IID rows.
 
     Parameters
     ----------
@@ -57,15 +61,27 @@ class DriftMonitor:
         self._history = array("d")
         self._lock = threading.Lock()
 
-    def update(self, pit: ArrayLike | OnlineResult) -> bool:
-        """Bets on the next steps of the stream.
+    def update(
+        self,
+        pit: ArrayLike | OnlineResult | PredictiveDistribution,
+        y: ArrayLike | None = None,
+        *,
+        rng: Seed = 0,
+    ) -> bool:
+        """Bets on the next steps of the stream, or on the next batch of a frozen model.
 
-        How a stream is cut into calls makes no difference. A refused call changes nothing.
+        How ``pit`` values are cut into calls makes no difference. A refused call changes nothing.
 
         Parameters
         ----------
-        pit : float, array or OnlineResult
+        pit : float, array, OnlineResult or PredictiveDistribution
             The next ``pit`` values, or a result of ``predict_online`` whose guarantee is "exact".
+            Or the distributions of new rows, always from the same fit of `AutoCPS`, `SplitCPS` or
+            `DempsterHill`, without groups or a shift.
+        y : array of shape (m,), optional
+            The labels of those distributions.
+        rng : int or Generator
+            Shuffles their rows, and breaks ties.
 
         Returns
         -------
@@ -78,6 +94,10 @@ class DriftMonitor:
         >>> monitor.update([0.3, 0.8]), monitor.update([0.999] * 30)
         (False, True)
         """
+        if isinstance(pit, PredictiveDistribution):
+            return self._update_frozen(pit, y, rng)
+        if y is not None:
+            raise ValueError("y goes with the result of predict_distribution; pass that first")
         if isinstance(pit, OnlineResult) and pit.guarantee != "exact":
             raise ValueError(
                 'this stream\'s guarantee is "long-run": its pit values need not be independent or '
@@ -85,12 +105,33 @@ class DriftMonitor:
                 'model whose guarantee is "exact", or judge this one with evaluate'
             )
         values = online_pit(pit)
-        path = np.empty(len(values))
         with self._lock:
-            self._record(self._progress.martingale.after(values, path), path)
-            return self.alarm
+            if self._progress.scores is not None:
+                raise ValueError("this monitor watches a frozen model; call update(dist, y)")
+            return self._bet(values, None)
 
-    def _record(self, martingale: _core.Martingale, path: Floats) -> None:
+    def _update_frozen(self, dist: PredictiveDistribution, y: ArrayLike | None, rng: Seed) -> bool:
+        own = WatchedScores.of(dist)
+        with self._lock:
+            scores = self._progress.scores if self.n_steps else own
+            if scores is None or scores.lineage != own.lineage:
+                raise ValueError(
+                    "this monitor began with another model, or the model has changed since; make a "
+                    "new monitor after each fit or partial_fit"
+                )
+            if not len(dist):
+                return self.alarm
+            scores, values = scores.ranked(dist, y, rng)
+            return self._bet(values, scores)
+
+    def _bet(self, values: Floats, scores: WatchedScores | None) -> bool:
+        path = np.empty(len(values))
+        self._record(self._progress.martingale.after(values, path), path, scores)
+        return self.alarm
+
+    def _record(
+        self, martingale: _core.Martingale, path: Floats, scores: WatchedScores | None
+    ) -> None:
         start, alarm_step = self.n_steps, self.alarm_step
         log_peak = float(path.max(initial=self._progress.log_peak))
         if alarm_step is None and log_peak >= self.log_threshold:
@@ -98,7 +139,7 @@ class DriftMonitor:
         # An interrupted call may have left values beyond its starting point.
         del self._history[start:]
         self._history.frombytes(path.tobytes())
-        self._progress = _Progress(martingale, log_peak, alarm_step)
+        self._progress = _Progress(martingale, log_peak, alarm_step, scores)
 
     @property
     def alarm(self) -> bool:
@@ -158,10 +199,9 @@ class DriftMonitor:
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            accounts, history = self._progress.martingale.accounts(), self.history
-        return _saving.save(
-            {"false_alarm": self.false_alarm, "accounts": accounts, "history": history}
-        )
+            progress, history = self._progress, self.history
+        state = {"false_alarm": self.false_alarm, "accounts": progress.martingale.accounts()}
+        return _saving.save(state | {"history": history, "scores": progress.scores})
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         with _saving.load(saved, "DriftMonitor") as state:
@@ -170,4 +210,6 @@ class DriftMonitor:
                 np.array(state["history"], float),
             )
             DriftMonitor.__init__(self, state["false_alarm"])
-            self._record(_core.Martingale.restore(len(history), accounts), history)
+            self._record(
+                _core.Martingale.restore(len(history), accounts), history, state.get("scores")
+            )

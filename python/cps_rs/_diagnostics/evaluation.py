@@ -10,16 +10,21 @@ from numpy.typing import ArrayLike
 from .. import _checks
 from .._distribution import printing
 from .._distribution.distribution import PredictiveDistribution
+from .._distribution.intervals import Promise
 from .._distribution.online import OnlineResult, Record
 from .._tables import frames
-from .._types import DataFrame, Floats, Guarantee, Indices, Seed, public
+from .._types import DataFrame, Floats, Guarantee, Indices, Seed, Side, public
 from . import scores, uncertainty
 from .balance import Balance
-from .groupings import groups_of
+from .groupings import groups_of, units_of
 
 OVERALL = "(all)"
 _MOST_GROUPS_SHOWN = 60
-_NOT_COLUMNS = ("groups", "notes", "levels", "guarantee")
+_NOT_COLUMNS = ("groups", "notes", "levels", "guarantee", "side", "assurance")
+_NO_GROUPS = (
+    "The model was fitted with groups. If these rows share groups too, pass groups=, or the ranges "
+    "are too narrow and the p-values too low."
+)
 _PROMISES = {
     "long-run": [
         "This model promises long-run frequencies, not independent errors, so there is no range "
@@ -43,6 +48,8 @@ class Evaluation(printing.Tabular, Record):
         `rows` and about the number of ranked training rows.
     confidence : float
         The level of the intervals: the first, if there are several.
+    side, assurance
+        As given to `evaluate`. With one side, `infinite` is about that end alone.
     coverage, coverage_low, coverage_high : float
         The share of labels within their intervals, and a 95% range for the probability of that
         over training sets and test rows. A `coverage_high` below `confidence` is a warning.
@@ -94,6 +101,8 @@ class Evaluation(printing.Tabular, Record):
     balance: float = np.nan
     balance_low: float = np.nan
     balance_high: float = np.nan
+    side: Side = "both"
+    assurance: float | None = None
 
     def to_dict(self) -> dict[str, list[Any]]:
         """The columns of `to_frame`, without pandas.
@@ -166,9 +175,8 @@ class Evaluation(printing.Tabular, Record):
         }
         levels = ", ".join(map(printing.percent, self.levels or [self.confidence]))
         hidden = len(self._parts()) - len(parts)
-        return printing.Printout.of(
-            f"Evaluation of {levels} intervals", columns, self.notes, hidden
-        )
+        title = f"Evaluation of {levels} {Promise(self.side, self.assurance).title('s')}"
+        return printing.Printout.of(title, columns, self.notes, hidden)
 
 
 def _range(low: float, high: float, decimals: int = 3) -> str:
@@ -184,14 +192,18 @@ def evaluate(
     y: ArrayLike | None = None,
     *,
     confidence: ArrayLike | None = None,
+    side: Side | None = None,
+    assurance: float | None = None,
     by: Any = None,
+    groups: Any = None,
     crps: bool = True,
     rng: Seed = 0,
 ) -> Evaluation:
     """Coverage, width, CRPS, point error and calibration on rows that the model has not seen.
 
     The ranges and p-values allow for the rows of a batch sharing one training set, and assume that
-    the rows were drawn independently. A model whose guarantee is "long-run" gets none.
+    the rows, or else their `groups`, were drawn independently. A model whose guarantee is
+    "long-run" gets none.
 
     Parameters
     ----------
@@ -202,11 +214,16 @@ def evaluate(
         The true labels. Without them, a stream's coverage is read from its ``pit`` values.
     confidence : float or list of float, optional
         The levels of the intervals: by default 0.9, or those that a stream recorded.
+    side, assurance : optional
+        As in `PredictiveDistribution.interval`. A stream has its own side by default.
     by : column, table, list of columns or dict of columns, optional
         A group for each row. Several columns form a group for each combination of their values.
         A dict gives a separate grouping for each key, with groups named ``(key, value)``. Missing
         values form the group None. Coverage is guaranteed over all rows, not within groups, so
         this is where a model shows its faults.
+    groups : array of shape (m,), optional
+        Each row's patient, store or other group, as in ``fit``. Ranges then count groups, not
+        rows, and the calibration gives each group the same weight, as the guarantee does.
     crps : bool
         False skips the CRPS, which is the slowest part.
     rng : int or Generator
@@ -226,63 +243,90 @@ def evaluate(
     (0.75, 18.0, 7.25)
     """
     labels = scores.labels_of(dist, y)
-    asked = _usual_levels(dist) if confidence is None else confidence
+    own_side = dist.side if isinstance(dist, OnlineResult) else "both"
+    promise = Promise.checked(own_side if side is None else side, assurance)
+    asked = _usual_levels(dist, promise.side) if confidence is None else confidence
     levels = scores.checked_levels(asked)
     index = None if isinstance(dist, OnlineResult) else dist._index
+    index = frames.index_of(y) if index is None else index
     count = len(dist.pit) if isinstance(dist, OnlineResult) else len(dist)
-    groups = groups_of(by, count, frames.index_of(y) if index is None else index)
-    judge = _Judge(dist, labels, levels, _checks.flag(crps, "crps"), rng)
+    parts, units = groups_of(by, count, index), units_of(groups, count, index)
+    judge = _Judge(dist, labels, levels, promise, units, _checks.flag(crps, "crps"), rng)
     overall = judge.at_each_level(slice(None))
-    by_group = {name: judge.at_each_level(rows) for name, rows in groups.items()}
+    by_group = {name: judge.at_each_level(rows) for name, rows in parts.items()}
     reports = {
         report.confidence: replace(
             report,
             groups={name: own[at] for name, own in by_group.items()},
-            notes=_notes(dist, levels[at : at + 1]),
+            notes=judge.notes(levels[at : at + 1]),
         )
         for at, report in enumerate(overall)
     }
     first = reports[levels[0]]
-    return replace(first, levels=reports, notes=_notes(dist, levels)) if np.ndim(asked) else first
+    return replace(first, levels=reports, notes=judge.notes(levels)) if np.ndim(asked) else first
 
 
-def _usual_levels(dist: scores.Predictions) -> Any:
-    recorded = scores.recorded_levels(dist) if isinstance(dist, OnlineResult) else ()
+def _usual_levels(dist: scores.Predictions, side: Side) -> Any:
+    recorded = scores.recorded_levels(dist, side) if isinstance(dist, OnlineResult) else ()
     levels = [level for level in recorded if 0 < level < 1] or [0.9]
     return levels if len(levels) > 1 else levels[0]
 
 
-def _notes(dist: scores.Predictions, levels: Floats) -> tuple[str, ...]:
-    if isinstance(dist, OnlineResult):
-        notes = scores.stream_notes(dist, levels)
-    else:
-        notes = [note for level in levels for note in dist._shortage(float(level))]
-    return (*notes, *_PROMISES.get(dist.guarantee, ()))
-
-
 class _Judge:
     def __init__(
-        self, dist: scores.Predictions, y: Floats | None, levels: Floats, crps: bool, rng: Seed
+        self,
+        dist: scores.Predictions,
+        y: Floats | None,
+        levels: Floats,
+        promise: Promise,
+        units: Indices | None,
+        crps: bool,
+        rng: Seed,
     ) -> None:
+        self.dist, self.promise, self.units = dist, promise, units
         self.levels, self.guarantee, self.is_monotone = levels, dist.guarantee, dist.monotone
         self.calibration = uncertainty.Calibration.of(dist, y, rng)
         self.balance = None
         if isinstance(dist, OnlineResult):
-            self.scores = scores.RowScores.of_stream(dist, y, levels, crps)
+            self.scores = scores.RowScores.of_stream(dist, y, levels, promise, crps)
             self.uninformative = np.full(len(dist.pit), np.nan)
         else:
             assert y is not None
-            self.scores = scores.RowScores.of_batch(dist, y, levels, crps)
+            self.scores = scores.RowScores.of_batch(dist, y, levels, promise, crps)
             self.uninformative = 1.0 - dist.informative
-            self.balance = Balance.of(dist, y)
+            self.balance = Balance.of(dist, y, units)
+
+    def notes(self, levels: Floats) -> tuple[str, ...]:
+        dist, promise = self.dist, self.promise
+        if isinstance(dist, OnlineResult):
+            notes = scores.stream_notes(dist, levels, promise.side)
+        else:
+            notes = [note for level in levels for note in dist._shortage(float(level), promise)]
+            if dist._source.origin.dependence == "groups" and self.units is None:
+                notes.append(_NO_GROUPS)
+        return (*notes, *_PROMISES.get(dist.guarantee, ()))
 
     def at_each_level(self, rows: Indices | slice) -> list[Evaluation]:
-        pit, effective_rows = self.calibration.pit[rows], self.calibration.effective_rows(rows)
-        distance = uncertainty.distance_from_uniform(pit)
+        pit, weights = self.calibration.pit[rows], None
+        if self.units is None:
+            effective_rows = worth_by_row = self.calibration.effective_rows(rows)
+        else:
+            _, places, sizes = np.unique(self.units[rows], return_inverse=True, return_counts=True)
+            weights, effective_rows = (
+                1 / sizes[places],
+                self.calibration.effective_rows(rows, len(sizes)),
+            )
+            worth_by_row = self.calibration.effective_rows(rows, len(pit) ** 2 / (sizes @ sizes))
+        distance = uncertainty.distance_from_uniform(pit, weights)
         reports, balance = [], self.balance.summary(rows) if self.balance else {}
         for at, level in enumerate(self.levels):
             summary: dict[str, Any] = self.scores.summary(rows, at) | balance
-            low, high = uncertainty.share_range(summary["coverage"], effective_rows)
+            low, high = uncertainty.share_range(summary["coverage"], worth_by_row)
+            if weights is not None:
+                # The guarantee is for a row of a random group, however large.
+                share = float(np.average(self.scores.is_covered[rows, at], weights=weights))
+                least, most = uncertainty.share_range(share, effective_rows)
+                low, high = min(low, least), max(high, most)
             report = Evaluation(
                 rows=len(pit),
                 effective_rows=effective_rows,
@@ -294,6 +338,8 @@ class _Judge:
                 uninformative=float(self.uninformative[rows].mean()),
                 not_monotone=float(np.mean(~self.is_monotone[rows])),
                 guarantee=self.guarantee,
+                side=self.promise.side,
+                assurance=self.promise.assurance,
                 **summary,
             )
             reports.append(report)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._tables import frames
-from .._tables.groups import rows_by_group
+from .._tables.groups import Groups, rows_by_group
 from .._types import Indices
 
 
@@ -29,6 +29,14 @@ def groups_of(by: Any, count: int, index: Any) -> dict[Hashable, Indices]:
         by = table
     frames.check_aligned(index, by, "by")
     return rows_by_group(by, count)
+
+
+def units_of(groups: Any, count: int, index: Any) -> Indices | None:
+    """For ``groups=``: a number for each row, which rows that move together share."""
+    if groups is None:
+        return None
+    frames.check_aligned(index, groups, "groups")
+    return Groups.complete(groups, count).codes
 
 
 def _is_list_of_columns(by: Any, count: int) -> bool:

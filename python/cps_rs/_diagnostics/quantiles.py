@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from .._distribution.intervals import Promise
 from .._tables import arrays
 from .._types import Floats
 from .scores import RowScores
@@ -45,13 +46,15 @@ class Quantiles(NamedTuple):
         # A given quantile comes back to the last bit, since a label may tie with it.
         return np.where(share == 1, above, below + share * (above - below))
 
-    def scores(self, y: Floats, confidence: float) -> RowScores:
+    def scores(self, y: Floats, confidence: float, promise: Promise) -> RowScores:
         crps = np.empty(len(y))
         for start in range(0, len(y), _ROWS_PER_BLOCK):
             rows = slice(start, start + _ROWS_PER_BLOCK)
             crps[rows] = 2 * pinball(self.at(_GRID, rows), _GRID, y[rows])
-        low, median, high = self.at(0.5 + confidence * np.array([-0.5, 0, 0.5])).T
-        return RowScores.of_ends(low[:, None], high[:, None], y, crps, median)
+        found = self.at(np.append(promise.tails(confidence), 0.5))
+        if promise.side != "both":
+            found[:, int(promise.side == "lower")] = np.inf if promise.side == "lower" else -np.inf
+        return RowScores.of_ends(found[:, :2, None], promise, y, crps, found[:, 2])
 
 
 def pinball(quantiles: Floats, levels: Floats, y: Floats) -> Floats:

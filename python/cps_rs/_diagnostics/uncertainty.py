@@ -40,11 +40,18 @@ class Calibration(NamedTuple):
         pit = dist.pit(y, rng)
         return cls(pit, Pools(dist, y, pit) if dist.guarantee == "exact" else None, dist.guarantee)
 
-    def effective_rows(self, rows: Indices | slice = slice(None)) -> float:
-        """NaN without an exact guarantee, and then so are all ranges, bands and p-values."""
+    def effective_rows(
+        self, rows: Indices | slice = slice(None), own: float | None = None
+    ) -> float:
+        """NaN without an exact guarantee, and then so are all ranges, bands and p-values.
+
+        `own` is what the rows would be worth if they shared no training set, if not their number.
+        """
         if self.guarantee != "exact":
             return np.nan
-        return self.pools.effective_rows(rows) if self.pools else float(len(self.pit[rows]))
+        count = len(self.pit[rows])
+        worth = self.pools.effective_rows(rows) if self.pools else float(count)
+        return worth if own is None else max(1.0, 1 / (1 / worth - 1 / count + 1 / own))
 
 
 class Pools:
@@ -151,10 +158,14 @@ def band_half_width(effective_rows: float) -> float:
     return float(special.kolmogi(MISS) / np.sqrt(effective_rows))
 
 
-def distance_from_uniform(pit: Floats) -> float:
+def distance_from_uniform(pit: Floats, weights: Floats | None = None) -> float:
     """The largest gap between the values' distribution function and the diagonal."""
-    gaps = np.sort(pit) - np.arange(len(pit)) / len(pit)
-    return float(max(gaps.max(), 1 / len(pit) - gaps.min()))
+    if weights is None:
+        values, heights = np.sort(pit), np.arange(len(pit) + 1) / len(pit)
+    else:
+        order = np.argsort(pit)
+        values, heights = pit[order], np.append(0, np.cumsum(weights[order])) / weights.sum()
+    return float(max(np.max(values - heights[:-1]), np.max(heights[1:] - values)))
 
 
 def uniformity_p_value(distance: float, effective_rows: float) -> float:

@@ -1,12 +1,13 @@
 """What a distribution says about itself in words."""
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._core import Question
-from . import printing
+from .. import _records
+from .._types import Mask
+from . import intervals, printing
+from .intervals import Promise, Ranking
 
 if TYPE_CHECKING:
     from .distribution import PredictiveDistribution
@@ -32,24 +33,45 @@ def preview(dist: PredictiveDistribution) -> printing.Printout:
         "90% from": lows,
         "to": highs,
     }
-    return printing.Printout.of(title, columns, shortage(head, 0.9), len(dist) - len(head))
+    notes = shortage(head, 0.9, Promise())
+    return printing.Printout.of(title, columns, notes, len(dist) - len(head))
 
 
-def shortage(dist: PredictiveDistribution, confidence: float) -> list[str]:
-    """A sentence on how many rows are needed, if any end is infinite for want of them."""
+def shortage(dist: PredictiveDistribution, confidence: float, promise: Promise) -> list[str]:
+    """Sentences on how many rows are needed and where, if any end is infinite for want of them."""
     if dist.guarantee != "exact":
         return []
-    is_open = ~np.isfinite(dist._interval(confidence, None, "both")).all(axis=1)
-    ranked, system = dist[is_open]._source.ask(Question.RANKED), dist._source.origin.system
-    needed = math.ceil(round(2 / (1 - confidence) - 1, 6))
-    # A row that is unlike all of many training rows does not want for more of the same.
-    ranked = ranked[(ranked < needed) & ((ranked > 0) | (system.most_breakpoints < needed))]
-    if not len(ranked):
-        return []
-    fewest = int(ranked.min())
-    sentence = (
-        f"A finite {printing.percent(confidence)} interval needs {needed:,} ranked training rows. "
-        f"There are {fewest:,}, so add {needed - fewest:,}, or lower the confidence."
-    )
-    aside = " Tuning rows and other bins do not count, but rows added by partial_fit do."
-    return [sentence + aside * (system.seen > fewest)]
+    sentences, fewest, kind = [], np.inf, promise.title()
+    for ranking in intervals.rankings(dist._source, promise):
+        origin, ranked = ranking.source.origin, ranking.ranked()
+        needed, system = ranking.needed(confidence), origin.system
+        is_short = promise.is_open(ranking.ends(np.array([[confidence]])))[:, 0] & (ranked < needed)
+        if system.bin_count is None and system.most_breakpoints >= needed:
+            # A row that is unlike all of many training rows does not want for more of the same.
+            is_short &= ranked > 0
+        if is_short.any():
+            row = int(np.argmin(np.where(is_short, ranked, np.inf)))
+            count, fewest = int(ranked[row]), min(fewest, int(ranked[row]))
+            sentences.append(
+                f"A finite {printing.percent(confidence)} {kind} needs {needed:,} ranked training "
+                f"rows. There are {count:,}{_place(ranking, row, is_short)}, so add "
+                f"{needed - count:,}, or lower the confidence."
+            )
+    if dist._source.origin.system.seen > fewest:
+        aside = " Tuning rows and other bins do not count, but rows added by partial_fit do."
+        sentences[-1] += aside
+    return sentences
+
+
+def _place(ranking: Ranking, row: int, is_short: Mask) -> str:
+    origin = ranking.source.origin
+    if not (origin.system.bin_count and origin.system.width):
+        return ""
+    bins = _records.view(origin.objects, "BaseRow")["bin"]
+    title = next((title for title, own in origin.names.items() if own == bins[row]), None)
+    if title is None and origin.system.bin_count == 1 and ranking.ranked()[row]:
+        return ""
+    # A bin that a function named in words is known by a hash alone.
+    title = title or (f"bin {bins[row]:g}" if abs(bins[row]) < 2**53 else f"the bin of row {row}")
+    short = len(np.unique(bins[is_short]))
+    return f" in {title}" + f" (the fewest of {short:,} that have too few)" * (short > 1)

@@ -11,12 +11,11 @@ from numpy.typing import ArrayLike
 from .. import _checks, _saving, _seeds
 from .._core import Question
 from .._tables import arrays, frames
-from .._types import Axes, DataFrame, Floats, Guarantee, Indices, Mask, Seed, public
-from . import display, printing, totals
+from .._types import Axes, DataFrame, Floats, Guarantee, Indices, Mask, Seed, Side, public
+from . import display, intervals, printing, totals
+from .intervals import Promise
 from .mapped import UNLIMITED, Affine, MappedSource
 from .source import Source
-
-_SIDES = {"both": Question.INTERVAL, "lower": Question.LOWER_BOUND, "upper": Question.UPPER_BOUND}
 
 
 @public
@@ -212,9 +211,13 @@ class PredictiveDistribution(printing.Tabular):
         self,
         confidence: ArrayLike = 0.9,
         tau: ArrayLike | None = None,
-        side: Literal["both", "lower", "upper"] = "both",
+        side: Side = "both",
+        *,
+        assurance: float | None = None,
     ) -> tuple[Floats, Floats]:
         """The closed prediction interval, as a pair ``low, high``.
+
+        For a model with ``within``, it covers as stated in every group of each of those columns.
 
         Parameters
         ----------
@@ -225,6 +228,10 @@ class PredictiveDistribution(printing.Tabular):
             `tau`, it is the closure of the set that covers exactly, or (+∞, −∞) if that is empty.
         side : {"both", "lower", "upper"}
             "lower" and "upper" spend all the error on that one bound.
+        assurance : float, optional
+            With this probability over the training set, this fitted model covers at least
+            `confidence`: in each bin, or in all groups of ``within`` at once. For `AutoCPS`,
+            `SplitCPS` and `DempsterHill`, without a shift.
 
         Returns
         -------
@@ -240,7 +247,7 @@ class PredictiveDistribution(printing.Tabular):
         >>> dist.interval(0.8, side="upper")
         (array([-inf]), array([16.]))
         """
-        ends = self._interval(confidence, tau, side)
+        ends = self._interval(confidence, tau, Promise.checked(side, assurance))
         return ends[:, 0], ends[:, 1]
 
     def mean(self) -> Floats:
@@ -563,7 +570,14 @@ class PredictiveDistribution(printing.Tabular):
         axes: Axes = import_module("cps_rs.plots").distribution(self, ax=ax, tau=tau)
         return axes
 
-    def to_dict(self, quantiles: ArrayLike = (), confidence: ArrayLike = 0.9) -> dict[str, Floats]:
+    def to_dict(
+        self,
+        quantiles: ArrayLike = (),
+        confidence: ArrayLike = 0.9,
+        *,
+        side: Side = "both",
+        assurance: float | None = None,
+    ) -> dict[str, Floats]:
         """The columns of `to_frame`, without pandas.
 
         Parameters
@@ -572,6 +586,8 @@ class PredictiveDistribution(printing.Tabular):
             Adds a column for each level, named like "q0.25".
         confidence : float or list of float
             The level of the columns "lower" and "upper". A list gives names like "lower_90".
+        side, assurance
+            As in `interval`.
 
         Returns
         -------
@@ -589,12 +605,20 @@ class PredictiveDistribution(printing.Tabular):
         columns = {"median": self.median()}
         for level in levels.ravel():
             suffix = f"_{100 * level:.10g}" * bool(levels.ndim)
-            columns["lower" + suffix], columns["upper" + suffix] = self.interval(level)
+            ends = self.interval(level, side=side, assurance=assurance)
+            columns["lower" + suffix], columns["upper" + suffix] = ends
         levels = arrays.probabilities(quantiles, "quantiles").ravel()
         found = self.quantile(levels).T
         return columns | {f"q{level:.10g}": own for level, own in zip(levels, found, strict=True)}
 
-    def to_frame(self, quantiles: ArrayLike = (), confidence: ArrayLike = 0.9) -> DataFrame:
+    def to_frame(
+        self,
+        quantiles: ArrayLike = (),
+        confidence: ArrayLike = 0.9,
+        *,
+        side: Side = "both",
+        assurance: float | None = None,
+    ) -> DataFrame:
         """A table of the median, the interval's ends and any quantiles.
 
         Parameters
@@ -603,6 +627,8 @@ class PredictiveDistribution(printing.Tabular):
             Adds a column for each level, named like "q0.25".
         confidence : float or list of float
             The level of the columns "lower" and "upper". A list gives names like "lower_90".
+        side, assurance
+            As in `interval`.
 
         Returns
         -------
@@ -619,7 +645,8 @@ class PredictiveDistribution(printing.Tabular):
         """
         import pandas as pd
 
-        return pd.DataFrame(self.to_dict(quantiles, confidence), index=self._index)
+        columns = self.to_dict(quantiles, confidence, side=side, assurance=assurance)
+        return pd.DataFrame(columns, index=self._index)
 
     def __add__(self, shift: ArrayLike) -> PredictiveDistribution:
         return self._moved(shift=self._operand(shift, "the shift"))
@@ -677,16 +704,16 @@ class PredictiveDistribution(printing.Tabular):
     def _table(self) -> printing.Printout:
         return display.preview(self)
 
-    def _shortage(self, confidence: float) -> list[str]:
-        return display.shortage(self, confidence)
+    def _shortage(self, confidence: float, promise: Promise) -> list[str]:
+        return display.shortage(self, confidence, promise)
 
     def _with(self, source: Source) -> PredictiveDistribution:
         """The same rows and label, answered by another source."""
         return PredictiveDistribution(source, self._index, self._label_name)
 
-    def _interval(self, confidence: ArrayLike, tau: ArrayLike | None, side: str) -> Floats:
-        question = _SIDES[_checks.choice(side, "side", _SIDES)]
-        return self._at_levels(question, confidence, "confidence", tau)
+    def _interval(self, confidence: ArrayLike, tau: ArrayLike | None, promise: Promise) -> Floats:
+        levels, has_many = self._levels(confidence, "confidence")
+        return _shaped(intervals.ends(self._source, levels, self._taus(tau), promise), has_many)
 
     def _listed(self, question: Question) -> Floats:
         origin = self._source.origin
@@ -736,9 +763,13 @@ class PredictiveDistribution(printing.Tabular):
         return _shaped(out, labels.ndim == 2)
 
     def _at_levels(self, question: Question, given: ArrayLike, name: str, tau: Any) -> Floats:
+        levels, has_many = self._levels(given, name)
+        return _shaped(self._source.ask(question, levels, self._taus(tau)), has_many)
+
+    def _levels(self, given: ArrayLike, name: str) -> tuple[Floats, bool]:
         levels = arrays.probabilities(given, name)
         values = levels.reshape(1, levels.size) if levels.ndim < 2 else self._matrix(levels, name)
-        return _shaped(self._source.ask(question, values, self._taus(tau)), levels.ndim > 0)
+        return values, levels.ndim > 0
 
     def _taus(self, tau: ArrayLike | None) -> Floats | None:
         return None if tau is None else self._column(arrays.probabilities(tau, "tau"), "tau")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -84,6 +84,15 @@ class Source(ABC):
         return result
 
 
+@_saving.part("membership")
+class Membership(NamedTuple):
+    """The rows' groups in one column of `within`, and the system that ranks within those."""
+
+    system: _core.FittedSystem
+    bins: Floats
+    names: dict[str, float]
+
+
 @_saving.part("system_source")
 @dataclass(eq=False, slots=True)
 class SystemSource(Source):
@@ -95,6 +104,11 @@ class SystemSource(Source):
     is_crisp: bool = field(default=False, kw_only=True)
     #: Why the rows are not independent, if the guarantee does not tell.
     dependence: Literal["groups", "series"] | None = field(default=None, kw_only=True)
+    #: The bin that each title stands for, if columns name the bins.
+    names: dict[str, float] = field(default_factory=dict, kw_only=True)
+    within: tuple[Membership, ...] = field(default=(), kw_only=True)
+    #: Whether the labels alone give the intervals that have an assurance.
+    assures_by_labels: bool = field(default=False, kw_only=True)
 
     @property
     def origin(self) -> SystemSource:
@@ -125,7 +139,9 @@ class SystemSource(Source):
 
     def take(self, rows: slice | Indices) -> Source:
         limits = None if self.limits is None else of(self.limits, rows)
-        return replace(self, objects=np.ascontiguousarray(self.objects[rows]), limits=limits)
+        objects = np.ascontiguousarray(self.objects[rows])
+        within = tuple(own._replace(bins=own.bins[rows]) for own in self.within)
+        return replace(self, objects=objects, limits=limits, within=within)
 
     def clipped(self, limits: Floats) -> Source:
         return replace(
@@ -147,7 +163,7 @@ class SystemSource(Source):
 
     def crisp(self) -> Source:
         dependence = "series" if self.guarantee == "long-run" else self.dependence
-        return replace(self, is_crisp=True, guarantee=None, dependence=dependence)
+        return replace(self, is_crisp=True, guarantee=None, dependence=dependence, within=())
 
     def label_range(self) -> Floats:
         return self.system.label_range()

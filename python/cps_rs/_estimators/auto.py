@@ -20,12 +20,7 @@ class _Recipe(CalibratorRecipe):
     reader = UntouchedReader(reads_records=True)
 
     def __init__(self, settings: AutoCPS) -> None:
-        super().__init__(
-            settings.bins,
-            settings.calibration_size,
-            settings.likelihood_ratio,
-            settings.random_state,
-        )
+        super().__init__(settings)
         self.members = fitting.fitters_of(settings.members)
         self.is_automatic = isinstance(settings.members, str)
 
@@ -42,6 +37,7 @@ class _Recipe(CalibratorRecipe):
         extras = self.bins, self.likelihood_ratio, self.size, tuning.target, tuning.groups
         if (
             self.is_automatic
+            and not self.within
             and small_tables.is_small(tuning)
             and all(own is None for own in extras)
         ):
@@ -66,11 +62,15 @@ class AutoCPS(CalibratedSystem):
     bins : int, column name, list of names or function, optional
         Calibrates within groups of rows: this many ranges of the prediction, the values of these
         columns, or the values of ``bins(X)``.
+    within : column name or list of names, optional
+        Columns whose values are groups, which may overlap. Intervals then cover at least as stated
+        in every group of each column. The other answers do not use it.
     bounds : (low, high), optional
         The range that labels cannot leave. Either end may be None.
     calibration_size : "auto", float or int, default "auto"
         The share or number of rows that calibrate. "auto" takes about 2.5 √n, and more of a small
-        table. With bins or a likelihood ratio it takes a quarter.
+        table. With bins, `within` or a likelihood ratio it takes a quarter, and up to a half for
+        the sake of rare groups.
     likelihood_ratio : function, optional
         For covariate shift: how much more likely each row of X is in use than in training.
     random_state : int, Generator or None, default 0
@@ -100,6 +100,7 @@ class AutoCPS(CalibratedSystem):
         members: Literal["auto"] | Sequence[Any] = "auto",
         *,
         bins: int | str | list[Any] | Callable[[Any], ArrayLike] | None = None,
+        within: str | int | Sequence[Any] | None = None,
         bounds: Bounds = None,
         calibration_size: Literal["auto"] | float = "auto",
         likelihood_ratio: Callable[[Any], ArrayLike] | None = None,
@@ -107,6 +108,7 @@ class AutoCPS(CalibratedSystem):
     ) -> None:
         self.members = members
         self.bins = bins
+        self.within = within
         self.bounds = bounds
         self.calibration_size = calibration_size
         self.likelihood_ratio = likelihood_ratio

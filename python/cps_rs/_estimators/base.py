@@ -9,12 +9,13 @@ from sklearn.utils import Tags
 
 from .. import _checks
 from .._distribution.distribution import PredictiveDistribution
+from .._distribution.intervals import Promise
 from .._distribution.online import OnlineResult, Recorder
 from .._distribution.source import SystemSource
 from .._progress import progress
 from .._tables import arrays, frames
-from .._types import Bounds, Floats, Seed, Table, public
-from . import learning
+from .._types import Bounds, Floats, Seed, Side, Table, public
+from . import learning, overlap
 from .estimator import Estimator
 from .parts import Fitted, Recipe
 
@@ -83,6 +84,8 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
             target = recipe.reader.read_like(target, rows.columns, type(self).__name__)
         given = {name: value for name, value in keywords.items() if value is not None}
         fitted = learning.fit(recipe, rows, given, target)
+        if target is not None:
+            overlap.warn_of_no_overlap(fitted, rows.batch, target)
         with self._writing():
             self._commit(fitted)
         return self
@@ -129,6 +132,8 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         y: ArrayLike,
         *,
         confidence: ArrayLike | None = None,
+        side: Side = "both",
+        quantiles: ArrayLike | None = None,
         crps: bool = False,
         tau: ArrayLike | None = None,
         rng: Seed = None,
@@ -144,6 +149,10 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         y : array of shape (m,)
         confidence : float or list of float, optional
             Also records the prediction intervals at these levels.
+        side : {"both", "lower", "upper"}
+            "lower" and "upper" spend all the error on that one bound.
+        quantiles : float or list of float, optional
+            Also records the quantiles at these levels.
         crps : bool
             Also records the CRPS, the error of each step's whole distribution. That is slower.
         tau : float or array of shape (m,), optional
@@ -155,7 +164,7 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         -------
         OnlineResult
             Each step's ``pit``, the predicted probability of at most the true label, and its
-            ``interval`` and ``crps`` if asked for.
+            ``interval``, ``quantiles`` and ``crps`` if asked for.
 
         Examples
         --------
@@ -170,7 +179,7 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
             before = reached = self.__dict__.get("_fitted")
             rows, bar = self._read_training(X, y, None, before), None
             steps, position = len(rows.labels), before.system.seen if before else 0
-            recorder = Recorder(steps, position, confidence, crps, tau, rng)
+            recorder = Recorder(steps, position, confidence, crps, tau, rng, side, quantiles)
             try:
                 for reached in learning.stream(self._recipe, before, rows, recorder):  # noqa: B007
                     if 0 < recorder.done < steps:
@@ -237,16 +246,21 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         """
         fitted = self._require_fitted()
         batch = self._read_test(X, fitted)
-        objects = self._objects(batch, fitted)
-        source = SystemSource(
-            fitted.system,
-            objects.copy() if objects is batch else objects,
-            fitted.limits,
-            dependence=None if fitted.known_groups is None else "groups",
-        )
+        source = self._source(batch, fitted)
+        if source.objects is batch:
+            source.objects = source.objects.copy()
+        if fitted.encoder is not None and len(source):
+            source.names = fitted.encoder.bin_names(batch)
         return PredictiveDistribution(source, frames.index_of(X), fitted.label_name)
 
-    def predict_interval(self, X: Table, confidence: ArrayLike = 0.9) -> Floats:
+    def predict_interval(
+        self,
+        X: Table,
+        confidence: ArrayLike = 0.9,
+        *,
+        side: Side = "both",
+        assurance: float | None = None,
+    ) -> Floats:
         """For each row, an interval that holds its label with at least the given probability.
 
         Parameters
@@ -255,6 +269,10 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
             With the columns of the training table.
         confidence : float or list of k floats
             Between 0 and 1.
+        side : {"both", "lower", "upper"}
+            "lower" and "upper" spend all the error on that one bound.
+        assurance : float, optional
+            The probability that this fitted model covers at least `confidence`.
 
         Returns
         -------
@@ -269,10 +287,9 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         >>> LSPM().fit(X, y).predict_interval([[10]], 0.9).round().tolist()
         [[20.0, 22.0]]
         """
-        fitted = self._require_fitted()
-        objects = self._objects(self._read_test(X, fitted), fitted)
-        source = SystemSource(fitted.system, objects, fitted.limits)
-        return PredictiveDistribution(source)._interval(confidence, None, "both")
+        fitted, promise = self._require_fitted(), Promise.checked(side, assurance)
+        source = self._source(self._read_test(X, fitted), fitted)
+        return PredictiveDistribution(source)._interval(confidence, None, promise)
 
     @property
     def n_samples_seen_(self) -> int:
@@ -312,6 +329,17 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         if fitted.encoder is None or not count:
             return np.empty((count, fitted.system.width))
         return fitted.encoder.encode(batch, fitted.system)
+
+    def _source(self, batch: Table, fitted: Fitted) -> SystemSource:
+        objects = self._objects(batch, fitted)
+        return SystemSource(
+            fitted.system,
+            objects,
+            fitted.limits,
+            dependence=None if fitted.known_groups is None else "groups",
+            within=tuple(own.membership(batch) for own in fitted.within if len(objects)),
+            assures_by_labels=fitted.encoder is not None and fitted.encoder.assures_by_labels,
+        )
 
     def _advance(self, before: Fitted | None, after: Fitted) -> None:
         if before is not None and before.tuning_indices is after.tuning_indices:

@@ -16,11 +16,12 @@ from .._tables import arrays, groups, schema
 from .._tables.columns import positions_of
 from .._tables.readers import Reader
 from .._tables.schema import Schema
-from .._types import Floats, Seed, Table
-from . import pipeline, splitting
+from .._types import Floats, Table
+from . import pipeline, splitting, within
 from .base import ConformalPredictiveSystem
 from .bases import BaseModel, LearnedBase
 from .parts import Encoder, Recipe, Tuning
+from .within import Partition
 
 WARM_UP_ROWS = 100
 _MOST_EDGE_ROWS = 20_000
@@ -105,6 +106,11 @@ class CalibratorEncoder(Encoder):
             return system
         return pipeline.levelled(system, self.model, ranked, objects, labels)
 
+    def bin_names(self, batch: Table) -> dict[str, float]:
+        if not isinstance(self.bins, ColumnBins):
+            return {}
+        return Partition.of(batch, self.bins.columns, "bins").numbers()[1]
+
     def attributes(self) -> dict[str, Any]:
         edges = self.bins.edges if isinstance(self.bins, PredictionBins) else None
         weigh = None if self.ratio is None else self.ratio.of
@@ -121,7 +127,8 @@ class CalibratorRecipe(Recipe):
     takes_groups = takes_target = True
     warm_up_size = WARM_UP_ROWS
 
-    def __init__(self, bins: Any, size: Any, likelihood_ratio: Any, seed: Seed) -> None:
+    def __init__(self, settings: Any) -> None:
+        bins, likelihood_ratio = settings.bins, settings.likelihood_ratio
         names = bins if isinstance(bins, list) else [bins]
         is_named = bool(names) and all(isinstance(name, str | Integral) for name in names)
         self.bin_count = 1
@@ -132,11 +139,21 @@ class CalibratorRecipe(Recipe):
         if not (likelihood_ratio is None or callable(likelihood_ratio)):
             raise ValueError(f"likelihood_ratio is {likelihood_ratio!r:.60}; use a function of X")
         self.bins, self.likelihood_ratio = bins, likelihood_ratio
-        self.size, self.seed = splitting.checked_size(size), _seeds.checked(seed)
+        self.within = within.checked(settings.within)
+        self.size = splitting.checked_size(settings.calibration_size)
+        self.seed = _seeds.checked(settings.random_state)
 
     def is_plain(self, has_target: bool) -> bool:
-        """Bins and weights each leave a test row fewer rows to be ranked among."""
-        return self.bins is None and self.likelihood_ratio is None and not has_target
+        """Bins, groups and weights each leave a test row fewer rows to be ranked among."""
+        is_parted = self.bins is not None or bool(self.within)
+        return not is_parted and self.likelihood_ratio is None and not has_target
+
+    def partitions(self, batch: Table) -> list[Partition]:
+        if self.size is not None:
+            return []
+        found = [Partition.of(batch, column, "within") for column in self.within]
+        is_named = isinstance(self.bins, str | list)
+        return [*found, Partition.of(batch, self.bins, "bins")] if is_named else found
 
     def check_any_role(self, batch: Table, has_target: bool) -> None:
         if has_target and self.likelihood_ratio is not None:
@@ -145,6 +162,8 @@ class CalibratorRecipe(Recipe):
             return
         if isinstance(self.bins, str | list):
             positions_of(batch, self.bins, "bins")
+        if self.within:
+            positions_of(batch, self.within, "within")
         if self.likelihood_ratio is not None:
             ratio.GivenRatio(self.likelihood_ratio).of(batch)
 

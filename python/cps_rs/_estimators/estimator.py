@@ -13,9 +13,10 @@ from sklearn.exceptions import NotFittedError
 
 from .. import _saving
 from .._distribution.distribution import PredictiveDistribution
+from .._distribution.intervals import Promise
 from .._distribution.printing import Printout
 from .._tables import frames
-from .._types import Floats, Guarantee, Table
+from .._types import Floats, Guarantee, Side, Table
 
 _LOCKS: WeakKeyDictionary[Any, threading.RLock] = WeakKeyDictionary()
 if hasattr(os, "register_at_fork"):
@@ -46,9 +47,17 @@ class Estimator[State: HasAttributes](RegressorMixin, BaseEstimator):  # type: i
     def predict_distribution(self, X: Table) -> PredictiveDistribution:
         raise NotImplementedError
 
-    def predict_interval(self, X: Table, confidence: ArrayLike = 0.9) -> Floats:
+    def predict_interval(
+        self,
+        X: Table,
+        confidence: ArrayLike = 0.9,
+        *,
+        side: Side = "both",
+        assurance: float | None = None,
+    ) -> Floats:
         """Prediction intervals, of shape (m, 2), or (m, 2, k) for k levels."""
-        return self.predict_distribution(X)._interval(confidence, None, "both")
+        promise = Promise.checked(side, assurance)
+        return self.predict_distribution(X)._interval(confidence, None, promise)
 
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The R² of ``predict``. To judge the distributions, use `evaluate` or `neg_crps`.

@@ -1,7 +1,7 @@
 """From training rows to a `Fitted`: all at once, or as a stream. Nothing here changes a model."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +14,11 @@ from .._tables import arrays, frames, readers, review, schema, twins
 from .._tables.columns import Columns
 from .._tables.groups import Groups
 from .._types import Floats, Indices, Table
-from . import splitting
+from . import splitting, within
 from .parts import Encoder, Fitted, Recipe, Tuning
+from .within import Partition
+
+type _Hashes = NDArray[np.uint64]
 
 
 class CheckedRows(NamedTuple):
@@ -46,32 +49,45 @@ class CheckedRows(NamedTuple):
             arrays.within(labels, "y", low, high, hint)
         if groups is not None:
             frames.check_aligned(index, groups, "groups")
-            groups = Groups.of(groups, len(labels), "groups").merged()
-            for code, name in enumerate(groups.names):
-                if name is None or (isinstance(name, tuple) and None in name):
-                    row = np.argmax(groups.codes == code)
-                    raise ValueError(f"groups is missing at row {row}; give every row its group")
+            groups = Groups.complete(groups, len(labels))
         name = None if isinstance(y, np.ndarray) else frames.name_of(y)
         return cls(batch, labels, groups, columns, limits, name if isinstance(name, str) else None)
 
 
 def roles(
-    recipe: Recipe, n_rows: int, groups: Groups | None, has_target: bool
+    recipe: Recipe,
+    n_rows: int,
+    groups: Groups | None,
+    has_target: bool,
+    partitions: Sequence[Partition],
 ) -> tuple[Indices, Indices]:
     """The rows of a call to `fit` that tune, and those that are ranked."""
     count = n_rows if groups is None else len(groups.names)
     tuning, ranked = splitting.draw(count, recipe.tuning_size(count, has_target), recipe.seed)
-    if groups is None:
-        return tuning, ranked
-    ranked = splitting.one_row_each(groups, ranked, _seeds.key(recipe.seed, "random_state"), 0)
-    return np.flatnonzero(np.isin(groups.codes, tuning)), ranked
+
+    def rows_of(units: Indices) -> Indices:
+        if groups is None:
+            return units
+        return splitting.one_row_each(groups, units, _seeds.key(recipe.seed, "random_state"), 0)
+
+    if partitions:
+        tuning, ranked = splitting.rank_more(
+            tuning,
+            ranked,
+            lambda pilot: within.ranked_size(partitions, rows_of(pilot)),
+            recipe.seed,
+        )
+    if groups is not None:
+        tuning = np.flatnonzero(np.isin(groups.codes, tuning))
+    return tuning, rows_of(ranked)
 
 
 def fit(recipe: Recipe, rows: CheckedRows, keywords: Mapping[str, Any], target: Table) -> Fitted:
     batch, labels, groups, columns, limits, name = rows
     recipe.check_any_role(batch, target is not None)
     keywords = {name: _checked(name, value, len(labels)) for name, value in keywords.items()}
-    tuning, ranked = roles(recipe, len(labels), groups, target is not None)
+    partitions = recipe.partitions(batch)
+    tuning, ranked = roles(recipe, len(labels), groups, target is not None, partitions)
     own_groups = None if groups is None else np.unique(groups.codes[tuning], return_inverse=True)[1]
     own_keywords = readers.cut(keywords, tuning, len(labels))
     own, weights = recipe.reader.take(batch, tuning), _weights(keywords, tuning, len(labels))
@@ -95,14 +111,20 @@ def fit(recipe: Recipe, rows: CheckedRows, keywords: Mapping[str, Any], target: 
         recipe.check([batch], labels)
         raise
     _review(encoder, batch, labels, len(tuning) > 0 and groups is None)
+    within.warn_of_short_groups(partitions, ranked)
     with schema.quietly():
-        system = _with_ranked(encoder, system, rows, ranked, weights)
+        objects = _encode(encoder, system, batch, ranked)
+        groupings = tuple(
+            own.learned(own.membership(batch).bins[ranked], objects, labels[ranked])
+            for own in within.groupings(recipe.within, system)
+        )
+        system = _with_ranked(encoder, system, rows, ranked, objects, weights)
         if groups is not None:
             others = np.delete(np.arange(len(labels)), tuning)
             system = _with_grouped(encoder, system, rows, others, weights)
     known = None if groups is None else np.sort(groups.hashes())
     passed_over = len(labels) - system.seen
-    return Fitted(system, columns, tuning, encoder, (), limits, known, passed_over, name)
+    return Fitted(system, columns, tuning, encoder, (), limits, known, passed_over, name, groupings)
 
 
 def _review(encoder: Encoder, batch: Table, labels: Floats, may_have_twins: bool) -> None:
@@ -137,9 +159,9 @@ def _with_ranked(
     system: _core.FittedSystem,
     rows: CheckedRows,
     ranked: Indices,
+    objects: Floats,
     weights: Floats | None,
 ) -> _core.FittedSystem:
-    objects = _encode(encoder, system, rows.batch, ranked)
     labels = rows.labels if _is_all(ranked, rows.labels) else rows.labels[ranked]
     if not (system.is_estimating and len(ranked)):
         return encoder.learn(system, objects, labels)
@@ -187,7 +209,7 @@ def stream(
     recorder: Recorder | None,
 ) -> Iterator[Fitted]:
     """Yields consistent states, the last of which has seen every row."""
-    known = _with_groups(fitted, rows.groups)
+    known, new = _with_groups(fitted, rows.groups)
     fitted = fitted or Fitted(
         _core.warm_up(),
         rows.columns,
@@ -204,23 +226,32 @@ def stream(
         fitted, ranked = _warm_up(recipe_of(), fitted, rows, recorder)
     if rows.groups is not None:
         chosen = np.unique(rows.groups.codes[ranked])
-        earlier = 0 if before.known_groups is None else len(before.known_groups)
+        earlier = before.group_count
         key = _seeds.key(recipe_of().seed, "random_state")
         passed_over = fitted.passed_over + len(ranked) - len(chosen)
-        fitted = fitted._replace(known_groups=known, passed_over=passed_over)
+        fitted = fitted._replace(known_groups=known, new_groups=new, passed_over=passed_over)
         offered, ranked = ranked, splitting.one_row_each(rows.groups, chosen, key, earlier)
-        if fitted.encoder is not None and fitted.system.is_estimating and len(ranked):
-            system = _with_ranked(fitted.encoder, fitted.system, rows, ranked, None)
-            yield fitted._replace(system=_with_grouped(fitted.encoder, system, rows, offered, None))
-            return
     if fitted.encoder is None or not len(ranked):
         yield fitted
         return
     objects = _encode(fitted.encoder, fitted.system, rows.batch, ranked)
     labels = rows.labels if _is_all(ranked, rows.labels) else rows.labels[ranked]
-    _report_far_labels(fitted.system, objects, labels, ranked)
-    for system in _advance(fitted, objects, labels, recorder):
-        yield Fitted(system, *fitted[1:])
+    systems: Iterable[_core.FittedSystem]
+    if rows.groups is not None and fitted.system.is_estimating:
+        system = _with_ranked(fitted.encoder, fitted.system, rows, ranked, objects, None)
+        systems = [_with_grouped(fitted.encoder, system, rows, offered, None)]
+    else:
+        _report_far_labels(fitted.system, objects, labels, ranked)
+        systems = _advance(fitted, objects, labels, recorder)
+    bins, done = [own.membership(rows.batch).bins[ranked] for own in fitted.within], 0
+    for system in systems:
+        steps = slice(done, done := done + system.seen - fitted.system.seen)
+        groupings = tuple(
+            own.learned(its[steps], objects[steps], labels[steps], recorder, fitted.limits)
+            for own, its in zip(fitted.within, bins, strict=True)
+        )
+        fitted = fitted._replace(system=system, within=groupings)
+        yield fitted
 
 
 def _warm_up(
@@ -232,8 +263,7 @@ def _warm_up(
     if rows.groups is not None:
         sizes = np.bincount(rows.groups.codes)
         is_used = is_used[np.cumsum(sizes) - sizes][rows.groups.codes]
-        earlier = 0 if fitted.known_groups is None else len(fitted.known_groups)
-        groups = earlier + rows.groups.codes[is_used]
+        groups = fitted.group_count + rows.groups.codes[is_used]
     used = np.flatnonzero(is_used)
     chunk = copy.deepcopy(recipe.reader.take(rows.batch, used)), rows.labels[used], groups
     *_, system = _advance(fitted, np.empty((len(used), 0)), chunk[1], recorder)
@@ -249,13 +279,13 @@ def _warm_up(
         with schema.quietly():
             system, encoder = recipe.tune(Tuning(joined, labels, tuning_indices, None, groups))
         _review(encoder, joined, labels, False)
-        waiting = ()
+        waiting, fitted = (), fitted._replace(within=within.groupings(recipe.within, system))
     fitted = Fitted(system, fitted.columns, tuning_indices, encoder, waiting, *fitted[5:])
     return fitted, np.flatnonzero(~is_used)
 
 
-def _with_groups(fitted: Fitted | None, groups: Groups | None) -> NDArray[np.uint64] | None:
-    """The hashes of the groups so far and of these, which must be new."""
+def _with_groups(fitted: Fitted | None, groups: Groups | None) -> tuple[_Hashes | None, _Hashes]:
+    """The model's `known_groups` and `new_groups` after these, which it must not know."""
     if fitted is not None and (fitted.known_groups is None) != (groups is None):
         raise ValueError(
             "this model was fitted without groups, so it takes none; call fit to start again"
@@ -263,18 +293,24 @@ def _with_groups(fitted: Fitted | None, groups: Groups | None) -> NDArray[np.uin
             else "this model was fitted with groups; add whole new groups with "
             "partial_fit(X, y, groups=...)"
         )
+    known = new = np.empty(0, np.uint64)
     if groups is None:
-        return None
-    hashes = groups.hashes()
-    known = hashes[:0] if fitted is None or fitted.known_groups is None else fitted.known_groups
+        return None, new
+    if fitted is not None and fitted.known_groups is not None:
+        known, new = fitted.known_groups, fitted.new_groups
     # A model of format 2 knows its groups by their types as well.
-    is_known = np.isin([hashes, groups.hashes(is_by_value=False)], known).any(axis=0)
+    hashes = np.array([groups.hashes(), groups.hashes(is_by_value=False)])
+    found = [own.searchsorted(hashes, "right") > own.searchsorted(hashes) for own in (known, new)]
+    is_known = np.any(found, axis=(0, 1))
     for code in np.flatnonzero(is_known)[:1]:
         raise ValueError(
             f"groups has {groups.names[code]!r} at row {np.argmax(groups.codes == code)}, which "
             "the model has already seen; bring all the rows of a group in one call"
         )
-    return np.sort(np.concatenate([known, hashes]), kind="stable")
+    new = np.sort(np.append(new, hashes[0]), kind="stable")
+    if len(new) ** 2 <= len(known):
+        return known, new
+    return np.sort(np.append(known, new), kind="stable"), new[:0]
 
 
 def _is_all(ranked: Indices, rows: Table) -> bool:

@@ -7,7 +7,7 @@ makes an `Encoder` and a system of the core. Together they are the immutable `Fi
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from .._tables.columns import Columns
 from .._tables.readers import Reader
 from .._tables.schema import Schema
 from .._types import Floats, Indices, Seed, Table
+from .within import Grouping, Partition
 
 NUMBERS = Reader()
 
@@ -42,6 +43,9 @@ class Tuning(NamedTuple):
 
 class Encoder(ABC):
     """Turns batches into a system's objects. It never reads the estimator's settings."""
+
+    #: Whether the labels alone give an assurance, which this system's scores cannot.
+    assures_by_labels: ClassVar[bool] = False
 
     @property
     def reader(self) -> Reader:
@@ -78,6 +82,10 @@ class Encoder(ABC):
         """Lets the ranked rows of a fit correct the estimates, given the labels of all its rows."""
         return system
 
+    def bin_names(self, batch: Table) -> dict[str, float]:
+        """The bin that each title stands for, if columns name the bins."""
+        return {}
+
     def attributes(self) -> dict[str, Any]:
         """The estimator's public attributes."""
         return {}
@@ -101,10 +109,16 @@ class Recipe(ABC):
     takes_groups = False
     takes_target = False
     takes_keywords = False
+    #: The columns within whose groups intervals must cover.
+    within: Sequence[Any] = ()
 
     def tuning_size(self, n_rows: int, has_target: bool) -> int:
         """How many of the rows, or of the groups, given to `fit` tune."""
         return 0
+
+    def partitions(self, batch: Table) -> list[Partition]:
+        """The named groups that should each have enough ranked rows, if that is left to us."""
+        return []
 
     def check(self, batches: Sequence[Table], labels: Floats) -> None:  # noqa: B027
         """Refuses the last of these chunks if `tune` would fail on its values."""
@@ -134,6 +148,13 @@ class Fitted(NamedTuple):
     #: Rows that neither tuned nor are ranked, because another row stands for their group.
     passed_over: int = 0
     label_name: str | None = None
+    within: tuple[Grouping, ...] = ()
+    #: The sorted hashes that have not joined `known_groups` yet, which would take a copy of those.
+    new_groups: NDArray[np.uint64] = np.empty(0, np.uint64)
+
+    @property
+    def group_count(self) -> int:
+        return 0 if self.known_groups is None else len(self.known_groups) + len(self.new_groups)
 
     def attributes(self) -> dict[str, Any]:
         """The estimator's public attributes."""

@@ -14,16 +14,18 @@ from .kernel import KernelEncoder, KernelRecipe
 from .parts import Encoder, Tuning
 
 #: From so many rows on, the mixture does as well without its ranked rows.
-_LEAST_MIXED_ROWS = 50
+LEAST_MIXED_ROWS = 50
 
 
 def is_small(tuning: Tuning) -> bool:
-    return tuning.total is not None and tuning.total < _LEAST_MIXED_ROWS
+    return tuning.total is not None and tuning.total < LEAST_MIXED_ROWS
 
 
 @_saving.part("small_table")
 @dataclass(frozen=True, eq=False)
 class _SmallTable(KernelEncoder):
+    assures_by_labels = True
+
     def predict(self, batch: Table, system: _core.FittedSystem) -> Floats:
         return SystemSource(system, self.encode(batch, system)).ask(_core.Question.MEAN)[:, 0, 0]
 

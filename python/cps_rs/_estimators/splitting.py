@@ -1,6 +1,7 @@
-"""Which rows tune and which are ranked. That depends on the seed and on counts alone."""
+"""Which rows tune and which are ranked. No ranked row has a say in that."""
 
 import math
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
@@ -59,6 +60,21 @@ def draw(n_rows: int, size: int, seed: Seed) -> tuple[Indices, Indices]:
     is_tuning = np.zeros(n_rows, dtype=bool)
     is_tuning[_seeds.generator(seed, "random_state").choice(n_rows, size, replace=False)] = True
     return np.flatnonzero(is_tuning), np.flatnonzero(~is_tuning)
+
+
+def rank_more(
+    tuning: Indices, ranked: Indices, wanted: Callable[[Indices], int], seed: Seed
+) -> tuple[Indices, Indices]:
+    """Half of all rows always tune, and tell how many are `wanted`. The draw stays uniform."""
+    half = (len(tuning) + len(ranked) + 1) // 2
+    if len(tuning) <= half:
+        return tuning, ranked
+    order = np.argsort(
+        _seeds.by_position(_seeds.key(seed, "random_state"), _seeds.Purpose.TUNING, 0, len(tuning))
+    )
+    pilot, spare = np.split(tuning[order], [half])
+    moved = spare[: max(0, wanted(pilot) - len(ranked))]
+    return np.setdiff1d(tuning, moved), np.union1d(ranked, moved)
 
 
 def one_row_each(groups: Groups, chosen: Indices, key: int, position: int) -> Indices:

@@ -54,6 +54,16 @@ class Groups(NamedTuple):
             ) from None
 
     @classmethod
+    def complete(cls, column: Any, count: int) -> Groups:
+        """The argument ``groups``, which no row may lack."""
+        groups = cls.of(column, count, "groups").merged()
+        for code, name in enumerate(groups.names):
+            if name is None or (isinstance(name, tuple) and None in name):
+                row = np.argmax(groups.codes == code)
+                raise ValueError(f"groups is missing at row {row}; give every row its group")
+        return groups
+
+    @classmethod
     def of_columns(cls, X: Table, wanted: Any, count: int, setting: str) -> Groups:
         return cls.of(frames.select(X, positions_of(X, wanted, setting)), count, setting)
 

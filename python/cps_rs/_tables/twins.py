@@ -74,10 +74,10 @@ def _columns(X: Table) -> list[NDArray[Any]]:
     """Numbers that are equal where the cells are."""
     if sparse.issparse(X):
         return [sparse.csr_array(X) @ np.random.default_rng(0).random(X.shape[1])]
-    return [_numbers(cells.plain(column)) for column in cells.columns_of(X)]
+    return [numbers(cells.plain(column)) for column in cells.columns_of(X)]
 
 
-def _numbers(column: cells.Column) -> NDArray[Any]:
+def numbers(column: cells.Column) -> NDArray[Any]:
     if isinstance(column, list):
         places: dict[object, int] = {}
         # NaN equals nothing, not even its twin.

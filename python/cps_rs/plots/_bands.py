@@ -1,11 +1,13 @@
 """The curves of a fan: each row's own, or those of neighbouring rows taken together."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._distribution.distribution import PredictiveDistribution
+from .._distribution.intervals import Promise
 from .._types import Floats
 from . import _canvas
 
@@ -24,19 +26,26 @@ class Bands(NamedTuple):
     medians: Floats
 
     @classmethod
-    def of_rows(cls, dist: PredictiveDistribution, places: NDArray[Any], levels: Floats) -> Bands:
+    def of_rows(
+        cls, dist: PredictiveDistribution, places: NDArray[Any], levels: Floats, promise: Promise
+    ) -> Bands:
         medians, is_monotone = np.full(len(dist), np.nan), dist.monotone
         medians[is_monotone] = dist[is_monotone].median()
-        return cls(places, *dist.interval(levels), medians)
+        ends = dist._interval(levels, None, promise)
+        return cls(places, ends[:, 0], ends[:, 1], medians)
 
     @classmethod
     def pooled(cls, dist: PredictiveDistribution, places: NDArray[Any], levels: Floats) -> Bands:
         """The quantiles of the mixture of each pool's distributions."""
         is_usable = dist.monotone & dist.informative
         if not is_usable.any():
-            return cls.of_rows(dist, places, levels)
+            return cls.of_rows(dist, places, levels, Promise())
         labels, places = dist[is_usable].quantile(_LEVELS), places[is_usable]
-        cuts = _cuts(places)
+        medians, cuts = labels[:, len(_LEVELS) // 2], _cuts(places)
+        xs = (places - places[0]).astype(float)
+        widest = xs[-1] / _MOST_POOLS
+        pools = itertools.pairwise([0, *cuts, len(places)])
+        cuts = [cut for start, end in pools for cut in _parted(xs, medians, start, end, widest)][1:]
         asked = np.concatenate([(1 - levels) / 2, (1 + levels) / 2, [0.5]])
         found = [np.quantile(own, asked, method="inverted_cdf") for own in np.split(labels, cuts)]
         centres = [own[len(own) // 2] for own in np.split(places, cuts)]
@@ -69,3 +78,23 @@ def _cuts(places: NDArray[Any]) -> list[int]:
         if change - cuts[-1] >= size and len(places) - change >= size / 2:
             cuts.append(change)
     return cuts[1:]
+
+
+def _parted(
+    xs: Floats, medians: Floats, start: int, end: int, widest: float, noise: float | None = None
+) -> list[int]:
+    """The first rows of a pool's parts. A wide one is halved if its halves differ beyond chance."""
+    if xs[end - 1] - xs[start] <= widest:
+        return [start]
+    with np.errstate(invalid="ignore"):
+        if noise is None:
+            # Of normal values, the median step is about their standard deviation.
+            noise = float(np.median(np.abs(np.diff(medians[start:end]))))
+        cut = int(np.searchsorted(xs, xs[start] / 2 + xs[end - 1] / 2, "right"))
+        gap = abs(medians[start:cut].mean() - medians[cut:end].mean())
+    if not gap > 3 * noise * np.sqrt(1 / (cut - start) + 1 / (end - cut)):
+        return [start]
+    return [
+        *_parted(xs, medians, start, cut, widest, noise),
+        *_parted(xs, medians, cut, end, widest, noise),
+    ]

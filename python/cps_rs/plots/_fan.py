@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _checks
 from .._diagnostics import uncertainty
 from .._distribution.distribution import PredictiveDistribution
+from .._distribution.intervals import Promise
 from .._tables import arrays, frames
-from .._types import Axes, Floats, Indices
+from .._types import Axes, Floats, Indices, Side
 from . import _canvas
 from ._bands import Bands
 
@@ -24,6 +25,8 @@ def fan(
     y: ArrayLike | None = None,
     *,
     confidence: ArrayLike = (0.5, 0.8, 0.95),
+    side: Side = "both",
+    assurance: float | None = None,
     ax: Axes | None = None,
     color: Any = "C0",
     max_rows: int = 2000,
@@ -48,6 +51,8 @@ def fan(
         The true labels, drawn as dots.
     confidence : float or list of float
         The levels of the intervals.
+    side, assurance : optional
+        As in ``interval``. With either, each row has its own intervals, and none are pooled.
     ax : matplotlib Axes, optional
         By default, those of a new figure.
     color : matplotlib colour
@@ -79,12 +84,15 @@ def fan(
         raise ValueError("confidence is empty; give at least one level")
     rows = _sample_in_order(places, _checks.count(max_rows, "max_rows", least=2))
     shown, places = dist[rows], places[rows]
-    bands = Bands.of_rows(shown, places, levels)
+    promise = Promise.checked(side, assurance)
+    if pool and promise != Promise():
+        raise ValueError("pooled bands have no side or assurance; leave pool out")
+    bands = Bands.of_rows(shown, places, levels, promise)
     is_jagged = bands.is_jagged()
     if pool is None:
         # Dates and positions are a series, whose every turn means something.
         is_series = x is None or (places.dtype.kind == "M" and len(np.unique(places)) == len(rows))
-        is_pooled = is_jagged and not is_series and len(rows) > _MOST_BARS
+        is_pooled = is_jagged and not is_series and len(rows) > _MOST_BARS and promise == Promise()
         has_bars = is_jagged and not is_series and not is_pooled
     else:
         is_pooled, has_bars = _checks.flag(pool, "pool"), False
@@ -102,7 +110,7 @@ def fan(
         ends = np.where(low[:, at] <= high[:, at], [low[:, at], high[:, at]], np.nan)
         lows, highs = np.clip(ends, bottom, top)
         shade = _tint(color, 0.2 + 0.45 * at / max(1, len(levels) - 1))
-        name = f"{_canvas.percent(level)} interval"
+        name = f"{_canvas.percent(level)} {promise.title()}"
         if has_bars:
             thickness = min(12, 200 / len(np.unique(places)))
             ax.vlines(bands.places, lows, highs, color=shade, linewidth=thickness, label=name)
@@ -113,7 +121,8 @@ def fan(
     if labels is not None:
         size = float(np.clip(90 / np.sqrt(len(rows)), 3, 6))
         ax.plot(places, dots, ".", color="k", markersize=size, markeredgewidth=0, label="label")
-    _mark_infinite_ends(ax, bands.places, low[:, 0], high[:, 0], (bottom, top))
+    asked = np.where([[side != "upper"], [side != "lower"]], [low[:, 0], high[:, 0]], 0.0)
+    _mark_infinite_ends(ax, bands.places, asked[0], asked[1], (bottom, top))
     ax.set(xlabel=_canvas.name_of(x, "row" if x is None else "x"), ylim=(bottom, top))
     ax.set_ylabel(_canvas.label_name(dist, y))
     _canvas.plain_ticks(ax.yaxis)

@@ -9,8 +9,9 @@ from .. import _checks
 from .._diagnostics.evaluation import OVERALL, Evaluation, evaluate
 from .._distribution import printing
 from .._distribution.distribution import PredictiveDistribution
+from .._distribution.intervals import Promise
 from .._distribution.online import OnlineResult
-from .._types import Axes
+from .._types import Axes, Side
 from . import _canvas
 
 _MOST_GROUPS = 25
@@ -23,6 +24,8 @@ def groups(
     by: Any = None,
     *,
     confidence: float = 0.9,
+    side: Side | None = None,
+    assurance: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draws each group's coverage with its 95% range, and beside it the mean width.
@@ -38,6 +41,8 @@ def groups(
         The true labels and each row's group, as in ``evaluate``.
     confidence : float
         The level of the intervals. An `Evaluation` has its own.
+    side, assurance : optional
+        As in ``evaluate``.
     ax : matplotlib Axes, optional
         By default, those of a new figure.
 
@@ -59,7 +64,9 @@ def groups(
         report = dist
     else:
         level = _checks.open_probability(confidence, "confidence")
-        report = evaluate(dist, y, confidence=level, by=by, crps=False)
+        report = evaluate(
+            dist, y, confidence=level, side=side, assurance=assurance, by=by, crps=False
+        )
     if not report.groups:
         raise ValueError("there are no groups; pass by=, with a group for each row")
     largest = sorted(report.groups, key=lambda name: -report.groups[name].rows)[:_MOST_GROUPS]
@@ -96,7 +103,8 @@ def _draw_coverage(ax: Axes, parts: list[Evaluation], level: float) -> None:
     ax.axvline(level, **_canvas.REFERENCE)
     ax.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     ax.xaxis.set_major_formatter(lambda share, _: _canvas.percent(round(share, 6)))
-    ax.set_xlabel(f"coverage of {_canvas.percent(level)} intervals")
+    kind = Promise(parts[0].side, parts[0].assurance).title("s")
+    ax.set_xlabel(f"coverage of {_canvas.percent(level)} {kind}")
 
 
 def _draw_widths(ax: Axes, parts: list[Evaluation], label_name: str) -> None:

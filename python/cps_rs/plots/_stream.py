@@ -6,7 +6,7 @@ from scipy import stats
 
 from .. import _checks
 from .._diagnostics.drift import DriftMonitor
-from .._diagnostics.scores import is_central, stream_pit
+from .._diagnostics.scores import is_inside, stream_pit
 from .._diagnostics.uncertainty import MISS
 from .._distribution.online import OnlineResult
 from .._types import Axes
@@ -54,7 +54,7 @@ def coverage(
     steps = np.arange(len(pit))
     longest = len(pit) if window is None else _checks.count(window, "window", least=1)
     counted = np.minimum(steps + 1, longest)
-    hits = np.concatenate([[0], np.cumsum(is_central(pit, level))])
+    hits = np.concatenate([[0], np.cumsum(is_inside(pit, level))])
     shares = (hits[1:] - hits[steps + 1 - counted]) / counted
     kept = _canvas.outline(shares)
     grid = _canvas.evenly(len(pit))

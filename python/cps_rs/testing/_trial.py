@@ -41,7 +41,7 @@ class Trial:
         self.tuning, self.weight, self._distribution = np.arange(0), 1.0, None
         model = copy.deepcopy(system)
         if is_tied and isinstance(model, CalibratedSystem):
-            order = _tie_draws(model, order, groups)
+            order = _tie_draws(model, X, order, groups)
         self.labels, self.label = labels[order[:-1]], float(labels[order[-1]])
         training, test, self.steps = _rows(X, order[:-1]), _rows(X, order[-1:]), self.labels
         if not hasattr(system, "fit"):
@@ -93,11 +93,14 @@ class _TiedEncoder(CalibratorEncoder):
         return objects
 
 
-def _tie_draws(model: CalibratedSystem, order: Indices, groups: Indices | None) -> Indices:
+def _tie_draws(
+    model: CalibratedSystem, X: Table, order: Indices, groups: Indices | None
+) -> Indices:
     """Changes the model, and returns the order in which each group's first row is the drawn one."""
     recipe, order = model._recipe(), order.copy()
     own = None if groups is None else Groups.of(groups[order[:-1]], len(order) - 1, "groups")
-    _, ranked = learning.roles(recipe, len(order) - 1, own, False)
+    partitions = recipe.partitions(_rows(X, order[:-1]))
+    _, ranked = learning.roles(recipe, len(order) - 1, own, False, partitions)
     if own is not None:
         firsts = np.unique(own.codes, return_index=True)[1][own.codes[ranked]]
         order[ranked], order[firsts] = order[firsts], order[ranked]

@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 use imbl::Vector;
 
-use super::online::{FIXED_FIELDS, Stream};
+use super::online::Stream;
 use crate::distribution::{Answerer, Reader, Uninformative};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
@@ -204,7 +204,7 @@ impl Tracker {
 
     /// Runs the start of a backtest. `seen` tells how far it got.
     pub fn stream(&mut self, stream: &Stream<'_>, records: &mut [f64]) -> Result<()> {
-        let records = records.chunks_exact_mut(FIXED_FIELDS + 2 * stream.confidences.len());
+        let records = records.chunks_exact_mut(stream.width());
         let mut tasks = BTreeMap::new();
         for (step, record) in records
             .take(SLICE.max(ROWS_PER_SERIES * self.series.len()))

@@ -105,6 +105,19 @@ impl Calibrator {
         &self.base
     }
 
+    /// The same Q, without the estimate that makes learning slow and a saved state large.
+    pub fn ranks_only(&self) -> Self {
+        Self {
+            estimate: None,
+            ..self.clone()
+        }
+    }
+
+    /// The number of bins that have a score.
+    pub fn bin_count(&self) -> usize {
+        self.bins.len()
+    }
+
     #[inline]
     fn complete(object: &[f64]) -> &[f64] {
         /// Its one knot is 0.

@@ -10,7 +10,7 @@ from sklearn.utils import Tags, get_tags
 from ..._distribution.distribution import PredictiveDistribution
 from ..._distribution.online import OnlineResult, Recorder
 from ..._tables import frames
-from ..._types import Bounds, Floats, Seed, Table, public
+from ..._types import Bounds, Floats, Seed, Side, Table, public
 from ..estimator import Estimator
 from . import starting
 from .layout import READER
@@ -150,6 +150,8 @@ class AdaptiveCPS(Estimator[Tracking]):
         y: ArrayLike,
         *,
         confidence: ArrayLike | None = None,
+        side: Side = "both",
+        quantiles: ArrayLike | None = None,
         crps: bool = False,
         tau: ArrayLike | None = None,
         rng: Seed = None,
@@ -166,6 +168,10 @@ class AdaptiveCPS(Estimator[Tracking]):
         y : array of shape (m,)
         confidence : float or list of float, optional
             Also records the prediction intervals at these levels.
+        side : {"both", "lower", "upper"}
+            "lower" and "upper" spend all the error on that one bound.
+        quantiles : float or list of float, optional
+            Also records the quantiles at these levels.
         crps : bool
             Also records the CRPS.
         tau : float or array of shape (m,), optional
@@ -188,7 +194,9 @@ class AdaptiveCPS(Estimator[Tracking]):
         with self._writing():
             before = self.__dict__.get("_fitted")
             fitted, timeline, outputs, labels = starting.backtest(self, before, X, y)
-            recorder = Recorder(len(labels), fitted.tracker.seen, confidence, crps, tau, rng)
+            recorder = Recorder(
+                len(labels), fitted.tracker.seen, confidence, crps, tau, rng, side, quantiles
+            )
             self._commit(fitted.streamed(timeline, outputs, labels, recorder))
         return replace(recorder.result(), guarantee=self.guarantee)
 
@@ -252,13 +260,23 @@ class AdaptiveCPS(Estimator[Tracking]):
             self._fitted = fitted.updated(dist._source, labels)
         return self
 
-    def predict_interval(self, X: Table, confidence: ArrayLike = 0.9) -> Floats:
+    def predict_interval(
+        self,
+        X: Table,
+        confidence: ArrayLike = 0.9,
+        *,
+        side: Side = "both",
+        assurance: float | None = None,
+    ) -> Floats:
         """Prediction intervals. They are guaranteed if both ends are among `levels`.
 
         Parameters
         ----------
         X : table of m rows
         confidence : float or list of float
+        side : {"both", "lower", "upper"}
+        assurance : None
+            A long-run guarantee has none.
 
         Returns
         -------
@@ -270,7 +288,7 @@ class AdaptiveCPS(Estimator[Tracking]):
         >>> AdaptiveCPS(Precomputed()).fit([5.0] * 50, [5] * 50).predict_interval([5.0])
         array([[5., 5.]])
         """
-        return super().predict_interval(X, confidence)
+        return super().predict_interval(X, confidence, side=side, assurance=assurance)
 
     def predict(self, X: Table) -> Floats:
         """Point predictions: the medians, which correct the estimator's recent bias.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ... import _checks, _seeds
 from ..._distribution.distribution import PredictiveDistribution
 from ..._tables import arrays, frames
-from ..._types import Bounds, Floats, Seed, Table, public
+from ..._types import Bounds, Floats, Seed, Side, Table, public
 from ..adaptive.layout import READER
 from ..estimator import Estimator
 from .paths import PathSource, joined
@@ -165,13 +165,23 @@ class Forecaster(Estimator[Forecasting]):
         source = fitted.next_steps() if X is None else fitted.at(self._read(fitted, X))
         return _distribution(source, fitted.plan)
 
-    def predict_interval(self, X: Table = None, confidence: ArrayLike = 0.9) -> Floats:
+    def predict_interval(
+        self,
+        X: Table = None,
+        confidence: ArrayLike = 0.9,
+        *,
+        side: Side = "both",
+        assurance: float | None = None,
+    ) -> Floats:
         """Prediction intervals.
 
         Parameters
         ----------
         X : table of m rows, optional
         confidence : float or list of float
+        side : {"both", "lower", "upper"}
+        assurance : None
+            A long-run guarantee has none.
 
         Returns
         -------
@@ -182,7 +192,7 @@ class Forecaster(Estimator[Forecasting]):
         >>> Forecaster(1, time="year").fit({"year": range(30)}, [5] * 30).predict_interval()
         array([[5., 5.]])
         """
-        return super().predict_interval(X, confidence)
+        return super().predict_interval(X, confidence, side=side, assurance=assurance)
 
     def predict(self, X: Table = None) -> Floats:
         """Point forecasts: the means, which add up over steps and series.

@@ -1,6 +1,6 @@
 """The estimator."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from numpy.typing import ArrayLike
@@ -45,6 +45,9 @@ class SplitCPS(CalibratedSystem):
     bins : int, column name, list of names or function, optional
         A number of bins of the prediction, or what gives each row of X its bin. The guarantee then
         holds within each. A bin never seen is not ``informative``.
+    within : column name or list of names, optional
+        Columns whose values are groups, which may overlap. Intervals then cover at least as stated
+        in every group of each column. The other answers do not use it.
     bounds : pair, optional
         ``(lower, upper)``, either of them None. Distributions are clipped to them, and a label
         outside is refused.
@@ -53,7 +56,7 @@ class SplitCPS(CalibratedSystem):
     calibration_size : "auto", float or int
         The share, or the number, of rows that are ranked when anything is trained. "auto" is a
         quarter, and at least enough for a finite interval: at 90% from 24 rows, at 95% from 200,
-        and at 99% from 2,000.
+        and at 99% from 2,000. Rare groups of `within` or of named bins raise it up to a half.
     likelihood_ratio : function, optional
         For each row of X, the density of objects in use over their density in training, up to a
         constant. The guarantee then holds for the objects in use.
@@ -98,6 +101,7 @@ class SplitCPS(CalibratedSystem):
         response_params: Mapping[str, Any] | None = None,
         scale: Any = "auto",
         bins: int | str | list[Any] | Callable[[Any], ArrayLike] | None = None,
+        within: str | int | Sequence[Any] | None = None,
         bounds: Bounds = None,
         prefit: bool = False,
         calibration_size: Literal["auto"] | float = "auto",
@@ -111,6 +115,7 @@ class SplitCPS(CalibratedSystem):
         self.response_params = response_params
         self.scale = scale
         self.bins = bins
+        self.within = within
         self.bounds = bounds
         self.prefit = prefit
         self.calibration_size = calibration_size

@@ -35,12 +35,7 @@ class SplitRecipe(CalibratorRecipe):
     takes_keywords = True
 
     def __init__(self, settings: Any) -> None:
-        super().__init__(
-            settings.bins,
-            settings.calibration_size,
-            settings.likelihood_ratio,
-            settings.random_state,
-        )
+        super().__init__(settings)
         estimator, self.scale = settings.estimator, settings.scale
         self.output = _checks.choice(settings.output, "output", KINDS)
         self.method, self.parameters = settings.response_method, settings.response_params or {}
