@@ -4,6 +4,7 @@ nav:
   - Start: index.md
   - Tutorial: tutorial.md
   - Tasks:
+      - Prices: prices.md
       - My own model: own_model.md
       - Time series: forecasting.md
       - Groups and shift: groups.md

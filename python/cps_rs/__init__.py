@@ -14,6 +14,7 @@ from ._core import __version__
 from ._diagnostics.comparison import Comparison, compare
 from ._diagnostics.drift import DriftMonitor
 from ._diagnostics.evaluation import Evaluation, evaluate
+from ._diagnostics.explanation import Explanation, explain
 from ._distribution.distribution import PredictiveDistribution
 from ._distribution.online import OnlineResult
 from ._estimators.adaptive.estimator import AdaptiveCPS
@@ -42,6 +43,7 @@ __all__ = [
     "DempsterHill",
     "DriftMonitor",
     "Evaluation",
+    "Explanation",
     "Forecaster",
     "KernelLSPM",
     "OnlineResult",
@@ -54,6 +56,7 @@ __all__ = [
     "compare",
     "conformal_transducer",
     "evaluate",
+    "explain",
     "neg_crps",
     "predict_distribution",
 ]

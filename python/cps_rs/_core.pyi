@@ -311,6 +311,7 @@ def calibrator(
     ends: tuple[float, float] = ...,
     lattice: Floats | None = None,
     is_weighted: bool = False,
+    book: Floats | None = None,
 ) -> FittedSystem: ...
 def estimating_calibrator(
     labels: Floats,

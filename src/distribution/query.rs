@@ -144,6 +144,9 @@ impl<'a> Answerer<'a> {
         let tau = |at: usize| taus.map(|taus| taus[at.min(taus.len() - 1)]);
         let limits = query.limits.map(|rows| rows.broadcast(index));
         let limits = limits.map_or(Limits::NONE, |pair| Limits(pair[0], pair[1]));
+        let limits = row.certain().map_or(limits, |label| {
+            Limits(limits.clip(label), limits.clip(label))
+        });
         let refusal = |reason| Error::Row { row: index, reason };
         match query.question {
             Question::Cdf | Question::Sf => each(values, |at, label| {

@@ -75,6 +75,11 @@ pub trait StepCdf {
         }
     }
 
+    /// The one label that the row is known to have, if any. Q is clipped to it.
+    fn certain(&self) -> Option<f64> {
+        None
+    }
+
     /// The crisp distribution, if it is estimated from all rows and not read off these steps.
     fn estimate(&mut self) -> Option<Atoms<'_>> {
         None

@@ -7,9 +7,11 @@ use pyo3::prelude::*;
 
 use super::arrays::{expect, rows};
 use super::fitted::FittedSystem;
+use crate::models::claims::Book;
 use crate::models::label_map::{LabelMap, Lattice, Layout};
 use crate::runtime::parallel;
 use crate::runtime::record::Record;
+use crate::systems::System;
 use crate::systems::calibrator::{Base, BaseRow, Calibrator, OPEN, TuningRows};
 
 type Vector<'py> = PyReadonlyArray1<'py, f64>;
@@ -22,14 +24,16 @@ pub fn dempster_hill() -> FittedSystem {
 }
 
 /// With no levels, each object is one knot with a scale. `ends` and `lattice` are where labels lie.
+/// With a `book`, labels are totals over an exposure.
 #[pyfunction(name = "calibrator")]
-#[pyo3(signature = (unranked, *, levels=None, ends=OPEN, lattice=None, is_weighted=false))]
+#[pyo3(signature = (unranked, *, levels=None, ends=OPEN, lattice=None, is_weighted=false, book=None))]
 pub fn new_calibrator(
     unranked: Vector<'_>,
     levels: Option<Vec<f64>>,
     ends: (f64, f64),
     lattice: Option<Vec<f64>>,
     is_weighted: bool,
+    book: Option<[f64; Book::WIDTH]>,
 ) -> PyResult<FittedSystem> {
     let map = lattice
         .as_deref()
@@ -43,11 +47,11 @@ pub fn new_calibrator(
         },
         None => Base::point(),
     };
-    Ok(FittedSystem::new(Calibrator::new(
-        base,
-        is_weighted,
-        unranked.as_slice()?,
-    )))
+    let unranked = unranked.as_slice()?;
+    Ok(FittedSystem::new(match book {
+        Some(book) => Calibrator::exposed(base, is_weighted, unranked, *Book::of(&book)),
+        None => Calibrator::new(base, is_weighted, unranked),
+    }))
 }
 
 /// A calibrator whose crisp distribution is estimated from all rows. The first tuning rows come
@@ -200,7 +204,10 @@ pub fn fill_knots(
     mut out: PyReadwriteArray2<'_, f64>,
 ) -> PyResult<()> {
     let (base, values) = (system.downcast::<Calibrator>()?.base(), rows(&values)?);
-    let (width, is_point) = (BaseRow::WIDTH + base.levels.len(), base.levels.len() == 1);
+    let (width, is_point) = (
+        system.downcast::<Calibrator>()?.width(),
+        base.levels.len() == 1,
+    );
     let fits = values.width() == if is_point { 1 } else { base.given() };
     let fits = fits && values.width() > 0 && out.shape() == [values.len(), width];
     expect(
@@ -217,7 +224,7 @@ pub fn fill_knots(
             };
             match is_point {
                 true => knots[0] = values[0],
-                false => base.extend(values, reach, knots),
+                false => base.extend(values, reach, &mut knots[..base.levels.len()]),
             }
         }
         Ok(())

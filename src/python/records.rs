@@ -3,6 +3,7 @@
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 
+use crate::models::claims::{Book, Risk};
 use crate::models::label_map::{Lattice, Layout};
 use crate::models::smoothers::{Asked, Extrapolation};
 use crate::runtime::record::Record;
@@ -18,6 +19,8 @@ pub fn record_fields(name: &str) -> PyResult<Vec<(&'static str, usize)>> {
         Asked::NAME => Asked::FIELDS,
         Extrapolation::NAME => Extrapolation::FIELDS,
         BaseRow::NAME => BaseRow::FIELDS,
+        Book::NAME => Book::FIELDS,
+        Risk::NAME => Risk::FIELDS,
         Lattice::NAME => Lattice::FIELDS,
         Layout::NAME => Layout::FIELDS,
         Header::NAME => Header::FIELDS,

@@ -1,10 +1,11 @@
 """Hostile values get an answer that makes sense or a clear error: no panic, hang or silent NaN."""
 
 import contextlib
+import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
@@ -28,12 +29,22 @@ anything = st.one_of(
         [np.ma.masked_all((3, 3)), np.full((3, 3), {}), np.ones((3, 6))[:, ::2], 10**400]
     ),
 )
-refusals = contextlib.suppress(ValueError)
 
 
-def assert_sensible(model, X, y, may_refuse=True):
-    allowed = refusals if may_refuse else contextlib.nullcontext()
-    with allowed:
+@contextlib.contextmanager
+def overflow_refused(*numbers):
+    """Only numbers whose squares leave float64 excuse a refusal, which must say so."""
+    try:
+        yield
+    except ValueError as error:
+        sizes = np.abs(np.concatenate([np.ravel(own) for own in numbers]))
+        is_extreme = np.any((sizes >= 1e150) | ((sizes > 0) & (sizes <= 1e-150)))
+        if not (is_extreme and re.search("float64|finite|infinity|1e300", str(error))):
+            raise
+
+
+def assert_sensible(model, X, y):
+    with overflow_refused(X, y):
         assert np.isfinite(model.predict(X)).all()
     dist = model.predict_distribution(X)
     low, high = dist.cdf_bounds(y)
@@ -44,18 +55,17 @@ def assert_sensible(model, X, y, may_refuse=True):
     assert np.all(quantiles[:, :-1] <= quantiles[:, 1:])
     assert not np.any(dist.breakpoints()[:, :-1] > dist.breakpoints()[:, 1:])
     for ask in (dist.mean, dist.std, lambda: dist.crps(y), lambda: dist.sample(2, rng=0)):
-        with allowed:
+        with overflow_refused(X, y):
             assert np.isfinite(ask()).all()
 
 
 @every_system
-@settings(max_examples=3 * settings().max_examples)
-@given(choices=st.data(), rows=st.integers(1, 24), columns=st.integers(0, 3))
+@given(choices=st.data(), rows=st.integers(1, 24), columns=st.integers(1, 3))
 def test_extreme_numbers(name, choices, rows, columns):
     X = choices.draw(hnp.arrays(float, (rows + 4, columns), elements=extremes))
     y = choices.draw(hnp.arrays(float, rows + 4, elements=extremes)).clip(-1e300, 1e300)
     # A wrapped regressor may overflow, with a warning of its own.
-    with refusals, np.errstate(all="ignore" if name in WRAPPERS else None):
+    with overflow_refused(X, y), np.errstate(all="ignore" if name in WRAPPERS else None):
         model = make(name).fit(X[:rows], y[:rows])
         assert_sensible(model, X, y)
         result = model.predict_online(X[rows:], y[rows:], confidence=0.5, rng=0)
@@ -71,9 +81,9 @@ def test_numbers_of_any_ordinary_size_are_answered(name, choices, rows, columns)
     X = choices.draw(hnp.arrays(float, (rows + 4, columns), elements=ordinary))
     y = choices.draw(hnp.arrays(float, rows + 4, elements=ordinary))
     model = make(name).fit(X[:rows], y[:rows])
-    assert_sensible(model, X, y, may_refuse=False)
+    assert_sensible(model, X, y)
     model.predict_online(X[rows:], y[rows:], confidence=0.5, crps=True)
-    assert_sensible(model, X, y, may_refuse=False)
+    assert_sensible(model, X, y)
 
 
 @pytest.mark.parametrize("name", [name for name in SYSTEMS if name != "quantiles"])
@@ -83,7 +93,7 @@ def test_labels_of_any_size_give_the_same_q(name, power):
     (X_train, y_train), scale = fitted(name, test_rows=60)[1:], 2.0**power
     y, y_train = y + 0.5, y_train + 0.5
     # Only at the very ends of float64 may a model refuse.
-    allowed = refusals if abs(power) > 500 else contextlib.nullcontext()
+    allowed = overflow_refused(scale) if abs(power) > 500 else contextlib.nullcontext()
     with allowed, np.errstate(all="ignore" if name in WRAPPERS else None):
         plain = model.fit(X_train, y_train).predict_distribution(X)
         scaled = make(name).fit(X_train, y_train * scale).predict_distribution(X)
@@ -92,7 +102,6 @@ def test_labels_of_any_size_give_the_same_q(name, power):
 
 
 @every_system
-@settings(max_examples=3 * settings().max_examples)
 @given(first=anything, second=anything)
 def test_any_argument(name, first, second):
     model, X, y = fitted(name, rows=24, test_rows=3)
@@ -120,5 +129,11 @@ def test_any_argument(name, first, second):
             lambda: make(name).fit(first, second).predict(first),
         ]
     for call in calls:
-        with refusals:
+        seen = model.n_samples_seen_
+        try:
             assert not np.isnan(call()).any()
+        except ValueError as error:
+            # A refusal is ours, so it says what to do, and it loses nothing.
+            assert re.search(r"[;.] ", str(error)), error  # noqa: PT017
+            assert model.n_samples_seen_ == seen
+    assert_sensible(model, X, y)

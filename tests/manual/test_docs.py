@@ -33,7 +33,7 @@ PAGES = [
     if EXAMPLE.search(page.read_text("utf-8"))
 ]
 #: The pages whose pictures are drawn by the code above them.
-DRAWN = ("tutorial.md", "counts.md")
+DRAWN = ("tutorial.md", "counts.md", "prices.md")
 
 plt.switch_backend("Agg")
 
@@ -56,14 +56,10 @@ def is_near(quoted, printed):
 
 
 def agrees(quoted, printed):
-    """Fitted models vary with the processor and the libraries, and a p-value magnifies that.
-
-    So the words must be the same, but a fifth of the numbers may stray.
-    """
+    """Fitted models vary a little with the processor, so each number need only be near."""
     if NUMBER.sub(" # ", quoted).split() != NUMBER.sub(" # ", printed).split():
         return False
-    near = list(map(is_near, NUMBER.findall(quoted), NUMBER.findall(printed), strict=False))
-    return near.count(False) <= len(near) / 5
+    return all(map(is_near, NUMBER.findall(quoted), NUMBER.findall(printed), strict=True))
 
 
 def test_a_quotation_may_differ_only_slightly():
@@ -72,6 +68,7 @@ def test_a_quotation_may_differ_only_slightly():
     assert not agrees("width 10,000 p 0.90", "width 10,000 p 0.70")
     assert not agrees("width 10,000", "width inf")
     assert not agrees("low -5", "low 5")
+    assert not agrees("1 2 3 4 5 6 7 8 9 10", "1 2 3 4 5 6 7 8 9 1000")
 
 
 def marked(page):

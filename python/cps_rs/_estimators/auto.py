@@ -1,7 +1,7 @@
 """The estimator for any table."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -9,11 +9,13 @@ from sklearn.utils import Tags
 
 from .. import _core, _seeds
 from .._models import fitting
+from .._tables.columns import positions_of
 from .._tables.readers import UntouchedReader
 from .._types import Bounds, Floats, Seed, Table, public
-from . import pipeline, small_tables, splitting
+from . import pipeline, pricing, small_tables, splitting
 from .calibration import CalibratedSystem, CalibratorRecipe, check_table
-from .parts import Encoder, Recipe, Tuning
+from .learning import CheckedRows
+from .parts import Encoder, Fitted, Recipe, Tuning
 
 
 class _Recipe(CalibratorRecipe):
@@ -22,7 +24,13 @@ class _Recipe(CalibratorRecipe):
     def __init__(self, settings: AutoCPS) -> None:
         super().__init__(settings)
         self.members = fitting.fitters_of(settings.members)
-        self.is_automatic = isinstance(settings.members, str)
+        self.is_automatic, self.settings = isinstance(settings.members, str), settings
+        pricing.check_settings(settings)
+
+    def check_any_role(self, batch: Table, has_target: bool) -> None:
+        super().check_any_role(batch, has_target)
+        if self.settings.monotone:
+            pricing.directions_of(batch, self.settings, has_target)
 
     def tuning_size(self, n_rows: int, has_target: bool) -> int:
         # Below 99 ranked rows, each further one also makes more of the tails finite.
@@ -34,15 +42,23 @@ class _Recipe(CalibratorRecipe):
         check_table(self.reader, batches, labels)
 
     def tune(self, tuning: Tuning) -> tuple[_core.FittedSystem, Encoder]:
-        extras = self.bins, self.likelihood_ratio, self.size, tuning.target, tuning.groups
-        if (
-            self.is_automatic
-            and not self.within
-            and small_tables.is_small(tuning)
-            and all(own is None for own in extras)
-        ):
+        rng, exposure = _seeds.generator(self.seed, "random_state"), self.settings.exposure
+        directions = pricing.directions_of(tuning.batch, self.settings, tuning.target is not None)
+        if exposure is not None:
+            (column,), weights = (
+                positions_of(tuning.batch, exposure, "exposure"),
+                self._ratio(tuning, rng),
+            )
+            base, system = pricing.learn_exposed(
+                column, directions, tuning, weights is not None, rng
+            )
+            return system, self._encoder(base, system, weights, tuning, None, rng)
+        if directions:
+            return self.calibrate_own(pricing.learn_monotone(directions, tuning, rng), tuning, rng)
+        extras = self.size, tuning.groups, tuning.weights
+        is_plain = self.is_plain(tuning.target is not None) and all(own is None for own in extras)
+        if self.is_automatic and is_plain and small_tables.is_small(tuning):
             return small_tables.tune(tuning, self.seed)
-        rng = _seeds.generator(self.seed, "random_state")
         return self.calibrate_own(pipeline.learn(self.members, tuning, rng), tuning, rng)
 
 
@@ -57,8 +73,13 @@ class AutoCPS(CalibratedSystem):
     Parameters
     ----------
     members : "auto" or list, default "auto"
-        Any of "forest", "kernel" and "linear", and your own unfitted regressors. "auto" stands
-        for the three names. ``["forest"]`` is several times faster.
+        Any of "forest", "boost", "kernel" and "linear", and your own unfitted regressors. "auto"
+        stands for the four names. ``["boost"]`` is the fastest and the smallest.
+    exposure : column name, optional
+        Such as years insured. The label is the total over it, and the mean is in proportion to it.
+    monotone : dict, optional
+        From a column to 1 or -1. The mean and every quantile then never move the other way. With
+        this or `exposure`, the members are boosted trees and an additive model.
     bins : int, column name, list of names or function, optional
         Calibrates within groups of rows: this many ranges of the prediction, the values of these
         columns, or the values of ``bins(X)``.
@@ -68,9 +89,8 @@ class AutoCPS(CalibratedSystem):
     bounds : (low, high), optional
         The range that labels cannot leave. Either end may be None.
     calibration_size : "auto", float or int, default "auto"
-        The share or number of rows that calibrate. "auto" takes about 2.5 √n, and more of a small
-        table. With bins, `within` or a likelihood ratio it takes a quarter, and up to a half for
-        the sake of rare groups.
+        The share or number of rows that calibrate. "auto" takes a tenth, at most 20,000, and
+        more of a small table, or with bins, `within` or a likelihood ratio.
     likelihood_ratio : function, optional
         For covariate shift: how much more likely each row of X is in use than in training.
     random_state : int, Generator or None, default 0
@@ -99,6 +119,8 @@ class AutoCPS(CalibratedSystem):
         self,
         members: Literal["auto"] | Sequence[Any] = "auto",
         *,
+        exposure: str | int | None = None,
+        monotone: Mapping[Any, int] | None = None,
         bins: int | str | list[Any] | Callable[[Any], ArrayLike] | None = None,
         within: str | int | Sequence[Any] | None = None,
         bounds: Bounds = None,
@@ -107,6 +129,8 @@ class AutoCPS(CalibratedSystem):
         random_state: Seed = 0,
     ) -> None:
         self.members = members
+        self.exposure = exposure
+        self.monotone = monotone
         self.bins = bins
         self.within = within
         self.bounds = bounds
@@ -116,6 +140,13 @@ class AutoCPS(CalibratedSystem):
 
     def _recipe(self) -> Recipe:
         return _Recipe(self)
+
+    def _read_training(self, X: Table, y: Any, groups: Any, fitted: Fitted | None) -> CheckedRows:
+        rows = super()._read_training(X, y, groups, fitted)
+        if self.exposure is not None and len(rows.labels):
+            (column,) = positions_of(rows.batch, [self.exposure], "exposure")
+            pricing.exposures_of(rows.batch, column, rows.labels)
+        return rows
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

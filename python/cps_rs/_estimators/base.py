@@ -76,7 +76,8 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         groups = keywords.pop("groups", None) if recipe.takes_groups else None
         target = keywords.pop("X_target", None) if recipe.takes_target else None
         if not recipe.takes_keywords:
-            self._refuse_keywords(keywords)
+            taken = {"sample_weight"} if recipe.takes_groups else set()
+            self._refuse_keywords({name: keywords[name] for name in keywords.keys() - taken})
         rows = self._read_training(X, y, groups, None)
         for name, value in keywords.items():
             frames.check_aligned(frames.index_of(X), value, name)

@@ -20,7 +20,7 @@ SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 #: Beyond its outer quantiles, a base scales with its spread for this many spreads.
 REACH = 1.0
 #: Our own outer quantiles already lie far out, so the tails beyond them are short.
-OWN_REACH = 0.3
+_OWN_REACH = 0.3
 #: The probability that each of our quantiles stands for.
 MASSES = np.diff([0, *(LEVELS[1:] + LEVELS[:-1]) / 2, 1])
 #: Rows that are predicted at once, which bounds the memory.
@@ -68,6 +68,7 @@ class LearnedBase(BaseModel):
     model: QuantileModel
     #: The average of its centres over new rows, if that is known.
     centre: float | None = None
+    reach: float = _OWN_REACH
 
     @property
     def levels(self) -> Floats:
@@ -98,7 +99,7 @@ class LearnedBase(BaseModel):
 
     def _fill_block(self, X: Table, system: _core.FittedSystem, out: Floats) -> None:
         quantiles = self.model.quantiles(X)
-        _core.fill_knots(system, quantiles, reach=OWN_REACH, rounding=DOUBLE_ROUNDING, out=out)
+        _core.fill_knots(system, quantiles, reach=self.reach, rounding=DOUBLE_ROUNDING, out=out)
 
 
 def fill_points(

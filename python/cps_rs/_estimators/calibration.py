@@ -237,7 +237,14 @@ class CalibratedSystem(ConformalPredictiveSystem):
     __metadata_request__partial_fit: ClassVar = {"groups": True}
 
     def fit(
-        self, X: Table, y: ArrayLike, groups: Any = None, *, X_target: Table = None, **keywords: Any
+        self,
+        X: Table,
+        y: ArrayLike,
+        groups: Any = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        X_target: Table = None,
+        **keywords: Any,
     ) -> Self:
         """Forgets everything and learns these rows.
 
@@ -248,12 +255,14 @@ class CalibratedSystem(ConformalPredictiveSystem):
         groups : array of shape (n,), optional
             Each row's patient, store or other group. The guarantee is then for a row of a new
             group: no group is split, and one random row of each calibration group is ranked.
+        sample_weight : array of shape (n,), optional
+            Weighs the learning and the crisp distribution. A ranked row still counts once.
         X_target : table, optional
             Unlabelled objects from use, if those differ from the training objects. The model
             estimates a likelihood ratio from them, and does not keep them.
         **keywords
             For ``SplitCPS`` alone, which passes them to its regressor. One that has a value for
-            each row, such as ``sample_weight``, is cut to the regressor's rows.
+            each row is cut to the regressor's rows.
 
         Returns
         -------
@@ -266,7 +275,9 @@ class CalibratedSystem(ConformalPredictiveSystem):
         >>> AutoCPS().fit(X, y, groups=[x // 4 for x in range(120)]).effective_rows_
         19.0
         """
-        return super().fit(X, y, groups=groups, X_target=X_target, **keywords)
+        return super().fit(
+            X, y, groups=groups, sample_weight=sample_weight, X_target=X_target, **keywords
+        )
 
     def partial_fit(self, X: Table, y: ArrayLike, groups: Any = None, **keywords: Any) -> Self:
         """Adds calibration rows. It works on an unfitted model, and a refused call changes nothing.

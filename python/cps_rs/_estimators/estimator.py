@@ -25,6 +25,7 @@ if hasattr(os, "register_at_fork"):
 
 _COLUMNS_SHOWN = 50
 _TAKERS = {
+    "sample_weight": "AutoCPS.fit and SplitCPS.fit take it",
     "groups": "AutoCPS and SplitCPS take it",
     "X_target": "AutoCPS.fit and SplitCPS.fit take it",
 }

@@ -12,7 +12,7 @@ from .._models.training import Training, units_of
 from .._tables import readers
 from .._tables.encoder import TableEncoder
 from .._types import Floats, Indices, Table
-from .bases import MASSES, OWN_REACH, LearnedBase
+from .bases import MASSES, LearnedBase
 from .parts import Tuning
 
 #: Weights are honoured by drawing at least this many rows in proportion to them.
@@ -46,7 +46,7 @@ def learn(
     members: list[tuple[str, fitting.Fitter]], tuning: Tuning, rng: np.random.Generator
 ) -> Learned:
     """Table, members, mixture. `calibrator` comes next."""
-    lesson = _lesson(tuning, rng)
+    lesson = _drawn_by_weight(lesson_of(tuning, rng), rng)
     X, labels, units, *_ = lesson
 
     table, features = TableEncoder.learn(X, labels, units, rng)
@@ -91,7 +91,7 @@ def calibrator(
         seen=seen,
         far=len(lesson.far_labels),
         levels=LEVELS,
-        reach=OWN_REACH,
+        reach=base.reach,
         layout=support.layout(labels, far_labels.GAP),
         lattice=found.lattice,
         edges=support.cell_edges(labels, found),
@@ -124,25 +124,27 @@ def levelled(
     return _core.resembling(system, objects, coarse(trust * shares / shares.sum()))
 
 
-def _lesson(tuning: Tuning, rng: np.random.Generator) -> Lesson:
+def lesson_of(tuning: Tuning, rng: np.random.Generator) -> Lesson:
     X, labels, units = tuning.batch, tuning.labels, units_of(tuning.groups, len(tuning.labels))
     weights = np.ones(len(labels)) if tuning.weights is None else tuning.weights
-    # Drawing by weight comes last, since it could make a far label look common.
     is_far = np.zeros(len(labels), dtype=bool)
     is_far[weights > 0] = far_labels.find(*far_labels.without(weights == 0, X, labels, units), rng)
     far_labels.report(tuning.positions[is_far], labels[is_far])
-    far, is_unused = (labels[is_far], weights[is_far]), is_far | (weights == 0)
-    X, labels, units = far_labels.without(is_unused, X, labels, units)
-    weights = weights[~is_unused]
-    if np.ptp(weights):
-        rows = _drawn_by_weight(weights, rng)
-        X, labels, units = readers.take(X, rows), labels[rows], units[rows]
-        weights = np.full(len(rows), weights.sum() / len(rows))
-    return Lesson(X, labels, units, weights, *far)
+    is_unused = is_far | (weights == 0)
+    kept = far_labels.without(is_unused, X, labels, units)
+    return Lesson(*kept, weights[~is_unused], labels[is_far], weights[is_far])
 
 
-def _drawn_by_weight(weights: Floats, rng: np.random.Generator) -> Indices:
-    count = len(weights)
-    ends, size = np.cumsum(weights / weights.max()), max(count, min(4 * count, _LEAST_DRAWN_ROWS))
-    rows: Indices = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1])
-    return np.minimum(rows, count - 1)
+def _drawn_by_weight(lesson: Lesson, rng: np.random.Generator) -> Lesson:
+    """Every member honours weights so. The copies of a row stay one unit."""
+    X, labels, units, weights, *far = lesson
+    if not np.ptp(weights):
+        return lesson
+    count, ends = len(weights), np.cumsum(weights)
+    size = max(count, min(4 * count, _LEAST_DRAWN_ROWS))
+    rows = np.searchsorted(ends, (np.arange(size) + rng.random()) / size * ends[-1]).clip(
+        max=count - 1
+    )
+    return Lesson(
+        readers.take(X, rows), labels[rows], units[rows], np.full(size, ends[-1] / size), *far
+    )

@@ -266,6 +266,34 @@ def select(X: Table, positions: list[int]) -> Table:
     return (X if hasattr(X, "shape") else np.array(X, dtype=object))[:, positions]
 
 
+def column_at(X: Table, at: int) -> Any:
+    """One column of any table, as a series or a vector."""
+    if isinstance(X, Records):
+        return X.columns[at]
+    if is_pandas_dataframe(X):
+        return X.iloc[:, at]
+    frame = wrap(X)
+    return select(X, [at])[:, 0] if frame is None else frame[:, at].to_native()
+
+
+def as_records(X: Table) -> Records:
+    return Records([column_at(X, at) for at in range(X.shape[1])], column_names(X))
+
+
+def mixed(X: Table, rows: Indices) -> Table:
+    """A table of the same kind. `rows` says from which row each cell is taken."""
+    if isinstance(X, np.ndarray):
+        return np.take_along_axis(X, rows, axis=0)
+    columns = [_take_cells(column_at(X, at), own) for at, own in enumerate(rows.T)]
+    if isinstance(X, Records):
+        return Records(columns, X.names)
+    if is_pandas_dataframe(X):
+        return type(X)(dict(enumerate(own.array for own in columns))).set_axis(X.columns, axis=1)
+    frame = wrap(X)
+    named = dict(zip(frame.columns, map(wrap, columns), strict=True))
+    return nw.from_dict(named, backend=frame.implementation).to_native()
+
+
 def take(X: Table, rows: Indices) -> Table | None:
     """Some rows of a frame or a series, as the same kind of object. None for other tables."""
     if isinstance(X, Records):

@@ -4,6 +4,7 @@ They need matplotlib: ``pip install matplotlib``.
 """
 
 from ._calibration import calibration
+from ._contributions import contributions
 from ._density import density
 from ._distribution import distribution
 from ._fan import fan
@@ -13,6 +14,7 @@ from ._stream import coverage, martingale
 
 __all__ = [
     "calibration",
+    "contributions",
     "coverage",
     "density",
     "distribution",

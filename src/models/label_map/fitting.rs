@@ -73,7 +73,7 @@ impl Average<'_> {
     fn trust(&self, point: Point, weight: f64) -> f64 {
         let value = point.label - self.tally.layout.centre;
         let (below, noise) = (self.cdf(value), self.mean_of(&self.tally.noise, value));
-        let unexplained = (noise / (below * (1.0 - below))).max(0.0).min(1.0);
+        let unexplained = (noise / (below * (1.0 - below)).max(f64::MIN_POSITIVE)).clamp(0.0, 1.0);
         let variance = (noise + 1.0 / weight) / weight;
         (1.0 - CHANCE * CHANCE * variance / (point.share - below).powi(2))
             .max(unexplained * unexplained)
@@ -134,9 +134,10 @@ impl Fitted {
         let (map, (floor, cap)) = (&self.map, self.ends);
         let mut piece = map.values.partition_point(|&point| point <= values[0]);
         let mut emit = |piece: usize, value: f64, mass: f64| {
-            let label = match (map.along(piece, value), map.lattice) {
-                ((label, false), Some(lattice)) => lattice.nearest(label),
-                ((label, _), _) => label,
+            let (label, is_flat) = map.along(piece, value);
+            let label = match map.lattice {
+                Some(lattice) if !(is_flat && lattice.holds(label)) => lattice.nearest(label),
+                _ => label,
             };
             visit(label.max(floor).min(cap), mass);
         };

@@ -12,6 +12,8 @@ const SHAPE_DOUBT: f64 = 10.0;
 const MOST_SHAPE: f64 = 0.45;
 /// A tail goes on until so many labels are expected beyond it.
 const LAST_EXPECTED: f64 = 0.03;
+/// No atom has more than one part in so many of the probability.
+const ATOMS: f64 = 128.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Point {
@@ -126,6 +128,31 @@ impl Marginal {
             ends,
             weight,
             mean,
+        }
+    }
+}
+
+impl Tally {
+    /// The labels' own distribution, as the logarithms of rising atoms with their probabilities.
+    pub fn log_atoms(&self) -> Vec<[f64; 2]> {
+        let mut atoms = Vec::new();
+        for [low, high] in Marginal::of(self, None).points.array_windows() {
+            let (mass, parts) = (
+                high.share - low.share,
+                (ATOMS * (high.share - low.share)).ceil(),
+            );
+            let middle =
+                |part: usize| low.label + (high.label - low.label) * (part as f64 + 0.5) / parts;
+            atoms.extend(
+                (0..parts as usize).map(|part| [middle(part).max(1e-300).ln(), mass / parts]),
+            );
+        }
+        let total: f64 = atoms.iter().map(|[_, mass]| mass).sum();
+        atoms.iter_mut().for_each(|[_, mass]| *mass /= total);
+        if atoms.is_empty() {
+            vec![[0.0, 1.0]]
+        } else {
+            atoms
         }
     }
 }

@@ -55,9 +55,10 @@ impl LabelMap {
     pub fn label(&self, value: f64) -> f64 {
         let mut piece = self.values.partition_point(|&point| point < value);
         piece += usize::from(piece == 0 && self.values.first() == Some(&value));
-        match (self.along(piece, value), self.lattice) {
-            ((label, false), Some(lattice)) => lattice.round(label),
-            ((label, _), _) => label,
+        let (label, is_flat) = self.along(piece, value);
+        match self.lattice {
+            Some(lattice) if !(is_flat && lattice.holds(label)) => lattice.round(label),
+            _ => label,
         }
     }
 

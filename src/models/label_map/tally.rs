@@ -136,6 +136,21 @@ impl Tally {
         }
     }
 
+    /// Of positive labels of about 1, which no model describes. It starts from one such label.
+    pub fn of_sizes() -> Self {
+        let layout = Layout {
+            centre: 0.0,
+            unit: 1.0,
+            gap: 1.0,
+            reach: 0.0,
+        };
+        let edges =
+            Vec::from_iter((-80..=80).map(|quarters| (f64::from(quarters) / 4.0 + 0.125).exp2()));
+        let mut tally = Self::new(layout, None, &edges, Rows::single(&[0.0, 2.0]), &[0.0, 1.0]);
+        tally.add_row(&[0.0, 2.0], &[0.0, 1.0], 1.0, 1e-3);
+        tally
+    }
+
     /// A row whose distribution is linear between `values` at `levels` from 0 to 1.
     pub fn add_row(&mut self, values: &[f64], levels: &[f64], label: f64, weight: f64) {
         if self.layout.is_far(values, label) {

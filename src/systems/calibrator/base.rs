@@ -229,7 +229,7 @@ impl<'a> Knots<'a> {
     pub fn new(base: &'a Base, object: &'a [f64]) -> Self {
         Self {
             base,
-            values: &object[BaseRow::WIDTH..],
+            values: &object[BaseRow::WIDTH..][..base.levels.len()],
             scale: BaseRow::of(object).scale,
             rounding: BaseRow::of(object).rounding,
         }

@@ -89,6 +89,11 @@ impl Calibrator {
 
     /// Adds rows to the crisp distribution alone. Without `weights`, each has the usual one.
     pub fn tally(&mut self, objects: Rows<'_>, labels: &[f64], weights: Option<&[f64]>) {
+        if let Some(exposed) = self.exposed.as_mut().map(Arc::make_mut) {
+            for (at, (object, &label)) in objects.iter().zip(labels).enumerate() {
+                exposed.add(object, label, weights.map_or(1.0, |weights| weights[at]));
+            }
+        }
         let Some(estimate) = self.estimate.as_mut().map(Arc::make_mut) else {
             return;
         };
@@ -133,6 +138,6 @@ impl Calibrator {
     }
 
     pub fn is_estimating(&self) -> bool {
-        self.estimate.is_some()
+        self.estimate.is_some() || self.exposed.is_some()
     }
 }

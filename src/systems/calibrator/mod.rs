@@ -7,6 +7,7 @@
 mod base;
 mod bin;
 mod estimate;
+mod exposure;
 mod reader;
 mod saving;
 mod sums;
@@ -20,6 +21,7 @@ pub use estimate::TuningRows;
 use super::System;
 use crate::distribution::{Plan, Predictor, Reader, Summary};
 use crate::error::{Error, Result};
+use crate::models::claims::Risk;
 use crate::numeric::rows::Rows;
 use crate::numeric::sort;
 use crate::runtime::record::Record;
@@ -28,6 +30,7 @@ use crate::runtime::{interrupt, memory};
 use base::{Knots, Score, Zone};
 use bin::{Additions, Bin, Sizes};
 use estimate::Estimate;
+use exposure::Exposed;
 
 pub const KIND: &str = "calibrator";
 /// Levels that differ by more than this never tie, however steep a base is.
@@ -44,8 +47,9 @@ pub struct Calibrator {
     labels: LabelSums,
     bins: BTreeMap<u64, Bin>,
     all_scores: Arc<OnceLock<Bin>>,
-    /// Absent if the crisp distribution is Q's steps.
+    /// With neither of these, the crisp distribution is Q's steps.
     estimate: Option<Arc<Estimate>>,
+    exposed: Option<Arc<Exposed>>,
 }
 
 /// Enough to tell where on the line the labels lie, and no single label.
@@ -98,6 +102,7 @@ impl Calibrator {
             bins: BTreeMap::new(),
             all_scores: Arc::default(),
             estimate: None,
+            exposed: None,
         }
     }
 
@@ -256,6 +261,7 @@ impl Calibrator {
 impl System for Calibrator {
     fn width(&self) -> usize {
         usize::from(self.has_objects) * (BaseRow::WIDTH + self.base.levels.len())
+            + usize::from(self.exposed.is_some()) * Risk::WIDTH
     }
 
     fn seen(&self) -> usize {
@@ -315,7 +321,7 @@ impl System for Calibrator {
 
 impl Predictor for Calibrator {
     fn reader(&self, plan: Plan) -> Result<Box<dyn Reader + '_>> {
-        if plan.functional && self.estimate.is_none() && !self.bins.values().all(Bin::has_sums) {
+        if plan.functional && !self.is_estimating() && !self.bins.values().all(Bin::has_sums) {
             let floats = 8.0 * self.most_breakpoints() as f64;
             memory::require(floats, "summing the scores", "ask for quantiles")?;
         }

@@ -2,6 +2,7 @@
 
 use super::base::{BaseRow, Knots, Score, Zone};
 use super::bin::Bin;
+use super::exposure::risk_of;
 use super::sums::Crisp;
 use super::{Calibrator, bin_key};
 use crate::distribution::{
@@ -35,6 +36,7 @@ impl Reader for BinReader<'_> {
                 system,
                 bin,
                 knots: Knots::new(&system.base, object),
+                object,
                 fields: BaseRow::of(object),
                 scratch: &mut self.scratch,
             };
@@ -50,6 +52,7 @@ struct BinRow<'a> {
     system: &'a Calibrator,
     bin: &'a Bin,
     knots: Knots<'a>,
+    object: &'a [f64],
     fields: &'a BaseRow,
     scratch: &'a mut Scratch,
 }
@@ -313,9 +316,21 @@ impl StepCdf for BinRow<'_> {
         }
     }
 
+    #[inline]
+    fn certain(&self) -> Option<f64> {
+        (self.system.exposed.is_some() && risk_of(self.object).claims == 0.0).then_some(0.0)
+    }
+
     fn estimate(&mut self) -> Option<Atoms<'_>> {
-        let (Knots { base, values, .. }, estimate) = (self.knots, self.system.estimate()?);
-        estimate.atoms(&values[base.own()], &base.levels[base.own()], self.scratch);
+        let Knots { base, values, .. } = self.knots;
+        match &self.system.exposed {
+            Some(exposed) => exposed.atoms(self.object, self.scratch),
+            None => self.system.estimate()?.atoms(
+                &values[base.own()],
+                &base.levels[base.own()],
+                self.scratch,
+            ),
+        }
         let [values, cumulative] = &*self.scratch;
         Some(Atoms {
             values,
@@ -325,6 +340,9 @@ impl StepCdf for BinRow<'_> {
 
     #[inline]
     fn estimated_mean(&self) -> Option<f64> {
+        if let Some(exposed) = &self.system.exposed {
+            return Some(exposed.mean(self.object));
+        }
         let (Knots { base, values, .. }, estimate) = (self.knots, self.system.estimate()?);
         Some(estimate.mean(&values[base.own()], &base.levels[base.own()]))
     }
@@ -356,6 +374,10 @@ impl StepCdf for Unranked<'_> {
 
     fn sorted(&mut self) -> &[f64] {
         &[]
+    }
+
+    fn certain(&self) -> Option<f64> {
+        self.0.certain()
     }
 
     fn body(&mut self) -> Option<&mut dyn StepCdf> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::base::{Base, OPEN, Score, Zone};
 use super::bin::{Additions, Sizes};
 use super::estimate::Estimate;
+use super::exposure::Exposed;
 use super::{Calibrator, KIND, bin_key};
 use crate::error::Result;
 use crate::models::label_map::{LabelMap, Tally};
@@ -36,6 +37,9 @@ impl Calibrator {
         if let Some(map) = &self.base.map {
             state = map.save(state);
         }
+        if let Some(exposed) = &self.exposed {
+            state = exposed.save(state);
+        }
         if let Some(estimate) = &self.estimate {
             state = estimate.tally.save(state);
         }
@@ -64,7 +68,11 @@ impl Calibrator {
                 .numbers(name)
                 .map(|end| end.first().copied().unwrap_or(open))
         };
-        let tally = Tally::restore(state)?;
+        let mut tally = Tally::restore(state)?;
+        let has_book = state.arrays.contains_key("book");
+        let exposed = has_book
+            .then(|| Exposed::restore(state, tally.take()))
+            .transpose()?;
         let base = Base {
             levels: state.numbers("levels")?.to_vec(),
             ends: (end("floor", OPEN.0)?, end("cap", OPEN.1)?),
@@ -79,6 +87,7 @@ impl Calibrator {
             seen: state.count("seen", 1 << 53)?,
             labels: bytemuck::try_pod_read_unaligned(label_sums)
                 .map_err(|_| damaged("label_sums"))?,
+            exposed: exposed.map(Arc::new),
             estimate: tally.map(Estimate::new),
             ..Self::dempster_hill()
         };
