@@ -86,9 +86,10 @@ bench-breadth: peers
 
 # DATA is a folder of regression sets; see docs/performance.md.
 bench-quality: peers
-	for name in auto calibrator groups_and_shift adaptive split universal_quality sharpness kernel_small drift; do \
+	for name in auto scoring calibrator groups_and_shift adaptive split universal_quality sharpness kernel_small drift; do \
 		$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/$$name.py $(DATA) || exit; \
 	done
+	$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/large.py
 	$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/forecaster.py target/auto_ets
 
 bench-sweep: peers

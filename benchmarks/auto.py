@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from cps_rs import LSPM, AutoCPS, KernelLSPM, SplitCPS
+from cps_rs import LSPM, AutoCPS, KernelLSPM
 from harness import (
     LEVELS,
     Floats,
@@ -78,7 +78,7 @@ def coverage_by_fifths(quantiles: Floats, y: Floats) -> Floats:
 
 
 def sharpness(folder: str) -> None:
-    models = {"AutoCPS()": AutoCPS, '["forest"]': forest, "SplitCPS()": SplitCPS}
+    models = {"AutoCPS()": AutoCPS, '["boost"]': boost}
     best, ratios, fifths = best_peers(folder), [], {"AutoCPS()": [], "extra trees": []}
     table("CRPS over the best peer's", "table", "rows", "best peer", *models)
     for name, X, y in data_sets(folder):
