@@ -12,6 +12,8 @@ const KEPT_IN_SCALE: f64 = 0.95;
 const TEMPER: f64 = 0.6;
 /// An error counts as at most this many of the smoother's usual ones.
 const CLIP: f64 = 3.0;
+/// Squared errors up to this are rounding, since values are about 1 in size.
+const ROUNDING: f64 = 1e-24;
 
 pub struct Filter<'a> {
     bank: &'a Bank,
@@ -82,7 +84,7 @@ impl<'a> Filter<'a> {
                 *error * *error * gain.precision[lane],
                 reach * self.squares[lane],
             );
-            let share = if square > most && most > 1e-12 * square {
+            let share = if square > most && most > ROUNDING {
                 most / square
             } else {
                 1.0

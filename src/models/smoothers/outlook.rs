@@ -185,7 +185,7 @@ impl Bank {
     /// Writes an [`Extrapolation`] for each row of `asked`, whose series and origins are in order.
     pub fn extrapolate(&self, panel: &Panel<'_>, asked: Rows<'_>, out: &mut [f64]) -> Result<()> {
         let asked: Vec<&Asked> = asked.iter().map(Asked::of).collect();
-        let mut outs = out.chunks_exact_mut(Extrapolation::WIDTH);
+        let mut outs = bytemuck::cast_slice_mut(out).iter_mut();
         let tasks = (asked.chunk_by(|one, next| one.series == next.series))
             .map(|rows| (rows, outs.by_ref().take(rows.len()).collect::<Vec<_>>()));
         parallel::for_each(
@@ -203,7 +203,12 @@ impl Bank {
     }
 
     #[inline(always)]
-    fn run(&self, panel: &Panel<'_>, asked: &[&Asked], outs: Vec<&mut [f64]>) -> Option<()> {
+    fn run(
+        &self,
+        panel: &Panel<'_>,
+        asked: &[&Asked],
+        outs: Vec<&mut Extrapolation>,
+    ) -> Option<()> {
         let series = asked[0].series as usize;
         let [start, end] = *panel.starts.get(series..)?.first_chunk()?;
         let (labels, size) = (panel.labels.get(start..end)?, *panel.sizes.get(series)?);
@@ -214,8 +219,7 @@ impl Bank {
                 past.push((label / size).clamp(-1e100, 1e100));
             }
             let averages = [&past.plain, &past.logged].map(|own| own.average(past.labels.len()));
-            for (row, out) in rows.iter().zip(&mut outs) {
-                let found = Extrapolation::split(out).0;
+            for (row, found) in rows.iter().zip(&mut outs) {
                 *found = past.extrapolate(&averages, row.horizon);
                 (found.forecast, found.unit) = (size * found.forecast, size * found.unit);
             }

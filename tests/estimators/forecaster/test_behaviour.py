@@ -117,6 +117,14 @@ def test_a_long_season_stays_stable_long_after_its_gains_are_fixed():
     assert np.abs(dist.median() - wave[-48:]).mean() < 0.5
 
 
+@pytest.mark.parametrize("odd", [0.0, 99999.0, 1e9])
+def test_three_odd_labels_leave_little_trace(odd):
+    values = np.random.default_rng(8).normal(1000, 20, (1, 200))
+    values[0, 150:153] = odd
+    ends = forecaster().fit(*long(values, "D")).predict_interval()
+    np.testing.assert_allclose(ends, [[967, 1033]] * 6, atol=40)
+
+
 def test_bounds_hold():
     X, y = long(np.random.default_rng(6).normal(95, 5, (5, 60)).clip(max=100))
     ahead = forecaster(bounds=(None, 100)).fit(X, y).predict_distribution()

@@ -112,7 +112,11 @@ def _smoothers(*seasons: float) -> _core.Smoothers:
 
 def _sizes(history: History) -> tuple[Floats, Floats]:
     labels = history.labels
-    sizes = history.totals(np.abs(labels)) / history.totals(~np.isnan(labels))
+    sizes = np.where(labels == 0, np.nan, np.abs(labels))
+    typical = np.exp(history.totals(np.log(sizes)) / history.totals(sizes > 0).clip(1))
+    # One wild label must not set the size.
+    sizes = np.minimum(sizes, 100 * typical[history.series])
+    sizes = history.totals(sizes) / history.totals(~np.isnan(labels))
     least = np.fmin.reduceat(labels, history.starts[:-1])
     shifts = np.select([least > 0, least == 0], [_SMALL_SHIFT, _SHIFT], np.nan)
     return np.where(sizes > 0, sizes, 1.0), shifts
