@@ -14,8 +14,9 @@ OCCASIONS = 48
 _PATHS_EACH, _MOST_KINDS = 300, 4
 #: What the smoothers' own idea of a path is worth, in paths.
 _WORTH = 10.0
-#: A few overlapping occasions understate what all series share. This widens it.
-_CAUTION = 1.3
+#: A few overlapping occasions understate what all series share. This widens it, by the first
+#: number and by the second for each share of the occasions' span that one horizon takes.
+_CAUTION = 0.1, 3.0
 
 
 def normal_scores(errors: Floats) -> Floats:
@@ -36,8 +37,8 @@ class Dependence(NamedTuple):
     loadings: Floats
 
     @classmethod
-    def learn(cls, paths: Floats, quickness: Floats, occasions: Floats) -> Dependence:
-        """From errors by path and horizon, and by series and occasion."""
+    def learn(cls, paths: Floats, quickness: Floats, occasions: Floats, span: int) -> Dependence:
+        """From errors by path and horizon, and by series and occasion, over `span` steps."""
         kinds = int(np.clip(len(paths) / _PATHS_EACH, 1, _MOST_KINDS))
         parts = np.array_split(np.argsort(quickness, kind="stable"), kinds)
         scores = normal_scores(paths)
@@ -45,7 +46,8 @@ class Dependence(NamedTuple):
             _root(scores[rows], quickness[rows].mean() if len(rows) else 0.7) for rows in parts
         ]
         edges = quickness[[rows[0] for rows in parts[1:]]]
-        return cls(edges, np.array(roots), _loadings(normal_scores(occasions)))
+        caution = _CAUTION[0] + _CAUTION[1] * min(paths.shape[1] / span, 0.5)
+        return cls(edges, np.array(roots), _loadings(normal_scores(occasions), caution))
 
     def kinds(self, quickness: Floats) -> Indices:
         return np.searchsorted(self.edges, quickness)
@@ -69,7 +71,7 @@ def _correlations(covariances: Floats) -> Floats:
     return np.asarray(covariances / np.outer(sizes, sizes))
 
 
-def _loadings(scores: Floats) -> Floats:
+def _loadings(scores: Floats, caution: float) -> Floats:
     """A series that missed an occasion did as the others did on average."""
     scores = np.vstack([scores, np.full(OCCASIONS, np.nan)])
     is_known, scores = ~np.isnan(scores), np.nan_to_num(scores)
@@ -77,5 +79,5 @@ def _loadings(scores: Floats) -> Floats:
     squares = np.sum(scores**2, axis=1, keepdims=True) / is_known.sum(axis=1, keepdims=True).clip(1)
     scores /= np.sqrt(is_used.sum() * squares).clip(1e-9)
     common = scores.sum(axis=0) / is_known.sum(axis=0).clip(1)
-    loadings = np.where(is_known, scores, common) + (_CAUTION - 1) * common
+    loadings = np.where(is_known, scores, common) + caution * common
     return np.asarray(loadings / np.linalg.norm(loadings, axis=1, keepdims=True).clip(1))

@@ -109,7 +109,9 @@ def fit_model(
     ago, horizons = _occasions(history, horizon)
     every = np.arange(len(history.names))[:, None]
     occasions = past_errors(every, history.lengths[:, None] - 1 - ago, horizons)[0]
-    dependence = Dependence.learn(paths, np.fmax.reduce(quickness, axis=1, initial=0.0), occasions)
+    dependence = Dependence.learn(
+        paths, np.fmax.reduce(quickness, axis=1, initial=0.0), occasions, ago[0]
+    )
     return Model(smoothing, trees, shape, dependence)
 
 
