@@ -23,7 +23,7 @@ LEVELS = np.arange(1, 10) / 10
 #: Competition, kind, and one series in how many. Texas house sales come fourth.
 TARGET = [("Tourism", "monthly", 3), ("M3", "monthly", 8), ("M3", "yearly", 3)]
 ALSO_TUNED = [("M3", "quarterly", 4), ("Tourism", "yearly", 2), ("M3", "other", 1)]
-HELD_OUT = [
+OTHERS = [
     ("M1", "monthly", 6),
     ("M1", "quarterly", 1),
     ("M1", "yearly", 1),
@@ -165,5 +165,5 @@ if __name__ == "__main__":
         speed()
     if "quality" in parts:
         quality("The sets with targets", [*competitions(TARGET), house_sales()], cache)
-        quality("Other sets that guided the constants", list(competitions(ALSO_TUNED)), cache)
-        quality("Sets held out", [*competitions(HELD_OUT), stations()], cache)
+        quality("More sets that guided the constants", list(competitions(ALSO_TUNED)), cache)
+        quality("Other sets", [*competitions(OTHERS), stations()], cache)
