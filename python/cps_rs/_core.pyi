@@ -18,6 +18,7 @@ __all__ = [
     "Kernel",
     "Martingale",
     "Question",
+    "Smoothers",
     "Tracker",
     "__version__",
     "answer_atoms",
