@@ -77,6 +77,8 @@ class Fit(NamedTuple):
     means: Floats
     #: Of the rows at some positions among the stack's.
     quantiles: Callable[[Indices], Floats] | None = None
+    #: Its errors on new rows over these, if it chose many settings on the same rows.
+    optimism: float = 1.0
 
 
 #: Takes the members that were fitted before it, as rivals.
@@ -172,6 +174,8 @@ def _kernel(task: Task, rivals: list[Fit]) -> Fit:
         kernel,
         kernel.means(means, task.warp),
         lambda rows: kernel.quantiles(means[rows], scales[rows]),
+        # As in Akaike's criterion. It matters where columns are nearly as many as rows.
+        optimism=1 + (2 + len(space.weights)) / len(used),
     )
 
 

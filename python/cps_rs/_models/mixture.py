@@ -119,7 +119,8 @@ def _learn_mixture(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixtu
     training, labels = task.training.subset(task.stacked), task.labels[task.stacked]
     targets, budget, warp = task.targets, task.budget, task.warp
 
-    misses = np.column_stack([fit.means - targets for fit in fits])
+    optimism = np.array([fit.optimism for fit in fits])
+    misses = np.column_stack([fit.means - targets for fit in fits]) * optimism
     shares = weights.stack(misses, training.unit_count)
     means = _stack([fit.means for fit in fits], shares)
     centres = means[:, -1:]
@@ -137,7 +138,10 @@ def _learn_mixture(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixtu
 
     judged, mixed = training.sample(budget.judged_rows), np.zeros(len(components))
     offered = {at: own(judged) for at, own in enumerate(components) if own is not None}
-    mixed[list(offered)] = weights.mix(list(offered.values()), labels[judged], training.unit_count)
+    inherited = np.append(optimism, [shares @ optimism] * 2)[list(offered)]
+    mixed[list(offered)] = weights.mix(
+        list(offered.values()), labels[judged], inherited, training.unit_count
+    )
     parts = mixed[:-2] + shares * mixed[-2:].sum()
     if not mixed[-2:].any():
         shares = parts  # No forest reads the stack, so it need keep no member alive.

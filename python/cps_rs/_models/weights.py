@@ -33,9 +33,10 @@ def stack(errors: Floats, effective_rows: int) -> Floats:
     return least_quadratic(np.einsum("ij,ik->jk", errors, errors), 2 / effective_rows)
 
 
-def mix(components: list[Floats], labels: Floats, effective_rows: int) -> Floats:
-    """The weights of these quantiles whose mixture has the least CRPS."""
+def mix(components: list[Floats], labels: Floats, optimism: Floats, effective_rows: int) -> Floats:
+    """The weights of these quantiles whose mixture has the least CRPS on new rows."""
     floor = 0.0 if labels.min() >= 0 else -LARGEST_LABEL
     clipped = [np.ascontiguousarray(own.clip(floor, LARGEST_LABEL)) for own in components]
     products = np.reshape(_core.crps_products(clipped, labels, levels=LEVELS), (len(clipped), -1))
+    products = products * np.sqrt(np.outer(optimism, optimism))
     return least_quadratic(products / len(labels), 3 / min(len(labels), effective_rows))
