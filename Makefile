@@ -90,6 +90,7 @@ bench-quality: peers
 		$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/$$name.py $(DATA) || exit; \
 	done
 	$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/large.py
+	$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/prices.py $(DATA)
 	$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/forecaster.py target/auto_ets
 
 bench-sweep: peers

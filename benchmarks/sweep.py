@@ -22,7 +22,12 @@ ESTIMATORS: dict[str, Callable[[], Any]] = {
     name: getattr(cps_rs, name)
     for name in ["AutoCPS", "SplitCPS", "KernelLSPM", "LSPM", "UniversalCPS", "DempsterHill"]
 }
-FAULTS = ["refused", "infinite", "not informative", "absurd mean", "10% worse"]
+FAULTS = [
+    *("refused", "infinite", "not informative", "absurd mean", "10% worse"),
+    *("unbalanced", "wrong chance"),
+]
+#: A miss counts from so many standard errors of the test rows.
+CHANCE = 3
 
 
 class Outcome(NamedTuple):
@@ -51,6 +56,24 @@ def tables(every: int, first: int, is_other: bool) -> Iterator[tuple[str, pd.Dat
             yield f"{package}/{item}", frame, y
 
 
+def is_off(predicted: Floats, past: Floats, new: Floats, allowed: float) -> bool:
+    """Whether the predictions' average is neither that of the past labels nor of the new ones."""
+    misses = [
+        (predicted.mean() - past.mean(), predicted.std()),
+        (predicted.mean() - new.mean(), (predicted - new).std()),
+    ]
+    return all(abs(miss) > max(allowed, CHANCE * sd / len(new) ** 0.5) for miss, sd in misses)
+
+
+def misses_commonest(dist: cps_rs.PredictiveDistribution, past: Floats, new: Floats) -> bool:
+    values, counts = np.unique(past, return_counts=True)
+    if counts.max() < max(5, 0.05 * len(past)):
+        return False
+    value = values[counts.argmax()]
+    chances = dist.crisp.cdf(value) - dist.crisp.cdf(value - 1e-6 * np.diff(values).min(initial=1))
+    return is_off(chances, 1.0 * (past == value), 1.0 * (new == value), 0.02)
+
+
 def judge(make: Callable[[], Any], name: str, X: pd.DataFrame, y: Floats) -> Outcome:
     cut = int(0.8 * len(y))
     try:
@@ -65,6 +88,8 @@ def judge(make: Callable[[], Any], name: str, X: pd.DataFrame, y: Floats) -> Out
         # Further from the labels than they are from each other.
         "absurd mean": (np.abs(dist.mean() - np.ptp(y) / 2 - y.min()) > 1.5 * np.ptp(y)).any(),
         "10% worse": ours > 1.1 * theirs,
+        "unbalanced": is_off(dist.mean(), y[:cut], y[cut:], 0.03 * np.abs(y).mean()),
+        "wrong chance": misses_commonest(dist, y[:cut], y[cut:]),
     }
     return Outcome(name, [fault for fault in found if found[fault]], ours / theirs)
 
