@@ -95,6 +95,24 @@ def comparison():
     )
 
 
+def policies(rows, seed=0):
+    X, y = frame(rows, seed)
+    return X.assign(years=(1 + np.arange(rows) % 4) / 4), np.where(y > 1.5, y, 0.0)
+
+
+def panel():
+    X = pd.DataFrame({"step": np.arange(120) // 3, "store": np.arange(120) % 3})
+    y = X["step"] + 5 * frame(120)[1]
+    return cps_rs.Forecaster(3, time="step", series="store").fit(X, y)
+
+
+def watching():
+    X, y = numbers(50, seed=1)
+    made = cps_rs.DriftMonitor(0.05)
+    made.update(cps_rs.SplitCPS().fit(*numbers(200)).predict_distribution(X), y, rng=0)
+    return made
+
+
 #: Each model with the source of its rows.
 MODELS = {
     "callable_kernel": (lambda: cps_rs.KernelLSPM(laplacian).fit(*numbers(60)), numbers),
@@ -116,6 +134,10 @@ MODELS = {
     "auto_small_wild": (lambda: with_wild_label(cps_rs.AutoCPS(["kernel"])), frame),
     "auto_forest_wild": (lambda: with_wild_label(cps_rs.AutoCPS(["forest"])), frame),
     "auto_shifted": (shifted, frame),
+    "auto_few": (lambda: cps_rs.AutoCPS().fit(*frame(40)), frame),
+    "auto_within": (lambda: cps_rs.AutoCPS(["boost"], within=["kind"]).fit(*frame(300)), frame),
+    "auto_exposed": (lambda: cps_rs.AutoCPS(exposure="years").fit(*policies(300)), policies),
+    "auto_monotone": (lambda: cps_rs.AutoCPS(monotone={"x": 1}).fit(*frame(200)), frame),
 }
 OTHERS = {
     "clipped": lambda: (
@@ -131,6 +153,11 @@ OTHERS = {
     "monitor": monitor,
     "stream": stream,
     "evaluation": evaluation,
+    "crisp": lambda: cps_rs.SplitCPS().fit(*frame(200)).predict_distribution(frame(8)[0]).crisp,
+    "forecaster": panel,
+    "forecast": lambda: panel().predict_distribution(),
+    "selector": lambda: cps_rs.Selector(above=1.5).fit(*frame(300)),
+    "watching": watching,
 }
 
 
@@ -149,6 +176,13 @@ def story(name, thing):
         X, y = frame(8, seed=1)
         after = thing.partial_fit(X, y, groups=100 + np.arange(8) // 2)
         return np.append(after.predict_interval(X), after.effective_rows_)
+    if name == "forecaster":
+        after = thing.partial_fit(pd.DataFrame({"step": 40, "store": [0, 1, 2]}), [45, 50, 47])
+        return after.predict_distribution().quantile(CENTRAL).ravel()
+    if name == "selector":
+        return thing.select(frame(40, seed=1)[0], fdr=0.3).astype(float)
+    if name == "watching":
+        return np.append(thing.history, thing.p_value)
     if name == "comparison":
         return thing.to_frame().select_dtypes("number").to_numpy(dtype=float).ravel()
     if name == "monitor":

@@ -114,8 +114,10 @@ def levelled(
     system.predict(objects, means)
     means, labels = (means - labels.mean()) / unit, (labels - labels.mean()) / unit
     # Weights that make the centres' average right undo most of the luck of the draw.
-    departures, variance = centres - centres.mean(), centres.var() or 1.0
-    shares = np.maximum(1 + departures * (base.centre - centres.mean()) / variance, 0) / count
+    departures, luck = centres - centres.mean(), base.centre - centres.mean()
+    # The last two terms keep centres that differ by rounding alone from getting a slope.
+    variance = centres.var() + luck**2 + (1e-9 * base.centre) ** 2 or 1.0
+    shares = np.maximum(1 + departures * luck / variance, 0) / count
     residuals = means - departures * np.mean(departures * means) / variance
     miss, chance = np.average(means, weights=shares) ** 2, residuals.var() / count
     if miss <= chance or means.var() >= labels.var():
