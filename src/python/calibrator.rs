@@ -209,7 +209,7 @@ pub fn fill_knots(
         base.levels.len() == 1,
     );
     let fits = values.width() == if is_point { 1 } else { base.given() };
-    let fits = fits && values.width() > 0 && out.shape() == [values.len(), width];
+    let fits = fits && values.width().min(width) > 0 && out.shape() == [values.len(), width];
     expect(
         fits,
         "the values do not have the shape that the system expects",

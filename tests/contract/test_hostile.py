@@ -39,7 +39,7 @@ def overflow_refused(*numbers):
     except ValueError as error:
         sizes = np.abs(np.concatenate([np.ravel(own) for own in numbers]))
         is_extreme = np.any((sizes >= 1e150) | ((sizes > 0) & (sizes <= 1e-150)))
-        if not (is_extreme and re.search("float64|finite|infinity|1e300", str(error))):
+        if not (is_extreme and re.search("float64|finite|infinity|infs|1e300", str(error))):
             raise
 
 

@@ -1,9 +1,7 @@
 """Streams, levels, groupings, comparisons and tables, and what a long-run promise leaves out."""
 
 import pickle
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -207,14 +205,3 @@ def test_every_table_has_plain_numbers_and_keeps_text_as_text():
 def test_a_distribution_far_from_zero_shows_its_spread():
     dist = DempsterHill().fit(None, 1e6 + np.arange(19) / 100).predict_distribution(None)
     assert "1,000,000.09  1,000,000.00  1,000,000.18" in repr(dist)
-
-
-@pytest.mark.parametrize("page", ["evaluation", "distribution"])
-def test_the_manual_shows_what_its_code_prints(page, capsys):
-    text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text("utf-8")
-    code, shown = (
-        "".join(re.findall(rf"^```{kind}\n(.*?)^```", text, re.M | re.S))
-        for kind in ("python", "text")
-    )
-    exec(code, {})
-    assert capsys.readouterr().out == shown

@@ -30,18 +30,25 @@ def stretch(images):
 
 
 @functools.cache
-def variants(name):
-    """Each distribution, with the bounds that it is clipped to. The labels are tied."""
+def unclipped(name):
+    """A distribution, and one of a transformed target. The labels are tied."""
     X, y = data(150)
     plain = make(name).fit(pd.DataFrame(X), y).predict_distribution(pd.DataFrame(X_NEW, INDEX))
     curved = TransformedTargetRegressor(make(name), func=squeeze, inverse_func=stretch)
+    return plain, predict_distribution(curved.fit(X, y), X_NEW)
+
+
+@functools.cache
+def variants(name):
+    """Each distribution, with the bounds that it is clipped to."""
+    plain, curved = unclipped(name)
     low, high = plain.quantile([0.2, 0.9]).T
     return [
         (plain, -np.inf, np.inf),
         (plain.clip(low, high), low[:, None], high[:, None]),
         (FACTORS * plain.clip(0) + SHIFTS, SHIFTS[:, None], np.inf),
         ((plain / 3).clip(-2, 5), -2, 5),
-        (predict_distribution(curved.fit(X, y), X_NEW).clip(upper=25), -np.inf, 25),
+        (curved.clip(upper=25), -np.inf, 25),
     ]
 
 
@@ -68,7 +75,8 @@ def test_masses_give_the_moments_and_expectations(name):
 
 @every_system
 def test_a_tail_mean_is_the_mean_of_that_share_of_the_mass(name):
-    for dist, low, high in variants(name):
+    plain, curved = unclipped(name)
+    for (dist, low, high), origin in zip(variants(name), [plain] * 4 + [curved], strict=True):
         values, masses = atoms(dist.crisp, low, high)
         has_tails = dist._source.origin.system.is_estimating
         upto = masses.cumsum(axis=1)
@@ -78,8 +86,9 @@ def test_a_tail_mean_is_the_mean_of_that_share_of_the_mass(name):
                 expected = np.average(values, axis=1, weights=shares)
                 if not has_tails:
                     # Past Q's last step, a tail reaches as far as a label can.
-                    edge, end = dist.quantile(q).ravel(), dist.quantile(1.0 * (side == "upper"))
-                    expected = np.where(edge == end, end, expected)
+                    last = 1.0 * (side == "upper")
+                    is_past = origin.quantile(q).ravel() == origin.quantile(last)
+                    expected = np.where(is_past, dist.quantile(last), expected)
                 assert_allclose(dist.tail_mean(q, side).ravel(), expected, atol=1e-7)
         largest = np.max(values, axis=1, where=masses > 0, initial=-np.inf)
         assert_allclose(

@@ -336,7 +336,7 @@ def test_an_estimator_that_cannot_honour_a_keyword_names_one_that_can(kind, keyw
     model, value = getattr(cps_rs, kind)(), X if keyword == "X_target" else groups
     takes = {"groups"} if kind in ("AutoCPS", "SplitCPS") else set()
     if takes and method == "fit":
-        takes |= {"X_target", "sample_weight"} if kind == "SplitCPS" else {"X_target"}
+        takes |= {"X_target", "sample_weight"}
     if keyword in takes:
         assert getattr(model, method)(X, y, **{keyword: value}).n_samples_seen_ == len(y)
         return

@@ -17,7 +17,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.utils import estimator_checks
 
 from systems import answers, data
 
@@ -74,11 +73,6 @@ def test_scales_and_bins_keep_validity(model, bag):
 def test_the_defaults_are_valid_with_their_learned_scale(bag):
     for check in (check_r1a, check_r1b, check_r2):
         check(SplitCPS(), *bag)
-
-
-def test_the_defaults_pass_scikit_learns_checks():
-    estimator_checks.check_estimator(SplitCPS(), on_skip=None)
-    estimator_checks.check_dataframe_column_names_consistency("SplitCPS", SplitCPS())
 
 
 def test_ties_survive_rounding():

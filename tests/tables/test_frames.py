@@ -239,6 +239,8 @@ def test_bad_bounds_are_named(bounds):
 def test_bins_by_name_equal_bins_by_function(model, kind, bins):
     (own, y), (new, _) = mixed(200), mixed(30, 1)
     own["guess"], new["guess"] = [0.0] * 200, [0.0] * 30
+    # Only named bins can be counted in advance, which "auto" makes use of.
+    model = clone(model).set_params(calibration_size=0.25)
     by_name = clone(model).set_params(bins=bins).fit(CONTAINERS[kind](own), y)
     by_function = clone(model).set_params(bins=lambda X: [repr(row) for row in X[bins].to_numpy()])
     by_function.fit(pd.DataFrame(own), y)

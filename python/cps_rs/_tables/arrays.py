@@ -124,7 +124,7 @@ def observed(data: Any, name: str = "y") -> Floats:
 def labels(y: Any) -> Floats:
     """Training labels, as a vector."""
     if y is None:
-        raise ValueError("fitting requires y to be passed, but the target y is None")
+        raise ValueError("fitting requires y to be passed, but the target y is None; give labels")
     array = observed(y)
     if array.ndim == 1:
         return array
