@@ -14,7 +14,8 @@ every_model = pytest.mark.parametrize(
 @every_model
 def test_check_estimator(model):
     # A ranked row counts once, so a weight is not a repetition. A prefit model refuses weights.
-    excused = "sample_weight" if getattr(model, "prefit", False) else "sample_weight_equivalence"
+    is_prefit = callable(getattr(model, "estimator", None))
+    excused = "sample_weight" if is_prefit else "sample_weight_equivalence"
     results = estimator_checks.check_estimator(model, on_skip=None, on_fail=None)
     failed = {own["check_name"]: own["exception"] for own in results if own["status"] == "failed"}
     assert {name: error for name, error in failed.items() if excused not in name} == {}
