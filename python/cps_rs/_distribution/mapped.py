@@ -123,9 +123,11 @@ class MappedSource(Source):
             answers = self._ask_atoms(question, values)
             if question in (Question.LOWER_MEAN, Question.UPPER_MEAN):
                 # A tail past Q's last step stays open under any map.
-                images = self.inner.ask(question, values)[:, 0]
-                ends = self._clip(label_map.exact_inverse(images))
-                answers = np.where(np.isinf(images), ends, answers[:, 0])[:, None]
+                last = np.full((1, 1), float(question == Question.UPPER_MEAN))
+                is_open = self.inner.ask(question, values) == self.inner.ask(
+                    Question.QUANTILE, last
+                )
+                answers = np.where(is_open, self.ask(Question.QUANTILE, last), answers)
             return answers
         if question in _PROBABILITIES and values is not None:
             return self.inner.ask(question, label_map.thresholds(values, self.inner), taus)
