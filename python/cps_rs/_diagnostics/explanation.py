@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -127,7 +128,7 @@ def explain(
     generator = _seeds.generator(rng, "rng")
     rows, count, typical = _joined(X, background, generator)
 
-    def answers(is_own: Mask, row: int, others: Any) -> Floats:
+    def answers(row: int, is_own: Mask, others: Any) -> Floats:
         with schema.quietly():
             found = answer(
                 model.predict_distribution(
@@ -143,16 +144,14 @@ def explain(
     name, width = of if isinstance(of, str) else "answer", rows.shape[1]
     model.predict_distribution(rows)  # Any warning or refusal is of the rows as they were given.
     others, values = count + np.arange(typical), np.empty((count, width))
-    base = float(answers(np.zeros((typical, width), dtype=bool), 0, others).mean())
+    base = float(answers(0, np.zeros((typical, width), dtype=bool), others).mean())
     is_exact = width <= _MOST_EXACT_COLUMNS and (
         2**width <= 32 or 2**width * typical <= _PREDICTIONS
     )
     with progress(count, "explaining") as bar:
         for row in range(count):
             method = _over_coalitions if is_exact else _over_orders
-            values[row] = method(
-                lambda is_own, own, row=row: answers(is_own, row, own), others, width, generator
-            )
+            values[row] = method(partial(answers, row), others, width, generator)
             bar.update()
     columns = [frames.items(frames.column_at(rows, at))[:count] for at in range(width)]
     cells = [

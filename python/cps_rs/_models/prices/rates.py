@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize, special
 
 from ... import _records, _saving
-from ..._types import Floats, Indices, Table
+from ..._types import Floats, Indices, Mask, Table
 from .. import booster
 from ..labels import coarse
 from ..support import Support
@@ -75,7 +75,7 @@ def fit_rates(
     ):
         step = float(lattice["step"] / lattice["divisor"])
         # Amounts that are mostly 0 span few steps too, but their claims are many steps large.
-        is_count = has_claim.mean() > 0.5 or np.median(labels[has_claim]) <= 3 * step
+        is_count = bool(has_claim.mean() > 0.5 or np.median(labels[has_claim]) <= 3 * step)
     # An amount hides its number of claims. The share of rows with none tells the usual number.
     frequency = (
         np.sum(labels) / step / exposures.sum() if is_count else _frequency(has_claim, exposures)
@@ -91,7 +91,7 @@ def fit_rates(
         examples(np.arange(len(labels)), claims / exposures, exposures), 1.0, seed
     )
     size = float(np.sum(weights * labels) / np.sum(weights * claims))
-    usual = float(coarse(_claims_if_any(frequency * exposures[has_claim]).mean()))
+    usual = float(coarse(np.array(_claims_if_any(frequency * exposures[has_claim]).mean())))
     model = RateModel(design, counted, None, size, float(coarse(np.array(frequency))), usual)
     if is_count:
         return model, _book(step, _dispersion(claims, left_out * exposures, weights))
@@ -103,9 +103,9 @@ def fit_rates(
     return model, _book(step, -1.0)
 
 
-def _frequency(has_claim: Floats, exposures: Floats) -> float:
+def _frequency(has_claim: Mask, exposures: Floats) -> float:
     """The one under which as many rows are expected to have no claim as there are."""
-    zeros, usual = max(np.count_nonzero(~has_claim), _UNSEEN_ZEROS), exposures.mean()
+    zeros, usual = max(float(np.sum(~has_claim)), _UNSEEN_ZEROS), exposures.mean()
 
     def surplus(power: float) -> float:
         return float(np.exp(-np.exp(power) * exposures / usual).sum() - zeros)
