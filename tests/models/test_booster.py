@@ -151,3 +151,11 @@ def test_the_shape_cannot_read_a_label_off_its_folds_level(seed):
     model, _ = fit_booster(Examples.of(X, y, deal(np.arange(2000), rng)), fine, 0)
     found = answers(model, rng.normal(size=(200, 2)))
     np.testing.assert_allclose([found[:, 0].mean(), found[:, 1:].mean()], y.mean(), rtol=0.15)
+
+
+def test_slopes_that_cancel_still_do_so_a_little_past_the_range():
+    rng = np.random.default_rng(0)
+    level, signal = rng.uniform(size=300), rng.normal(size=300)
+    X = np.column_stack([level, level + signal / 100])
+    model = AutoCPS(["boost"]).fit(X, signal + rng.normal(size=300) / 20)
+    assert model.predict([[1.4, 1.41], [-0.4, -0.41]]) == pytest.approx([1, -1], abs=0.3)

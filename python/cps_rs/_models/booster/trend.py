@@ -91,7 +91,6 @@ def _terms(examples: Examples) -> tuple[NDArray[np.uint32], Floats, Floats, Mask
     least, most = (end.reduce(examples.features)[columns] / 2 for end in (np.fmin, np.fmax))
     with np.errstate(over="ignore", invalid="ignore"):
         (low, high), (first, last) = _widened(low, high, 0.8), _widened(least, most, _REACH)
-        low, high = np.maximum(low, first), np.minimum(high, last)
         lows, highs = np.array([first, low, high]), np.array([low, high, last])
         is_used = np.array([least < low, low < high, high < most])
         is_used &= (highs - lows > 1e-290) & (highs - lows < np.inf)
