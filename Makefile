@@ -43,7 +43,7 @@ demo: build $(VENV)/group-demo
 
 test: build $(VENV)/group-test $(VENV)/group-peers
 	cargo test --locked --quiet
-	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto -m 'not all_peers'
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --dist loadfile -m 'not all_peers'
 
 test-peers: peers
 	OMP_NUM_THREADS=1 $(PEER_PYTHON) -m pytest --quiet -m all_peers tests/ecosystem/test_wrapped_models.py tests/manual

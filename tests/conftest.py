@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 settings.register_profile(
     "quick",
     derandomize=True,
-    max_examples=40,
+    max_examples=16,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),

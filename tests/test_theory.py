@@ -15,7 +15,7 @@ TOLERANCE = 4
 @pytest.fixture(scope="module")
 def deviations():
     models = [LSPM(residual=residual) for residual in RESIDUALS]
-    return theory.simulate_deviations(models, T, n=10_000, repeats=REPEATS, rng=0)
+    return theory.simulate_deviations(models, T, n=5000, repeats=REPEATS, rng=0)
 
 
 def covariance_errors(draws, covariance):

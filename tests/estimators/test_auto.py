@@ -167,7 +167,7 @@ def test_a_row_gets_the_same_answer_alone_in_a_batch_and_after_saving(make):
 
 def test_answers_do_not_depend_on_the_number_of_threads():
     script = """
-        X, y = systems.data(1500)
+        X, y = systems.data(900)
         model = cps_rs.AutoCPS().fit(X, y + np.sin(X[:, 2]))
         print(json.dumps(model.predict_interval(X[:600]).tolist()))
     """

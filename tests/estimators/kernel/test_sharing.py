@@ -30,10 +30,10 @@ print(megabytes() - before)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize(("n", "rank"), [(4000, None), (6000, 1500)])
+@pytest.mark.parametrize(("n", "rank"), [(2000, None), (3000, 750)])
 def test_sixty_held_distributions_take_little_memory(n, rank):
     program = LATE_LABELS.format(n=n, rank=rank)
-    assert float(subprocess.check_output([sys.executable, "-c", program])) < 150
+    assert float(subprocess.check_output([sys.executable, "-c", program])) < 37
 
 
 @pytest.mark.parametrize("gamma", [0.02, np.linspace(0.01, 0.03, 45)])

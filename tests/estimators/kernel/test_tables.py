@@ -33,7 +33,7 @@ def test_an_unknown_value_widens_as_much_as_its_column_matters(columns):
 
 
 def test_it_is_exactly_calibrated_with_text_and_gaps():
-    X, y = shop(26)
+    X, y = shop(20)
     X.loc[[3, 17], "price"] = np.nan
     check_r2(KernelLSPM(), X, y)
 

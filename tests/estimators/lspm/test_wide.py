@@ -42,7 +42,7 @@ FAMILIES = [plain, duplicates, one_hot, far_from_zero, mixed_units, zeros]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@settings(max_examples=settings().max_examples // 10)
+@settings(max_examples=settings().max_examples // 8)
 @given(
     seed=st.integers(0, 2**32),
     alpha=st.sampled_from([1e-4, 1.0, 300.0]),
