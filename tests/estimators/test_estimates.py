@@ -169,3 +169,23 @@ def test_balance_shows_means_that_are_too_low_in_one_group():
     assert report.groups[False].balance_low < 1 < report.groups[False].balance_high
     assert "balance" in str(report)
     assert np.isnan(evaluate(dist - y.mean(), labels - labels.mean()).balance)
+
+
+@every_model
+def test_values_that_differ_by_rounding_share_one_chance(make):
+    rng = np.random.default_rng(0)
+    y, X = np.diff(np.round(5 + rng.normal(size=601) / 5, 1)), rng.normal(size=(600, 2))
+    dist = make().fit(X[:400], y[:400]).partial_fit(X[400:], y[400:]).predict_distribution(X)
+    for value in (-0.2, -0.1, 0.0, 0.1):
+        chance = dist.expect(np.isclose, args=(value,)).mean()
+        assert chance == pytest.approx(np.isclose(y, value).mean(), abs=0.02)
+
+
+@every_model
+@pytest.mark.parametrize("seed", range(3))
+def test_a_heavy_tail_does_not_shift_the_usual_labels(make, seed):
+    rng = np.random.default_rng(seed)
+    sizes = np.where(rng.random(400) < 0.5, rng.normal(size=400), rng.lognormal(12, 3, 400))
+    X, y = sizes[:, None], sizes * rng.uniform(0.9, 1.1, 400)
+    medians = make().fit(X, y).predict_distribution(X).crisp.median()
+    assert np.median(medians) < np.quantile(y, 0.75)

@@ -31,14 +31,24 @@ class Support(NamedTuple):
     def of(cls, labels: Floats) -> Support:
         if not len(labels):
             return cls(labels, None, (-np.inf, np.inf))
-        values, counts = np.unique(labels, return_counts=True)
-        common = common_values(labels)
+        lattice = _lattice(labels, *np.unique(labels, return_counts=True))
+        labels = _snapped(labels, lattice)
+        values, common = np.unique(labels), _common_values(labels)
         floor = values[0] if values[0] in common else 0.0 if values[0] >= 0 else -np.inf
         cap = values[-1] if values[-1] in common else 0.0 if values[-1] <= 0 else np.inf
-        return cls(common, _lattice(labels, values, counts), (float(floor), float(cap)))
+        return cls(common, lattice, (float(floor), float(cap)))
 
 
-def common_values(labels: Floats) -> Floats:
+def _snapped(labels: Floats, lattice: Floats | None) -> Floats:
+    """Differences such as 0.3 − 0.2 and 0.2 − 0.1 are one value."""
+    if lattice is None:
+        return labels
+    own = _records.view(lattice, "Lattice")
+    steps = np.round((labels - own["origin"]) * own["divisor"] / own["step"])
+    return np.asarray(own["origin"] + steps * own["step"] / own["divisor"])
+
+
+def _common_values(labels: Floats) -> Floats:
     """Those that get a probability of their own."""
     values, counts = np.unique(labels, return_counts=True)
     # Labels that were seen once foretell new ones. Without any, these few are all that there are.
@@ -82,7 +92,7 @@ def _spaced(labels: Floats, values: Floats, step: float) -> Floats | None:
 
 def cell_edges(labels: Floats, support: Support) -> Floats:
     """Each cell ends with its edge. A common value has its own, and no other label is an edge."""
-    ordered = np.sort(labels)
+    ordered = np.sort(_snapped(labels, support.lattice))
     gaps, count = np.diff(ordered), len(ordered)
     ranks = np.sin(np.arange(1, _CELLS) / _CELLS * np.pi / 2) ** 2 * count / _CELL_COUNT
     cuts = np.unique(

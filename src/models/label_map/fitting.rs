@@ -8,6 +8,8 @@ use super::tally::Tally;
 const CHANCE: f64 = 2.0;
 /// Points are at least this far apart, relatively, so that a label in a gap has a value of its own.
 const LEAST_WIDTH: f64 = 1e-10;
+/// A label moves by at most this share of its room, which keeps the labels in order.
+const MOST_STEP: f64 = 0.5;
 /// A row's distribution is listed in about this many atoms for each piece of its base.
 const ATOMS_PER_PIECE: usize = 4;
 
@@ -273,6 +275,7 @@ fn matched(marginal: &Marginal, average: &Average<'_>) -> (LabelMap, Vec<bool>) 
 }
 
 /// Makes the rows' means add up. Each label moves by its room between the fixed ones around it.
+/// If none is fixed, the centre is: a heavy tail's mean must not shift the usual labels.
 fn correct_level(map: &mut LabelMap, is_fixed: &[bool], wanted: f64, average: &Average<'_>) {
     let fixed = Vec::from_iter(
         (map.labels.iter().zip(is_fixed)).filter_map(|(&label, &is)| is.then_some(label)),
@@ -285,7 +288,7 @@ fn correct_level(map: &mut LabelMap, is_fixed: &[bool], wanted: f64, average: &A
         ) {
             (Some(below), Some(above)) => below * (above / (below + above)),
             (Some(room), None) | (None, Some(room)) => room,
-            (None, None) => average.tally.layout.unit,
+            (None, None) => (label - average.tally.layout.centre).abs(),
         }
     };
     let moved = |step: f64| LabelMap {
@@ -296,13 +299,10 @@ fn correct_level(map: &mut LabelMap, is_fixed: &[bool], wanted: f64, average: &A
             .collect(),
         ..map.clone()
     };
-    let (now, most) = (
-        average.expect(map),
-        if fixed.is_empty() { f64::MAX } else { 0.5 },
-    );
+    let now = average.expect(map);
     let step = (wanted - now) / (average.expect(&moved(1.0)) - now);
     if step.is_finite() {
-        *map = moved(step.clamp(-most, most));
+        *map = moved(step.clamp(-MOST_STEP, MOST_STEP));
         (1..map.labels.len())
             .for_each(|at| map.labels[at] = map.labels[at].max(map.labels[at - 1]));
     }

@@ -186,6 +186,8 @@ impl Tally {
     }
 
     pub fn add_label(&mut self, label: f64, weight: f64) {
+        let point = self.lattice.filter(|own| own.holds(label));
+        let label = point.map_or(label, |own| own.nearest(label));
         let [total, sum] = &mut self.cells[self.edges.partition_point(|&edge| edge < label)];
         *total += weight;
         *sum += weight * (label - self.layout.centre);
