@@ -71,8 +71,9 @@ def _stack(means: list[Floats], shares: Floats) -> Floats:
     """The means that have a share, as columns, and last their stack."""
     used = [(own, share) for own, share in zip(means, shares.tolist(), strict=True) if share]
     stacked = sum((own * share for own, share in used), np.zeros(len(means[0])))
+    columns = np.column_stack([*(own for own, _ in used), stacked])
     # Means that are equal but for rounding must not be cut apart, or the labels' unit would matter.
-    return np.round(np.column_stack([*(own for own, _ in used), stacked]) * 2**26) / 2**26
+    return np.asarray(np.round(columns * 2**26) / 2**26)
 
 
 @_saving.part("lone_booster")
