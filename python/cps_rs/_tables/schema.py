@@ -78,7 +78,9 @@ class Schema:
         held = cells.split_quickly(X, self._is_numeric)
         width = len(held) if isinstance(held, list) else held.shape[1]
         if width != len(self.readings):
-            raise ValueError(f"X has {width} columns, not {len(self.readings)} as in fit")
+            raise ValueError(
+                f"X has {width} columns, not {len(self.readings)} as in fit; give the same ones"
+            )
         if isinstance(held, np.ndarray) and self._is_numeric:
             values = held
         else:
