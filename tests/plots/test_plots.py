@@ -333,3 +333,13 @@ def test_axes_have_the_labels_name_and_plain_numbers():
 def test_the_axis_has_the_name_of_the_training_labels(method):
     model = getattr(DempsterHill(), method)(None, pd.Series(range(30), name="price"))
     assert plots.density(model.predict_distribution(None)).get_xlabel() == "price"
+
+
+def test_a_stream_and_a_forecast_can_show_one_bound():
+    pit = np.arange(0.005, 0.5, 0.01)
+    for side, share in [("upper", 1.0), ("lower", 0.8)]:
+        assert plots.coverage(pit, side=side).lines[0].get_ydata()[-1] == share
+    dist = DempsterHill().fit(None, range(99)).predict_distribution([[0]] * 3)
+    ax = plots.forecast(dist, history=[40, 50], confidence=0.9, side="upper")
+    for band in ax.collections:
+        assert max(path.vertices[:, 1].max() for path in band.get_paths()) == 89

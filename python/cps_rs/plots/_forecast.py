@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._diagnostics import uncertainty
 from .._distribution.distribution import PredictiveDistribution
+from .._distribution.intervals import Promise
 from .._estimators.forecaster.paths import PathSource
 from .._tables import arrays, frames
-from .._types import Axes, Floats
+from .._types import Axes, Floats, Side
 from . import _canvas, _panels
 from ._fan import _places, fan
 
@@ -23,6 +24,8 @@ def forecast(
     history: ArrayLike | None = None,
     history_time: ArrayLike | None = None,
     confidence: ArrayLike = (0.5, 0.8, 0.95),
+    side: Side = "both",
+    assurance: float | None = None,
     ax: Axes | None = None,
     color: Any = "C0",
 ) -> Any:
@@ -47,6 +50,8 @@ def forecast(
         as those of `time`, leading up to it.
     confidence : float or list of float
         The levels of the intervals.
+    side, assurance : optional
+        As in `PredictiveDistribution.interval`.
     ax : Axes, optional
     color : matplotlib color
 
@@ -63,10 +68,11 @@ def forecast(
     'steps ahead'
     """
     uncertainty.check_is_distribution(dist)
+    promise = Promise.checked(side, assurance)
     if not isinstance(source := dist._source, PathSource):
         if series is not None:
             raise ValueError("series is for the distributions of a Forecaster; draw dist[rows]")
-        return _draw(dist, time, y, history, history_time, confidence, ax, color)
+        return _draw(dist, time, y, history, history_time, confidence, promise, ax, color)
     codes = _panels.chosen(source, series)
     if len(codes) > 1 and not (time is None and history is None and ax is None):
         raise ValueError("dist holds more than one series; name one with series=")
@@ -78,7 +84,7 @@ def forecast(
             past = panel.history, panel.history_time
         came = None if labels is None else labels[panel.rows]
         times = panel.time if time is None else time
-        _draw(dist[panel.rows], times, came, *past, confidence, own, color)
+        _draw(dist[panel.rows], times, came, *past, confidence, promise, own, color)
         own.set(title=panel.title, xlabel=_canvas.literal(source.paths.layout.time_name))
         if own is not found[0] and (legend := own.get_legend()):
             legend.remove()
@@ -92,6 +98,7 @@ def _draw(
     history: Any,
     history_time: Any,
     confidence: ArrayLike,
+    promise: Promise,
     ax: Axes | None,
     color: Any,
 ) -> Axes:
@@ -109,9 +116,10 @@ def _draw(
     if past is not None:
         ax.plot(*past, color="k", linewidth=1, label="history")
     drawn = len(ax.collections)
-    fan(dist, places, y, confidence=confidence, ax=ax, color=color, pool=False)
+    fan(dist, places, y, confidence=confidence, **promise._asdict(), ax=ax, color=color, pool=False)
     if past is not None:
-        _join(ax, past, dist[int(np.argmin(places))], places.min(), confidence, drawn, color)
+        first = dist[int(np.argmin(places))]
+        _join(ax, past, first, places.min(), confidence, promise, drawn, color)
     ax.set_xlabel(_canvas.name_of(time, "steps ahead" if time is None else "time"))
     ax.set_ylabel(_canvas.label_name(dist, history if y is None else y))
     return ax
@@ -123,6 +131,7 @@ def _join(
     first: PredictiveDistribution,
     place: Any,
     confidence: ArrayLike,
+    promise: Promise,
     drawn: int,
     color: Any,
 ) -> None:
@@ -133,7 +142,7 @@ def _join(
     last = known[np.argmax(times[known])]
     ends, start = np.array([times[last], place]), values[last]
     for level, band in zip(np.unique(confidence)[::-1], list(ax.collections[drawn:]), strict=True):
-        low, high = np.clip(np.ravel(first.interval(level)), *ax.get_ylim())
+        low, high = np.clip(np.ravel(first.interval(level, **promise._asdict())), *ax.get_ylim())
         shade = band.get_facecolor() if len(band.get_facecolor()) else band.get_edgecolor()
         ax.fill_between(ends, [start, low], [start, high], color=shade, linewidth=0)
     if first.informative[0] and first.monotone[0]:

@@ -8,8 +8,9 @@ from .. import _checks
 from .._diagnostics.drift import DriftMonitor
 from .._diagnostics.scores import is_inside, stream_pit
 from .._diagnostics.uncertainty import MISS
+from .._distribution.intervals import Promise
 from .._distribution.online import OnlineResult
-from .._types import Axes
+from .._types import Axes, Side
 from . import _canvas
 
 
@@ -17,6 +18,7 @@ def coverage(
     stream: OnlineResult | ArrayLike,
     *,
     confidence: float = 0.9,
+    side: Side = "both",
     window: int | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -32,6 +34,8 @@ def coverage(
         The result of ``predict_online``, or its ``pit`` values.
     confidence : float
         The level of the prediction sets.
+    side : "both", "lower" or "upper"
+        For one bound in place of the central set.
     window : int, optional
         Counts only this many latest steps, which shows a change sooner.
     ax : matplotlib Axes, optional
@@ -54,7 +58,7 @@ def coverage(
     steps = np.arange(len(pit))
     longest = len(pit) if window is None else _checks.count(window, "window", least=1)
     counted = np.minimum(steps + 1, longest)
-    hits = np.concatenate([[0], np.cumsum(is_inside(pit, level))])
+    hits = np.concatenate([[0], np.cumsum(is_inside(pit, level, Promise.checked(side, None).side))])
     shares = (hits[1:] - hits[steps + 1 - counted]) / counted
     kept = _canvas.outline(shares)
     grid = _canvas.evenly(len(pit))
