@@ -26,7 +26,12 @@ def widened_range(labels: Floats, reach: float) -> Floats:
 def coarse(values: Floats, bits: int = 20) -> Floats:
     """Rounded, so that the last bits of a threaded matrix product cannot reach the model."""
     fractions, exponents = np.frexp(values)
-    return np.asarray(np.ldexp(np.round(fractions * 2**bits) / 2**bits, exponents))
+    return np.asarray(np.ldexp(on_grid(fractions, bits), exponents))
+
+
+def on_grid(values: Floats, bits: int) -> Floats:
+    """Rounded to so many binary places, for values that are already standardised."""
+    return np.asarray(np.round(values * 2**bits) / 2**bits)
 
 
 @_saving.part("warp")

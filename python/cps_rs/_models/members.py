@@ -11,7 +11,7 @@ from . import regressors, smooth, trees
 from .booster import Booster
 from .budget import LEVELS
 from .dense import Dense
-from .labels import Warp
+from .labels import Warp, on_grid
 
 #: No mean lies further out than this, in deviations of the warped labels.
 _FARTHEST = 1e6
@@ -114,7 +114,7 @@ class UserMember(NamedTuple):
         else:
             own = predictions_of(self.model, self.dense.of(features))
         # Equal rows must get equal means, in whichever batch they come.
-        return Output(np.round(within_reach(warp.forward(own)) * 2**16) / 2**16)
+        return Output(on_grid(within_reach(warp.forward(own)), 16))
 
 
 def predictions_of(model: Any, X: Table) -> Floats:

@@ -17,7 +17,7 @@ from . import mixing, trees, weights
 from .booster import Booster
 from .budget import LEVELS
 from .fitting import Fit, Task
-from .labels import Warp
+from .labels import Warp, on_grid
 from .members import BoosterMember, Member
 
 
@@ -73,7 +73,7 @@ def _stack(means: list[Floats], shares: Floats) -> Floats:
     stacked = sum((own * share for own, share in used), np.zeros(len(means[0])))
     columns = np.column_stack([*(own for own, _ in used), stacked])
     # Means that are equal but for rounding must not be cut apart, or the labels' unit would matter.
-    return np.asarray(np.round(columns * 2**26) / 2**26)
+    return on_grid(columns, 26)
 
 
 @_saving.part("lone_booster")

@@ -12,7 +12,7 @@ from .kernel.embedding import embed
 from .kernel.landmarks import choose_landmarks
 from .kernel.settings import KernelSettings
 from .kernel.tuning import Effort, choose
-from .labels import Warp, coarse, widened_range
+from .labels import Warp, coarse, on_grid, widened_range
 from .training import Training, folds_of, out_of_fold
 
 _PENALTIES = np.geomspace(1e-8, 30, 30)
@@ -129,9 +129,7 @@ class KernelRidge(NamedTuple):
         )
         scales = np.sqrt(objects[:, -1] ** 2 + out[:, 1] / self.space.alpha)
         # Equal rows must get equal answers, in whichever batch they come.
-        return np.column_stack(
-            [np.round(out[:, 0].clip(*self.limits) * 2**20) / 2**20, coarse(scales, 12)]
-        )
+        return np.column_stack([on_grid(out[:, 0].clip(*self.limits), 20), coarse(scales, 12)])
 
 
 def fit_kernel(
