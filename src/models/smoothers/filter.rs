@@ -15,6 +15,7 @@ const CLIP: f64 = 3.0;
 /// Squared errors up to this are rounding, since values are about 1 in size.
 const ROUNDING: f64 = 1e-24;
 
+#[derive(Clone)]
 pub struct Filter<'a> {
     bank: &'a Bank,
     states: Vec<Lanes>,

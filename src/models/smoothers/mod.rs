@@ -3,7 +3,9 @@
 
 mod bank;
 mod filter;
+mod jumps;
 mod outlook;
+mod past;
 
 pub use bank::Bank;
 pub use outlook::{Asked, Extrapolation, Panel};

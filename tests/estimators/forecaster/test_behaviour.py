@@ -167,3 +167,28 @@ def test_the_plot_brings_the_history_and_joins_it():
     with pytest.raises(ValueError, match="no series 'x'"):
         plots.forecast(ahead, series="x")
     matplotlib.pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    ("steps", "factor"),
+    [
+        *((slice(at, at + 1), factor) for at in (0, 1) for factor in (1e3, 1e-3)),
+        *((slice(at, None), factor) for at in (48, 57) for factor in (100, 0.01)),
+        (slice(50, 54), 0),
+    ],
+    ids=str,
+)
+def test_a_wild_start_a_jump_or_an_outage_leaves_the_forecast_right(steps, factor):
+    values = seasonal(20, 66)
+    values[:4, steps] *= factor
+    ahead = forecaster().fit(*long(values[:, :60])).predict_distribution()[:24]
+    came, (low, high) = values[:4, 60:].ravel(), ahead.interval(0.9)
+    assert np.median(np.abs(np.log(ahead.median() / came))) < 0.07  # The noise alone gives 0.034.
+    assert np.median((high - low) / came) < 0.3  # And 0.165.
+
+
+def test_intermittent_amounts_have_their_mean():
+    rng = np.random.default_rng(0)
+    values = (rng.random((200, 100)) < 0.3) * rng.gamma(2, 50, (200, 100))
+    ahead = forecaster().fit(*long(values, "D")).predict_distribution()
+    assert ahead.mean().mean() == pytest.approx(values.mean(), rel=0.04)
