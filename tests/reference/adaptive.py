@@ -307,7 +307,9 @@ class Series:
         if is_batched:
             at = min(int(np.log2(row.lead + 1)), 9)
             fit, slope = leads.batched[at], leads.batched[at].slope(leads.slopes()[at])
-            fit.learn(errors.unexplained(row), errors.correction(row), slope, errors.sizes[0, 3])
+            fit.learn(
+                errors.unexplained(row), errors.correction(row), slope, row.scale / row.factors[0]
+            )
         return (label - row.centre) / row.scale
 
     def learn(self, row, label):

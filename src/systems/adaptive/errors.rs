@@ -64,6 +64,13 @@ pub struct Outlook {
     experts: [f64; EXPERTS],
 }
 
+impl Outlook {
+    /// Without what its lead added. The cycle of the sizes may explain that already.
+    pub fn unwidened_scale(&self) -> f64 {
+        self.scale / self.factors[0]
+    }
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Errors {

@@ -215,7 +215,7 @@ impl Track {
         }
         if is_batched {
             let (error, correction) = (errors.unexplained(issued), errors.correction(issued));
-            leads.learn_batched(header.lead, error, unit, correction);
+            leads.learn_batched(header.lead, error, issued.unwidened_scale(), correction);
         }
         Some((label - issued.centre) / issued.scale)
     }

@@ -175,3 +175,15 @@ def test_an_unfitted_model_says_what_it_needs():
         AdaptiveCPS(Ridge()).predict_online(X[["x"]][:100], Y[:100])
     result = AdaptiveCPS(Ridge(), delay=2).predict_online(X[["x"]], Y, confidence=0.9)
     assert np.argmax(np.isfinite(result.interval[:, 0])) == 105
+
+
+def test_each_row_of_a_batch_is_covered_where_errors_start_afresh_and_grow():
+    rng, model, hits = np.random.default_rng(0), AdaptiveCPS(Precomputed()), []
+    errors = rng.normal(size=(300, 100)) * np.sqrt(np.arange(1, 101))
+    model.fit(np.zeros(100), errors[0])
+    for labels in errors[1:]:
+        dist = model.predict_distribution(np.zeros(100))
+        low, high = dist.interval(0.9)
+        hits.append((low <= labels) & (labels <= high))
+        model.update(dist, labels)
+    assert np.mean(hits[100:], axis=0)[:8].min() > 0.8
