@@ -35,6 +35,7 @@ from ._warnings import CPSWarning
 
 __all__ = [
     "LSPM",
+    "TRUSTED_TYPES",
     "AdaptiveCPS",
     "AutoCPS",
     "CPSWarning",
@@ -59,6 +60,13 @@ __all__ = [
     "explain",
     "neg_crps",
     "predict_distribution",
+]
+
+#: The names of the classes that skops and MLflow must be told to trust.
+TRUSTED_TYPES = [
+    f"{__name__}.{name}"
+    for name in __all__
+    if isinstance(found := globals().get(name), type) and not issubclass(found, Warning)
 ]
 
 _saving.register_old_modules(sys.modules[__name__])

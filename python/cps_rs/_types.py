@@ -7,6 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 type Floats = NDArray[np.float64]
+#: With two and three dimensions. Loading checks that, and takes a saved `Floats` to have one.
+type Matrix = Floats
+type ByteMatrix = NDArray[np.uint8]
+type Planes = Floats
+#: With as many as what was asked for has.
+type Shaped = Floats
 type Indices = NDArray[np.intp]
 type Mask = NDArray[np.bool_]
 type Seed = int | np.random.Generator | np.random.RandomState | None

@@ -75,7 +75,7 @@ mod _core {
     #[pymodule_export]
     use super::smoothers::Smoothers;
     #[pymodule_export]
-    use super::systems::{restore, warm_up};
+    use super::systems::{confined, restore, warm_up};
     #[pymodule_export]
     use super::tables::{FeatureLayout, columns_outside, read_cells};
     #[pymodule_export]

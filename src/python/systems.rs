@@ -7,11 +7,17 @@ use pyo3::prelude::*;
 
 use super::fitted::FittedSystem;
 use crate::runtime::state::State;
-use crate::systems::{self, warm_up::WarmUp};
+use crate::systems::{self, confined::Confined, warm_up::WarmUp};
 
 #[pyfunction]
 pub fn warm_up() -> FittedSystem {
     FittedSystem::new(WarmUp::default())
+}
+
+/// The system, with no mass outside these ends until a ranked label lies there.
+#[pyfunction]
+pub fn confined(system: &FittedSystem, low: f64, high: f64) -> FittedSystem {
+    FittedSystem::new(Confined::new(system.0.boxed_clone(), low, high))
 }
 
 /// The inverse of `FittedSystem.state`.

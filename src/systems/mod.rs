@@ -2,11 +2,11 @@
 
 pub mod adaptive;
 pub mod calibrator;
+pub mod confined;
 pub mod drift;
 pub mod kernel;
 pub mod least_squares;
 pub mod online;
-pub mod retired;
 pub mod training_rows;
 pub mod universal;
 pub mod warm_up;
@@ -15,7 +15,6 @@ use crate::distribution::{self, Predictor, Query, Question};
 use crate::error::{Error, Result};
 use crate::numeric::rows::Rows;
 use crate::runtime::state::{Callback, State};
-use retired::fenced;
 
 /// A fitted system. Objects are rows of `width` numbers, and labels are finite.
 ///
@@ -64,8 +63,8 @@ pub fn restore(state: &State) -> Result<Box<dyn System>> {
         warm_up::KIND => Box::new(warm_up::WarmUp::restore(state)?),
         kind => return Err(Error::Damaged(format!("no system is called {kind:?}"))),
     };
-    match state.arrays.contains_key(fenced::FENCES) {
-        true => Ok(Box::new(fenced::Fenced::restore(system, state)?)),
+    match state.arrays.contains_key(confined::FENCES) {
+        true => Ok(Box::new(confined::Confined::restore(system, state)?)),
         false => Ok(system),
     }
 }

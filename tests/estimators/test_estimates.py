@@ -189,3 +189,42 @@ def test_a_heavy_tail_does_not_shift_the_usual_labels(make, seed):
     X, y = sizes[:, None], sizes * rng.uniform(0.9, 1.1, 400)
     medians = make().fit(X, y).predict_distribution(X).crisp.median()
     assert np.median(medians) < np.quantile(y, 0.75)
+
+
+@every_model
+@pytest.mark.parametrize("sign", [1, -1])
+def test_no_row_is_sure_to_be_zero(make, sign):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 3))
+    y = sign * rng.poisson(np.exp(2 * X[:, 0] - 3))
+    assert np.all(sign * make().fit(X, y).predict(3 * X) > 0)
+
+
+@pytest.mark.parametrize("make", [AutoCPS, SplitCPS])
+def test_effects_that_multiply_are_learned_on_a_log_scale(make):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 4))
+    rates = np.exp(X[:, :3].sum(axis=1) / 2 - 2)
+    found = make().fit(X[:3000], rng.poisson(rates[:3000])).predict(X[3000:])
+    assert np.median(np.abs(np.log(found / rates[3000:]))) < 0.3
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("law", ["claims", "tenths", "negative"])
+def test_a_very_small_table_keeps_its_sign_its_lattice_and_its_size(law, seed):
+    (X, y), (new, _) = table(law, 40, seed), table(law, 200, seed=9)
+    found = AutoCPS().fit(X, y).predict_distribution(new).quantile([0.05, 0.5, 0.95])
+    assert np.all(found <= 0 if law == "negative" else found >= 0)
+    assert np.abs(found).max() < 10 * np.abs(y).max()
+    if law == "tenths":
+        assert_array_equal(found, np.round(found * 10) / 10)
+
+
+@given(seed=st.integers(0, 2**16), strays=st.lists(st.sampled_from([0.0, 2.5, 1e9]), max_size=3))
+@settings(max_examples=settings().max_examples // 4)
+def test_q_of_a_very_small_table_stays_exact_where_ranked_labels_break_the_sign(seed, strays):
+    (X, y), model = table("negative", 26, seed), AutoCPS()
+    ranked = np.delete(np.arange(26), model.fit(X[:-1], y[:-1]).tuning_indices_)
+    y[ranked[::-1][: len(strays)]] = strays
+    for check in (check_r1a, check_r1b, check_r2):
+        check(model, X, y)

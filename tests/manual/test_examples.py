@@ -1,5 +1,6 @@
 """Runs the examples, and checks that each shows what it claims to."""
 
+import json
 import re
 import runpy
 import sys
@@ -57,6 +58,16 @@ def test_hypothesis_tells_a_good_measure_from_a_bad_one(run):
     output = run("own_measure")
     assert "signed_residual: no counterexample" in output
     assert "absolute_residual: R1a fails" in output
+
+
+def test_a_model_from_mlflow_answers_in_strict_json(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    lines = run("serve", tmp_path).splitlines()
+    (usual,), (sure,) = (json.loads(line, parse_constant=pytest.fail) for line in lines)
+    assert usual["lower"] < usual["median"] == sure["median"] < usual["upper"]
+    assert [float(sure["lower"]), float(sure["upper"])] == [-float("inf"), float("inf")]
+    assert list(tmp_path.rglob("*.skops"))
+    assert not list(tmp_path.rglob("*.pkl"))
 
 
 def test_the_examples_redraw_the_pictures_of_the_docs(run, tmp_path):

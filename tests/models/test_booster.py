@@ -99,12 +99,13 @@ def test_thousands_of_levels_each_get_their_effect():
     assert np.std(found - effects) < 0.4
 
 
-def test_the_end_of_a_long_tail_does_not_saturate():
+@pytest.mark.parametrize("members", [["boost"], ["forest"], "auto"], ids=str)
+def test_the_end_of_a_long_tail_does_not_saturate(members):
     rng = np.random.default_rng(0)
     X = np.column_stack([10 * rng.lognormal(0, 1.2, 5000), rng.normal(size=5000)])
     y = X[:, 0] + 10 * np.sin(2 * X[:, 1]) + 5 * rng.normal(size=5000)
     top = np.array([[0.9 * X[:, 0].max(), 0.0]])
-    low, high = AutoCPS(["boost"]).fit(X, y).predict_interval(top, confidence=0.9)[0]
+    low, high = AutoCPS(members).fit(X, y).predict_interval(top, confidence=0.9)[0]
     assert 0.95 * top[0, 0] < low < top[0, 0] < high < 1.05 * top[0, 0]
 
 

@@ -146,3 +146,13 @@ def test_bad_objects_are_named(X, message):
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         LSPM(**settings).fit(*data(9))
+
+
+@every_system
+def test_censored_labels_and_several_targets_get_their_advice(name):
+    X, y = data(40)
+    survival = np.rec.fromarrays([y > 3, y], names=["event", "time"])
+    with pytest.raises(ValueError, match=r"censored labels are not supported.*survival model"):
+        make(name).fit(X, survival)
+    with pytest.raises(ValueError, match="fit one model for each"):
+        make(name).fit(X, np.column_stack([y, y]))

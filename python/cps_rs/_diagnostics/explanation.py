@@ -15,7 +15,7 @@ from .._distribution.distribution import PredictiveDistribution
 from .._distribution.online import Record
 from .._progress import progress
 from .._tables import arrays, frames, readers, schema
-from .._types import DataFrame, Floats, Mask, Seed, Table, public
+from .._types import DataFrame, Floats, Mask, Matrix, Seed, Table, public
 
 #: About so many rows are predicted to explain one. If that allows, every coalition is tried.
 _PREDICTIONS = 12_000
@@ -46,7 +46,7 @@ class Explanation(printing.Tabular, Record):
         What was explained.
     """
 
-    values: Floats
+    values: Matrix
     base: float
     columns: list[Any]
     cells: list[list[str]]

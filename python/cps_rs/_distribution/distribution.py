@@ -700,6 +700,10 @@ class PredictiveDistribution(printing.Tabular):
         with _saving.load(saved, "PredictiveDistribution") as state:
             self._source, self._index = state["source"], state["index"]
             self._label_name = state.get("label_name")
+            _saving.expect(
+                (self._source, self._label_name), tuple[Source, str | None], "the source"
+            )
+            _saving.require(self._index is None or len(self._index) == len(self), "index and rows")
 
     def _table(self) -> printing.Printout:
         return display.preview(self)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core, _saving
 from .._core import Question
-from .._types import Floats, Indices, Seed
+from .._types import Floats, Indices, Matrix, Seed
 from .source import Source, SystemSource, allocate, intersect, of
 
 _MOMENTS = (Question.MEAN, Question.STD, Question.CRPS, Question.LOWER_MEAN, Question.UPPER_MEAN)
@@ -54,9 +54,9 @@ class LabelMap(ABC):
 class Affine(LabelMap):
     """A label is ``image * factor / divisor + shift``, rounded as the user's own arithmetic is."""
 
-    shift: Floats
-    factor: Floats
-    divisor: Floats
+    shift: Matrix
+    factor: Matrix
+    divisor: Matrix
 
     def forward(self, labels: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -99,7 +99,11 @@ class MappedSource(Source):
 
     inner: Source
     label_map: LabelMap
-    limits: Floats
+    limits: Matrix
+
+    def is_sound(self) -> bool:
+        is_whole = self.limits.shape in ((1, 2), (len(self), 2))
+        return is_whole and bool(np.all(self.limits[:, 0] <= self.limits[:, 1]))
 
     @property
     def origin(self) -> SystemSource:

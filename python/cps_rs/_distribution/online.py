@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from .. import _checks, _core, _records, _saving, _seeds
 from .._tables import arrays
-from .._types import Floats, Guarantee, Mask, Seed, Side, public
+from .._types import Floats, Guarantee, Mask, Seed, Shaped, Side, public
 from . import intervals
 
 
@@ -22,7 +22,8 @@ class Record:
     def __setstate__(self, saved: dict[str, Any]) -> None:
         with _saving.load(saved, type(self).__name__) as state:
             names = [field.name for field in fields(self)]  # type: ignore[arg-type]
-            self.__init__(**{name: state[name] for name in names if name in state})  # type: ignore[misc]
+            own = {name: state[name] for name in names if name in state}
+            vars(self).update(vars(_saving.built(type(self), own)))
 
 
 @public
@@ -55,13 +56,13 @@ class OnlineResult(Record):
 
     pit: Floats
     monotone: Mask
-    interval: Floats | None
+    interval: Shaped | None
     crps: Floats | None
-    confidence: Floats | None = None
+    confidence: Shaped | None = None
     guarantee: Guarantee = "exact"
     side: Side = "both"
-    quantiles: Floats | None = None
-    quantile_levels: Floats | None = None
+    quantiles: Shaped | None = None
+    quantile_levels: Shaped | None = None
 
 
 def online_pit(stream: ArrayLike | OnlineResult) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core, _saving, _seeds
 from .._core import Question
-from .._types import Floats, Guarantee, Indices, Seed
+from .._types import Floats, Guarantee, Indices, Matrix, Seed
 
 #: Atoms held at once when every atom of every row is needed.
 _ATOMS_PER_BLOCK = 1 << 19
@@ -97,8 +97,8 @@ class Membership(NamedTuple):
 @dataclass(eq=False, slots=True)
 class SystemSource(Source):
     system: _core.FittedSystem
-    objects: Floats
-    limits: Floats | None = None
+    objects: Matrix
+    limits: Matrix | None = None
     guarantee: Guarantee | None = "exact"
     #: Whether the crisp distribution takes the place of Q.
     is_crisp: bool = field(default=False, kw_only=True)
@@ -109,6 +109,15 @@ class SystemSource(Source):
     within: tuple[Membership, ...] = field(default=(), kw_only=True)
     #: Whether the labels alone give the intervals that have an assurance.
     assures_by_labels: bool = field(default=False, kw_only=True)
+
+    def is_sound(self) -> bool:
+        count, width = self.objects.shape
+        has_limits = self.limits is None or self.limits.shape in ((1, 2), (count, 2))
+        return (
+            width == self.system.width
+            and has_limits
+            and all(len(own.bins) == count for own in self.within)
+        )
 
     @property
     def origin(self) -> SystemSource:

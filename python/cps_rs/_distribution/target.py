@@ -41,6 +41,12 @@ class Target(LabelMap):
     #: Whether the training labels were float32, which scikit-learn transforms as such.
     is_single: bool
 
+    def is_sound(self) -> bool:
+        has_ends = len(self.domain) == len(self.images) == len(self.limits) == 2
+        return has_ends and all(
+            hasattr(self.transformer, name) for name in ("transform", "inverse_transform")
+        )
+
     @classmethod
     def of(cls, transformer: Any, images: Floats) -> Target:
         """`images` show where the transformed training labels lie."""

@@ -41,6 +41,7 @@ class ConformalPredictiveSystem(Estimator[Fitted]):
         As in scikit-learn.
     """
 
+    _state_type = Fitted
     guarantee = "exact"
     bounds: Bounds
 

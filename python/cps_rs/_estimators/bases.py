@@ -21,8 +21,6 @@ SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 REACH = 1.0
 #: Our own outer quantiles already lie far out, so the tails beyond them are short.
 _OWN_REACH = 0.3
-#: The probability that each of our quantiles stands for.
-MASSES = np.diff([0, *(LEVELS[1:] + LEVELS[:-1]) / 2, 1])
 #: Rows that are predicted at once, which bounds the memory.
 _BLOCK_ROWS = 4096
 

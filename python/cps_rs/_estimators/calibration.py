@@ -65,6 +65,9 @@ class CalibratorEncoder(Encoder):
     #: With a row's position, it gives the uniform number that scores a label at an atom.
     key: int
 
+    def is_sound(self) -> bool:
+        return 0 <= self.key < 2**64
+
     @property
     def reader(self) -> Reader:
         return self.table_reader

@@ -43,6 +43,7 @@ class Estimator[State: HasAttributes](RegressorMixin, BaseEstimator):  # type: i
     """All that is learned is one immutable value. Writers take turns, and readers never wait."""
 
     guarantee: ClassVar[Guarantee]
+    _state_type: ClassVar[type]
     _fitted: State
 
     def predict_distribution(self, X: Table) -> PredictiveDistribution:
@@ -142,6 +143,7 @@ class Estimator[State: HasAttributes](RegressorMixin, BaseEstimator):  # type: i
             for name, parameter in inspect.signature(type(self)).parameters.items():
                 if parameter.default is not parameter.empty:
                     self.__dict__[name] = parameter.default
-            self.__dict__.update(state["settings"])
-            if state["fitted"] is not None:
-                self._commit(state["fitted"])
+            _saving.assign(self, state["settings"])
+            if (fitted := state["fitted"]) is not None:
+                _saving.expect(fitted, self._state_type, "what was learned")
+                _saving.assign(self, {**fitted.attributes(), "_fitted": fitted})

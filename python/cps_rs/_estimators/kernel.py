@@ -23,7 +23,7 @@ from .._tables.encoder import TableEncoder
 from .._tables.readers import Reader, UntouchedReader
 from .._tables.readings import Numbers
 from .._tables.schema import Schema
-from .._types import Bounds, Floats, Mask, Seed, Table, public
+from .._types import Bounds, Floats, Mask, Matrix, Seed, Table, public
 from .base import ConformalPredictiveSystem
 from .calibration import check_table
 from .parts import NUMBERS, Encoder, Recipe, Tuning
@@ -34,7 +34,7 @@ _TABLES = UntouchedReader(reads_records=True)
 @_saving.part("kernel_encoder")
 @dataclass(frozen=True, eq=False)
 class KernelEncoder(Encoder):
-    column_warps: Floats | None
+    column_warps: Matrix | None
     is_scaled: bool
     noise_slopes: Floats
     exact_rows: int | None
@@ -47,6 +47,11 @@ class KernelEncoder(Encoder):
     dense: Dense | None = None
     #: How such numbers are read.
     numbers: Schema | None = None
+
+    def is_sound(self) -> bool:
+        if self.table is None or self.dense is None:
+            return self.stakes is None or self.numbers is not None
+        return _saving.are_below(self.dense.sources, len(self.table.is_code))
 
     @property
     def reader(self) -> Reader:

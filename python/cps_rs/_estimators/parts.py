@@ -16,7 +16,7 @@ from .. import _core, _saving
 from .._tables.columns import Columns
 from .._tables.readers import Reader
 from .._tables.schema import Schema
-from .._types import Floats, Indices, Seed, Table
+from .._types import Floats, Indices, Matrix, Seed, Table
 from .within import Grouping, Partition
 
 NUMBERS = Reader()
@@ -142,7 +142,7 @@ class Fitted(NamedTuple):
     encoder: Encoder | None
     #: The objects, labels and groups of a warm-up so far, chunk by chunk.
     waiting: tuple[tuple[Table, Floats, Indices | None], ...] = ()
-    limits: Floats | None = None
+    limits: Matrix | None = None
     #: The sorted hashes of the groups so far, if rows come in groups.
     known_groups: NDArray[np.uint64] | None = None
     #: Rows that neither tuned nor are ranked, because another row stands for their group.
@@ -151,6 +151,9 @@ class Fitted(NamedTuple):
     within: tuple[Grouping, ...] = ()
     #: The sorted hashes that have not joined `known_groups` yet, which would take a copy of those.
     new_groups: NDArray[np.uint64] = np.empty(0, np.uint64)
+
+    def is_sound(self) -> bool:
+        return self.limits is None or self.limits.shape == (1, 2)
 
     @property
     def group_count(self) -> int:

@@ -6,13 +6,13 @@ import numpy as np
 
 from .. import _core
 from .._models import far_labels, fitting, mixture, support
-from .._models.budget import LEVELS
+from .._models.budget import LEVELS, MASSES
 from .._models.labels import coarse
 from .._models.training import Training, units_of
 from .._tables import readers
 from .._tables.encoder import TableEncoder
 from .._types import Floats, Indices, Table
-from .bases import MASSES, LearnedBase
+from .bases import LearnedBase
 from .parts import Tuning
 
 #: Weights are honoured by drawing at least this many rows in proportion to them.
@@ -53,7 +53,7 @@ def learn(
 
     names = [name for name, _ in members]
     task = fitting.Task.of(X, table, Training(features, table.is_code, units, rng), labels, names)
-    fits = fitting.fit_all(members, task)
+    names, fits = fitting.fit_all(members, task)
 
     model, left_out = mixture.learn(task, names, fits)
     centre = float(left_out.centres.mean()) if len(left_out.rows) == len(labels) else None

@@ -116,6 +116,9 @@ class ExposedBase(BaseModel):
     #: The calibrator of the tuning rows alone, whose crisp distribution is the base of Q.
     tuned: _core.FittedSystem
 
+    def is_sound(self) -> bool:
+        return _saving.are_below(self.column, len(self.table_schema.readings))
+
     @property
     def levels(self) -> Floats:
         return LEVELS

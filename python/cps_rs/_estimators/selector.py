@@ -31,6 +31,9 @@ class _Score(NamedTuple):
     #: 1 if hits are above the threshold, and −1 if they are below.
     direction: int
 
+    def is_sound(self) -> bool:
+        return regressors.offers(self.model, "predict")
+
     def of(self, X: Table) -> NDArray[np.complex128]:
         """The chance of a hit, and then the prediction: NumPy orders complex numbers so."""
         try:
@@ -52,6 +55,9 @@ class _Fitted(NamedTuple):
     misses: NDArray[np.complex128]
     calibration_rows: int
     rows: int
+
+    def is_sound(self) -> bool:
+        return max(1, len(self.misses)) <= self.calibration_rows <= self.rows
 
 
 @public
@@ -226,4 +232,6 @@ class Selector(BaseEstimator):  # type: ignore[misc]
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         with _saving.load(saved, "Selector") as state:
-            self.__dict__.update(state)
+            if "_fitted" in state:
+                _saving.expect(state["_fitted"], _Fitted, "what was learned")
+            _saving.assign(self, state)

@@ -1,4 +1,4 @@
-"""AutoCPS on very few rows, where it is `KernelLSPM`.
+"""AutoCPS on very few rows of a continuous label, where it is `KernelLSPM`.
 
 A finite 90% interval needs 19 ranked rows. The kernel machine also learns from those.
 """
@@ -9,6 +9,7 @@ from typing import Any
 from .. import _core, _saving
 from .._distribution.source import SystemSource
 from .._models.smooth import AUTOMATIC
+from .._models.support import Support
 from .._types import Floats, Seed, Table
 from .kernel import KernelEncoder, KernelRecipe
 from .parts import Encoder, Tuning
@@ -18,7 +19,11 @@ LEAST_MIXED_ROWS = 50
 
 
 def is_small(tuning: Tuning) -> bool:
-    return tuning.total is not None and tuning.total < LEAST_MIXED_ROWS
+    """The kernel machine knows neither counts nor common values, so those stay with the mixture."""
+    if tuning.total is None or tuning.total >= LEAST_MIXED_ROWS:
+        return False
+    support = Support.of(tuning.labels)
+    return support.lattice is None and not len(support.common)
 
 
 @_saving.part("small_table")
@@ -35,4 +40,4 @@ class _SmallTable(KernelEncoder):
 
 def tune(tuning: Tuning, seed: Seed) -> tuple[_core.FittedSystem, Encoder]:
     system, encoder = KernelRecipe(AUTOMATIC, seed).tune(tuning)
-    return system, _SmallTable(**vars(encoder))
+    return _core.confined(system, *Support.of(tuning.labels).ends), _SmallTable(**vars(encoder))

@@ -73,6 +73,9 @@ class ColumnCoder(Encoder):
     schema: Schema
     new_words: dict[int, vocabulary.NewWords]
 
+    def is_sound(self) -> bool:
+        return all(isinstance(self.schema.readings[at], Levels) for at in self.new_words)
+
     @staticmethod
     def of(X: Table, labels: Floats) -> ColumnCoder:
         chosen, values = schema.choose(X, labels)

@@ -8,6 +8,8 @@ import numpy as np
 #: The levels at which a model gives its quantiles. They are closest in the tails. Rounding keeps
 #: the last bit of a sine, which differs between processors, from deciding a tie.
 LEVELS = np.round(np.sin(np.arange(1, 64) / 64 * np.pi / 2) ** 2, 10)
+#: The probability that each of those quantiles stands for.
+MASSES = np.diff([0, *(LEVELS[1:] + LEVELS[:-1]) / 2, 1])
 
 
 class Budget(NamedTuple):
@@ -24,6 +26,9 @@ class Budget(NamedTuple):
     kernel_rows: int = 10_000
     #: Enough to choose a handful of weights.
     judged_rows: int = 3000
+
+    #: Fewer labels that differ from the commonest cannot show curves on a log scale.
+    least_additive_labels: int = 20
 
     #: A ridge's time grows with the square of its columns, and each is a setting of the kernel.
     linear_columns: int = 400

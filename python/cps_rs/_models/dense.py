@@ -34,6 +34,9 @@ class Dense(NamedTuple):
     #: The value that stands for "unknown" in each column's source, or NaN.
     sentinels: Floats
 
+    def is_sound(self) -> bool:
+        return _saving.are_alike(*self)
+
     @staticmethod
     def learn(
         encoder: TableEncoder, features: Floats, labels: Floats, most: int, has_cubes: bool

@@ -13,11 +13,13 @@ from .._tables import readers
 from .._tables.categories import CODES
 from .._tables.encoder import TableEncoder
 from .._types import Floats, Indices, Table
-from . import booster, members, regressors, smooth, trees
+from . import booster, deviance, members, regressors, smooth, trees
+from .additive import fit_additive
 from .budget import LEVELS, Budget
 from .dense import Dense
+from .excess import Excess, fit_excess
 from .kernel.tuning import QUICK, THOROUGH
-from .labels import Warp
+from .labels import Warp, uncommon_count
 from .training import Training, folds_of, out_of_fold
 
 #: A rough kernel's error over that of its best rival.
@@ -42,32 +44,54 @@ class Task(NamedTuple):
     warp: Warp
     #: Grown first, since its errors choose the warp.
     forest: trees.Grown | None
+    #: What was taken off the labels and the features, and the features before that.
+    excess: Excess | None
+    whole_features: Floats
 
     @classmethod
     def of(
         cls, X: Table, table: TableEncoder, training: Training, labels: Floats, names: list[str]
     ) -> Task:
-        budget = training.budget
-        # A user's regressor learns from the stack's rows alone, so a hold-out would starve it.
-        has_booster = set(names) <= set(_NAMED) and not {"forest", "boost"}.isdisjoint(names)
-        held_from = booster.LARGE if names == ["boost"] else budget.folded_rows
-        folds = booster.deal(training.units, training.rng, held_from if has_booster else math.inf)
+        budget, folds = training.budget, _folds(training, labels, names)
         stacked, warp, forest = np.flatnonzero(folds[0] < folds[1]), Warp.straight(labels), None
+        excess, whole = None, training.features
         if len(stacked) == len(labels):
             stacked = training.sample(budget.stacked_rows)
         if "forest" in names:
+            numbers = np.flatnonzero(~table.is_code & (table.level_counts == 0))
+            # A user's regressor would still see the tails.
+            if set(names) <= set(_NAMED) and (
+                excess := fit_excess(training.features, numbers, labels)
+            ):
+                labels = labels - excess.at(training.features)
+                training = Training(
+                    excess.trimmed(training.features), table.is_code, training.units, training.rng
+                )
             forest = trees.grow_forest(training, labels, budget.trees, 1)
             warp = Warp.learn(labels[stacked], forest.out_of_bag(stacked, trees.NO_LEVELS)[:, 0])
-        return cls(X, table, training, labels, budget, folds, stacked, warp, forest)
+        return cls(X, table, training, labels, budget, folds, stacked, warp, forest, excess, whole)
 
     @property
     def is_held_out(self) -> bool:
         return bool(self.folds[0].max() >= self.folds[1])
 
     @property
+    def suits_log_link(self) -> bool:
+        return deviance.suits_log_link(self.labels)
+
+    @property
     def targets(self) -> Floats:
         """The warped labels of the stack's rows."""
         return self.warp.forward(self.labels[self.stacked])
+
+
+def _folds(training: Training, labels: Floats, names: list[str]) -> tuple[Indices, int]:
+    # A user's regressor learns from the stack's rows alone, so a hold-out would starve it.
+    has_booster = set(names) <= set(_NAMED) and not {"forest", "boost"}.isdisjoint(names)
+    held_from = booster.LARGE if names == ["boost"] else training.budget.folded_rows
+    # A hold-out of a label that is mostly one value would see too few of the others.
+    may_hold_out = has_booster and uncommon_count(labels) >= held_from / 3
+    return booster.deal(training.units, training.rng, held_from if may_hold_out else math.inf)
 
 
 class Fit(NamedTuple):
@@ -82,7 +106,7 @@ class Fit(NamedTuple):
 
 
 #: Takes the members that were fitted before it, as rivals.
-type Fitter = Callable[[Task, list[Fit]], Fit]
+type Fitter = Callable[[Task, list[Fit]], Fit | None]
 
 
 def _forest(task: Task, rivals: list[Fit]) -> Fit:
@@ -97,10 +121,11 @@ def _forest(task: Task, rivals: list[Fit]) -> Fit:
 
 def _boost(task: Task, rivals: list[Fit]) -> Fit:
     # Many rows show the spread without a warp, which would only cost the mean.
-    is_warped = task.forest is not None and not task.is_held_out
+    is_warped = task.warp.is_bent and not task.is_held_out
     targets = task.warp.forward(task.labels) if is_warped else task.labels
     examples = examples_of(task.table, task.training, targets, task.folds)
-    model, left_out = booster.fit_booster(examples, LEVELS, task.training.seed())
+    power = None if task.suits_log_link and not is_warped else 0.0
+    model, left_out = booster.fit_booster(examples, LEVELS, task.training.seed(), power=power)
     member, places = (
         members.BoosterMember(model, is_warped),
         np.searchsorted(left_out.rows, task.stacked),
@@ -138,6 +163,20 @@ def _linear(task: Task, rivals: list[Fit]) -> Fit:
 def _trend(task: Task, rivals: list[Fit]) -> Fit:
     """Trees cannot cut along a trend, unless it is one of their columns."""
     return _linear(task, rivals)._replace(quantiles=None)
+
+
+def _additive(task: Task, rivals: list[Fit]) -> Fit | None:
+    """With a log link, where no warp does its job."""
+    has_enough = uncommon_count(task.labels) >= task.budget.least_additive_labels
+    if task.warp.is_bent or not (task.suits_log_link and has_enough):
+        return None
+    examples = examples_of(task.table, task.training, np.maximum(task.labels, 0), task.folds)
+    model, means = fit_additive(examples, 1.0)
+    means = means[task.stacked]
+    member = members.AdditiveMember(
+        model, booster.shape_around(means, examples.labels[task.stacked], LEVELS)
+    )
+    return Fit(member, task.warp.forward(means), lambda rows: member.quantiles(means[rows]))
 
 
 def _kernel(task: Task, rivals: list[Fit]) -> Fit:
@@ -211,7 +250,7 @@ def _regressor(template: Any, task: Task, rivals: list[Fit]) -> Fit:
 _NAMED: dict[str, list[Fitter]] = {
     "forest": [_forest, _boost, _trend],
     "boost": [_boost],
-    "linear": [_linear],
+    "linear": [_linear, _additive],
     "kernel": [_kernel],
 }
 
@@ -244,10 +283,14 @@ def _is_member(member: Any) -> bool:
     return regressors.offers(member, "fit") and regressors.offers(member, "predict")
 
 
-def fit_all(fitters: list[tuple[str, Fitter]], task: Task) -> list[Fit]:
+def fit_all(fitters: list[tuple[str, Fitter]], task: Task) -> tuple[list[str], list[Fit]]:
+    """The members that suit the task, and their names."""
+    names: list[str] = []
     fits: list[Fit] = []
     with progress(len(fitters), "fitting", "step") as bar:
-        for _, fitter in fitters:
-            fits.append(fitter(task, fits))
+        for name, fitter in fitters:
+            if fit := fitter(task, fits):
+                names.append(name)
+                fits.append(fit)
             bar.update()
-    return fits
+    return names, fits

@@ -14,7 +14,12 @@ _CLEAR_GAIN = 0.01
 
 
 def has_atom(labels: Floats) -> bool:
-    return bool(np.unique(labels, return_counts=True)[1].max() > 0.1 * len(labels) + 1)
+    return uncommon_count(labels) < 0.9 * len(labels) - 1
+
+
+def uncommon_count(labels: Floats) -> int:
+    """The number of labels that differ from the commonest."""
+    return len(labels) - int(np.unique(labels, return_counts=True)[1].max())
 
 
 def widened_range(labels: Floats, reach: float) -> Floats:
@@ -63,6 +68,10 @@ class Warp(NamedTuple):
             if loss < least - _CLEAR_GAIN:
                 best, least = warp, loss
         return best
+
+    @property
+    def is_bent(self) -> bool:
+        return bool(_records.view(self.numbers, "Warp")["bend"])
 
     def forward(self, labels: Floats) -> Floats:
         column = np.ascontiguousarray(labels).reshape(-1, 1)

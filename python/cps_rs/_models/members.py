@@ -8,7 +8,8 @@ from .. import _core, _saving
 from .._tables import arrays
 from .._types import Floats, Indices, Table
 from . import regressors, smooth, trees
-from .booster import Booster
+from .additive import Additive
+from .booster import Booster, Shape
 from .budget import LEVELS
 from .dense import Dense
 from .labels import Warp, on_grid
@@ -82,6 +83,21 @@ class LinearMember(NamedTuple):
         return warp.backward(means[:, None] + self.errors)
 
 
+@_saving.part("additive_member")
+class AdditiveMember(NamedTuple):
+    model: Additive
+    shape: Shape
+
+    def outputs(
+        self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool
+    ) -> Output:
+        means = self.model.at(features)
+        return Output(warp.forward(means), self.quantiles(means) if has_weight else None)
+
+    def quantiles(self, means: Floats) -> Floats:
+        return self.shape.at(means, np.ones(len(means)))
+
+
 @_saving.part("kernel_member")
 class KernelMember(NamedTuple):
     model: smooth.KernelRidge
@@ -105,6 +121,9 @@ class UserMember(NamedTuple):
     model: Any
     #: None if the regressor takes X as it is.
     dense: Dense | None
+
+    def is_sound(self) -> bool:
+        return regressors.offers(self.model, "predict")
 
     def outputs(
         self, X: Table, owners: Indices, features: Floats, warp: Warp, has_weight: bool

@@ -16,9 +16,10 @@ from .._types import Floats, Indices, Table
 from . import mixing, trees, weights
 from .booster import Booster
 from .budget import LEVELS
+from .excess import Excess
 from .fitting import Fit, Task
-from .labels import Warp, on_grid
-from .members import BoosterMember, Member
+from .labels import Warp, on_grid, uncommon_count
+from .members import BoosterMember, Member, UserMember
 
 
 @_saving.part("stacked_mixture")
@@ -36,6 +37,16 @@ class Mixture(NamedTuple):
     #: Of each member's own distribution, and of the two forests.
     weights: Floats
     contributions: dict[str, float]
+    excess: Excess | None
+
+    def is_sound(self) -> bool:
+        has_forests = [own is not None for own in (self.label_forest, self.error_forest)]
+        if (
+            self.weights[len(self.members) :] > 0
+        ).tolist() != has_forests or not self.weights.max() > 0:
+            return False
+        # Loading calls no model of the user's.
+        return any(isinstance(own, UserMember) for own in self.members) or _answers(self)
 
     def attributes(self) -> dict[str, Any]:
         return {"weights_": dict(self.contributions)}
@@ -46,25 +57,34 @@ class Mixture(NamedTuple):
 
     def centres(self, X: Table) -> Floats:
         """The stacked means."""
-        features = self.encoder.features(X)
+        features = self._trimmed(self.encoder.features(X))
         rows = np.arange(len(features))
         outputs = [own.outputs(X, rows, features, self.warp, False) for own in self.members]
         return _stack([own.means for own in outputs], self.shares)[:, -1]
 
-    def _quantiles(self, X: Table, owners: Indices, features: Floats) -> Floats:
+    def _trimmed(self, features: Floats) -> Floats:
+        return features if self.excess is None else self.excess.trimmed(features)
+
+    def _quantiles(self, X: Table, owners: Indices, whole: Floats) -> Floats:
+        features = self._trimmed(whole)
         outputs = [
             member.outputs(X, owners, features, self.warp, weight > 0)
             for member, weight in zip(self.members, self.weights.tolist(), strict=False)
         ]
-        components = [own.quantiles for own in outputs if own.quantiles is not None]
         means = _stack([own.means for own in outputs], self.shares)
+        components = [own.quantiles for own in outputs if own.quantiles is not None]
         widened = np.concatenate([features, means], axis=1)
         if self.label_forest is not None:
             components.append(trees.forest_outputs(self.label_forest, widened, LEVELS)[:, 1:])
         if self.error_forest is not None:
             errors = trees.forest_outputs(self.error_forest, widened, LEVELS)[:, 1:]
             components.append(self.warp.backward(means[:, -1:] + errors))
-        return mixing.mix(components, self.weights[self.weights > 0])
+        mixed = mixing.mix(components, self.weights[self.weights > 0])
+        return _plus(mixed, self.excess, whole)
+
+
+def _plus(quantiles: Floats, excess: Excess | None, features: Floats) -> Floats:
+    return quantiles if excess is None else quantiles + excess.at(features)[:, None]
 
 
 def _stack(means: list[Floats], shares: Floats) -> Floats:
@@ -83,6 +103,9 @@ class LoneBooster(NamedTuple):
     encoder: TableEncoder
     booster: Booster
 
+    def is_sound(self) -> bool:
+        return _answers(self)
+
     def attributes(self) -> dict[str, Any]:
         return {"weights_": {"boost": 1.0}}
 
@@ -94,6 +117,12 @@ class LoneBooster(NamedTuple):
 
     def _quantiles(self, X: Table, owners: Indices, features: Floats) -> Floats:
         return self.booster.quantiles(features, self.booster.mean.at(features))
+
+
+def _answers(model: Mixture | LoneBooster) -> bool:
+    """One row passes through every part, which shows whether their sizes agree."""
+    found = model._quantiles(None, np.zeros(1, np.intp), model.encoder.fill_ins[:1].copy())
+    return found.shape == (1, len(LEVELS))
 
 
 class LeftOut(NamedTuple):
@@ -122,8 +151,12 @@ def _learn_mixture(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixtu
     targets, budget, warp = task.targets, task.budget, task.warp
 
     optimism = np.array([fit.optimism for fit in fits])
-    misses = np.column_stack([fit.means - targets for fit in fits]) * optimism
-    shares = weights.stack(misses, training.unit_count)
+    if task.suits_log_link and not warp.is_bent:
+        own = warp.backward(np.column_stack([fit.means for fit in fits]))
+        shares = weights.stack_by_deviance(own, labels, optimism, training.unit_count)
+    else:
+        misses = np.column_stack([fit.means - targets for fit in fits]) * optimism
+        shares = weights.stack(misses, training.unit_count)
     means = _stack([fit.means for fit in fits], shares)
     centres = means[:, -1:]
 
@@ -138,7 +171,9 @@ def _learn_mixture(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixtu
         lambda rows: warp.backward(centres[rows] + of_errors.out_of_bag(rows, LEVELS)[:, 1:]),
     ]
 
-    judged, mixed = training.sample(budget.judged_rows), np.zeros(len(components))
+    # Labels that are all one value say little of the weights.
+    wanted = budget.judged_rows * len(labels) // max(1, uncommon_count(labels))
+    judged, mixed = training.sample(min(wanted, budget.folded_rows)), np.zeros(len(components))
     offered = {at: own(judged) for at, own in enumerate(components) if own is not None}
     inherited = np.append(optimism, [shares @ optimism] * 2)[list(offered)]
     mixed[list(offered)] = weights.mix(
@@ -159,12 +194,14 @@ def _learn_mixture(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixtu
         error_forest=of_errors.forest if mixed[-1] else None,
         weights=np.append(mixed[:-2][parts > 0], mixed[-2:]),
         contributions=contributions,
+        excess=task.excess,
     )
 
     kept_centres = _stack([fit.means for fit in compress(fits, parts)], mixture.shares)[:, -1]
 
     def left_out(rows: Indices) -> Floats:
         used = [own(rows) for own in compress(components, mixed) if own]
-        return mixing.bounded(mixing.mix(used, mixed[mixed > 0]))
+        found = mixing.mix(used, mixed[mixed > 0])
+        return mixing.bounded(_plus(found, task.excess, task.whole_features[task.stacked[rows]]))
 
     return mixture, LeftOut(task.stacked, left_out, kept_centres)

@@ -54,6 +54,11 @@ class EstimatedRatio(NamedTuple):
     #: The least and greatest log odds. Beyond the tuning rows' own, nothing is known.
     limits: Floats
 
+    def is_sound(self) -> bool:
+        return len(self.limits) == 2 and _saving.are_below(
+            self.linear.dense.sources, len(self.encoder.is_code)
+        )
+
     def of(self, X: Table) -> Floats:
         features = _features(self.encoder, X)
         if isinstance(self.boosted, Mean):
@@ -138,7 +143,7 @@ def estimate(
     training = Training(features, encoder.is_code, units, rng)
     linear, linear_scores = smooth.fit_ridge(encoder, training, is_target)
     examples = examples_of(encoder, training, is_target, deal(units, rng, np.inf))
-    boosted, boosted_scores = fit_mean(examples, histogrammed(examples), 0.0, 1.0, training.seed())
+    boosted, boosted_scores = fit_mean(examples, histogrammed(examples), 0.0, training.seed())
     basis = _basis(linear_scores, boosted_scores)
 
     def loss(slopes: Floats) -> tuple[float, Floats]:

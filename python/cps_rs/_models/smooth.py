@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _core, _saving
 from .._tables.encoder import TableEncoder
-from .._types import Floats, Indices
+from .._types import Floats, Indices, Matrix
 from .dense import Dense
 from .kernel.embedding import embed
 from .kernel.landmarks import choose_landmarks
@@ -27,6 +27,9 @@ class Ridge(NamedTuple):
     slopes: Floats
     intercept: float
     limits: Floats
+
+    def is_sound(self) -> bool:
+        return len(self.limits) == 2 and _saving.are_alike(self.slopes, self.dense.sources)
 
     def predict(self, features: Floats) -> Floats:
         """Clipping a far-out row's columns tames it, unless large slopes relied on cancelling."""
@@ -70,7 +73,7 @@ class KernelSpace(NamedTuple):
     """A tuned kernel, with the way from features to its points."""
 
     dense: Dense
-    column_warps: Floats | None
+    column_warps: Matrix | None
     noise_slopes: Floats
     family: str
     weights: Floats
@@ -107,11 +110,14 @@ class KernelSpace(NamedTuple):
 @_saving.part("kernel_ridge")
 class KernelRidge(NamedTuple):
     space: KernelSpace
-    centres: Floats
+    centres: Matrix
     coefficients: Floats
     #: Empty, except in format 2, whose scales also grew with the distance from the centres.
     noises: Floats
     limits: Floats
+
+    def is_sound(self) -> bool:
+        return len(self.limits) == 2
 
     def predict(self, features: Floats) -> Floats:
         """Each row's warped prediction, and the scale of its error."""

@@ -80,7 +80,7 @@ def _spaced(labels: Floats, values: Floats, step: float) -> Floats | None:
     origin = 0.0 if abs(np.round(values[0] / step) * step - values[0]) <= slack else values[0]
     steps = np.round((values - origin) / step)
     # Of the ways to write the step, one may give the very numbers that the user has.
-    ways = [(float(f"{step:.12g}"), 1.0), (1.0, max(1.0, round(1 / step))), (step, 1.0)]
+    ways = [(1.0, max(1.0, round(1 / step))), (float(f"{step:.12g}"), 1.0), (step, 1.0)]
     misses = [np.abs(origin + steps * top / bottom - values).max() for top, bottom in ways]
     if min(misses) > slack:
         return None

@@ -1,7 +1,21 @@
-"""Pickled state: its format and its migrations."""
+"""Saved state: its format, its checks and its migrations."""
 
-from .format import FORMAT_VERSION, part, save
+from .checking import are_alike, are_below, assign, built, expect, require
+from .format import FORMAT_VERSION, migration, part, save
 from .loading import load
 from .version1 import register_old_modules
 
-__all__ = ["FORMAT_VERSION", "load", "part", "register_old_modules", "save"]
+__all__ = [
+    "FORMAT_VERSION",
+    "are_alike",
+    "are_below",
+    "assign",
+    "built",
+    "expect",
+    "load",
+    "migration",
+    "part",
+    "register_old_modules",
+    "require",
+    "save",
+]

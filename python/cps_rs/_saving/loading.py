@@ -26,7 +26,14 @@ def load(saved: Any, owner: str) -> Iterator[Any]:
             raise ValueError("it does not match its checksum")
         else:
             yield rebuild(version2.migrate(saved["state"]) if version == 2 else saved["state"])
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise ValueError(
             f"the saved state of this {owner} is damaged ({cause}); restore it from a backup, "

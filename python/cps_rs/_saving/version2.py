@@ -8,11 +8,15 @@ from .. import _records
 from .._types import Floats
 from .format import PART, within
 
+_OLD_PART = ("part",)
+
 
 def migrate(state: Any) -> Any:
     state = within(state, migrate)
     if type(state) is not dict:
         return state
+    if _OLD_PART in state:
+        state[PART] = state.pop(_OLD_PART)
     match state.get(PART):
         case "mixture":
             return {PART: "learned_base", "model": state}

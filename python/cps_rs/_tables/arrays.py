@@ -121,13 +121,32 @@ def observed(data: Any, name: str = "y") -> Floats:
     return within(data, name, -LARGEST_LABEL, LARGEST_LABEL, hint)
 
 
+SEVERAL_TARGETS = (
+    "For several targets, fit one model for each; their intervals hold one by one, not as a joint "
+    "region. If the columns are an event and its time, note that censored labels are not supported"
+)
+
+
+def refuse_censored(y: Any) -> None:
+    """scikit-survival keeps the event and its time as the two fields of one array."""
+    if isinstance(y, np.ndarray) and len(y.dtype.names or ()) > 1:
+        raise ValueError(
+            f"y has the fields {y.dtype.names}, as survival labels do, but censored labels are not "
+            "supported. Dropping the censored rows, or taking their times as labels, would make "
+            "every answer too low; use a survival model"
+        )
+
+
 def labels(y: Any) -> Floats:
     """Training labels, as a vector."""
     if y is None:
         raise ValueError("fitting requires y to be passed, but the target y is None; give labels")
+    refuse_censored(y)
     array = observed(y)
     if array.ndim == 1:
         return array
+    if array.ndim == 2 and array.shape[1] > 1:
+        raise ValueError(f"y has shape {array.shape}; give one label per row. {SEVERAL_TARGETS}")
     if array.shape[1:] != (1,):
         raise ValueError(f"y has shape {array.shape}; give one label per row, as a vector")
     return np.asarray(column_or_1d(array, warn=True))

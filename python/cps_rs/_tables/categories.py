@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _saving
-from .._types import Floats, Indices
+from .._types import Floats, Indices, Matrix
 from . import evidence
 from .evidence import Variances
 from .readings import Levels
@@ -27,7 +27,7 @@ class Category(NamedTuple):
     full code."""
 
     #: The features of each known word, then of a new one, and last of a missing value.
-    features: Floats
+    features: Matrix
 
 
 class Coded(NamedTuple):

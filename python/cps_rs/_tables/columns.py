@@ -18,6 +18,12 @@ class Columns(NamedTuple):
     width: int | None
     names: list[Any] | None
 
+    def is_sound(self) -> bool:
+        if self.names is None:
+            return True
+        hash(tuple(self.names))  # Refuses what cannot be a name.
+        return self.width in (None, len(self.names))
+
     @classmethod
     def of(cls, X: Table, batch: Table) -> Columns:
         return cls(_width(batch), column_names(X))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _core, _saving
-from .._types import Floats, Indices, Mask, Table
+from .._types import Floats, Indices, Mask, Matrix, Table
 from . import arrays, evidence, schema, times
 from .categories import Category, learn_category
 from .readings import Dates, Levels
@@ -35,7 +35,20 @@ class TableEncoder:
     is_code: Mask
     has_gaps: Mask
     #: Typical values of each feature, one row for each fill-in.
-    fill_ins: Floats
+    fill_ins: Matrix
+
+    def is_sound(self) -> bool:
+        columns = [*self.numeric, *self.date_parts, *self.categories]
+        parts = [part for own in self.date_parts.values() for part in own]
+        width = len(self.schema.readings)
+        if not (
+            _saving.are_below(columns, width)
+            and _saving.are_below(parts, 2**8)
+            and len(self.fill_ins) == FILL_INS
+        ):
+            return False
+        self._layout.fill(np.zeros((1, width)), np.empty((1, len(self.is_code))))
+        return True
 
     def __post_init__(self) -> None:
         sources = self.sources

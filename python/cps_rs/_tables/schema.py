@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core, _saving
-from .._types import Floats, Table
+from .._types import Floats, Matrix, Table
 from .._warnings import warn
 from . import arrays, cells, choosing, frames, misfits
 from .readings import UNREADABLE, Dates, Levels, Reading, Role
@@ -45,7 +45,7 @@ class Schema:
     #: None for a column that is not used.
     readings: list[Reading | None]
     #: A row of lows and a row of highs. A value beyond them is far, new or unreadable.
-    limits: Floats
+    limits: Matrix
 
     def __post_init__(self) -> None:
         are_readings = all(isinstance(own, Reading | None) for own in self.readings)

@@ -27,8 +27,4 @@ impl FarLabels {
             listed[at - 1] = [low + (high - low) * (other / (one + other)), one + other];
         }
     }
-
-    pub fn weight(&self) -> f64 {
-        self.0.iter().map(|[_, weight]| weight).sum()
-    }
 }

@@ -12,13 +12,15 @@ const LEAST_WIDTH: f64 = 1e-10;
 const MOST_STEP: f64 = 0.5;
 /// A row's distribution is listed in about this many atoms for each piece of its base.
 const ATOMS_PER_PIECE: usize = 4;
+/// No row is sure to be 0. In rows, this is the weight of a usual other label that all rows share.
+const UNSEEN_WEIGHT: f64 = 0.1;
 
 #[derive(Clone, Debug)]
 pub struct Fitted {
     pub map: LabelMap,
     /// The least and the greatest label that may occur, which are those of the map's outer points.
     ends: (f64, f64),
-    /// Each far label with its probability.
+    /// The labels that any row may have, such as the far ones, each with its probability.
     far: Vec<[f64; 2]>,
     own_share: f64,
 }
@@ -106,17 +108,18 @@ impl Fitted {
         let (mut map, is_fixed) = matched(&marginal, &average);
         correct_level(&mut map, &is_fixed, marginal.mean, &average);
         map.lattice = lattice;
-        let total = marginal.weight + tally.far.weight();
+        let mut shared = tally.far.0.clone();
+        shared.extend(marginal.usual_other().map(|label| {
+            let label = lattice.map_or(label, |lattice| lattice.nearest(label));
+            [label, UNSEEN_WEIGHT]
+        }));
+        shared.sort_by(|one, other| one[0].total_cmp(&other[0]));
+        let total = marginal.weight + shared.iter().map(|[_, weight]| weight).sum::<f64>();
+        shared.iter_mut().for_each(|[_, weight]| *weight /= total);
         Self {
             map,
             ends: marginal.ends,
-            far: Vec::from_iter(
-                tally
-                    .far
-                    .0
-                    .iter()
-                    .map(|&[label, weight]| [label, weight / total]),
-            ),
+            far: shared,
             own_share: marginal.weight / total,
         }
     }

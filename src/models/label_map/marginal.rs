@@ -130,6 +130,20 @@ impl Marginal {
             mean,
         }
     }
+
+    /// If 0 is a common label and an extreme one, about the median of the others.
+    pub fn usual_other(&self) -> Option<f64> {
+        let mut zeros =
+            (self.points.iter()).filter(|own| own.label == 0.0 && own.kind == Kind::Common);
+        let (below, through) = (zeros.next()?.share, zeros.next_back()?.share);
+        let mut others = self.points.iter().filter(|own| own.label != 0.0);
+        let found = match self.ends {
+            (0.0, _) => others.find(|own| own.share >= 0.5 + 0.5 * through),
+            (_, 0.0) => others.rfind(|own| own.share <= 0.5 * below),
+            _ => None,
+        };
+        found.map(|own| own.label)
+    }
 }
 
 impl Tally {

@@ -71,6 +71,7 @@ class AdaptiveCPS(Estimator[Tracking]):
     0.9
     """
 
+    _state_type = Tracking
     guarantee = "long-run"
 
     def __init__(

@@ -51,6 +51,9 @@ class Forecaster(NamedTuple):
     #: The columns that the model gets, or None for X as it is.
     columns: list[int] | None
 
+    def is_sound(self) -> bool:
+        return callable(self.model) or regressors.offers(self.model, "predict")
+
     @classmethod
     def fixed(cls, template: Any, other_columns: list[int] | None) -> Forecaster:
         is_all = isinstance(template, Precomputed) and template.columns is None

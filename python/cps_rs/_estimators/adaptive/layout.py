@@ -66,6 +66,10 @@ class Layout(NamedTuple):
     delay_column: int | None
     delay: int
 
+    def is_sound(self) -> bool:
+        named = [*self.series_columns, *[self.delay_column] * (self.delay_column is not None)]
+        return _saving.are_below(named, self.columns.width or 0)
+
     @classmethod
     def of(cls, batch: Table, columns: Columns, series: Any, delay: Any) -> Layout:
         wanted = list(series) if isinstance(series, tuple) else series

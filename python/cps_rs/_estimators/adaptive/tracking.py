@@ -11,7 +11,7 @@ from ..._distribution.online import Recorder
 from ..._distribution.source import Source, SystemSource
 from ..._progress import progress
 from ..._tables.groups import Groups
-from ..._types import Floats, Indices, Table
+from ..._types import Floats, Indices, Matrix, Table
 from .forecaster import Forecaster
 from .layout import Layout, Timeline
 from .names import Names
@@ -32,6 +32,11 @@ class IssuedSource(SystemSource):
     series: list[Hashable] = field(default_factory=list)
     #: A random number for each row, by which a second update is known.
     receipts: Floats = field(default_factory=lambda: np.empty(0))
+
+    def is_sound(self) -> bool:
+        return SystemSource.is_sound(self) and _saving.are_alike(
+            self.objects, self.series, self.receipts
+        )
 
     def __post_init__(self) -> None:
         # An earlier release's tickets lack the first fields, for which 0 stands.
@@ -63,12 +68,15 @@ class Tracking(NamedTuple):
     forecaster: Forecaster
     layout: Layout
     levels: Floats
-    limits: Floats | None
+    limits: Matrix | None
     names: Names
     #: A checksum of the first rows, which tells this model's distributions from another's.
     lineage: int
     #: Rows of `fit` that trained the estimator, and that the tracker therefore never saw.
     trained_rows: int = 0
+
+    def is_sound(self) -> bool:
+        return self.limits is None or self.limits.shape == (1, 2)
 
     def attributes(self) -> dict[str, Any]:
         found = {"estimator_": self.forecaster.model, "levels_": self.levels.copy()}

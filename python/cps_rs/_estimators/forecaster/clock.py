@@ -65,6 +65,9 @@ class Clock(NamedTuple):
     zone: str | None = None
     period: str | None = None
 
+    def is_sound(self) -> bool:
+        return self.stride > 0
+
     @classmethod
     def of(cls, stamps: Stamps, gaps: Callable[[Ticks], Ticks]) -> Clock:
         """`gaps` gives the distances above 0 between the successive values of each series."""

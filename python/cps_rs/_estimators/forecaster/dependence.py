@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ... import _saving
-from ..._types import Floats, Indices
+from ..._types import Floats, Indices, Matrix, Planes
 
 #: The past forecasts, alike in all series, whose errors show how those move together.
 OCCASIONS = 48
@@ -32,9 +32,12 @@ class Dependence(NamedTuple):
     #: The quickness of the level tells kinds of series apart, since it carries an error forward.
     edges: Floats
     #: For each kind, the Cholesky factor of the correlations between horizons.
-    roots: Floats
+    roots: Planes
     #: For each series, and last a new one, its loading on each occasion. No row's norm exceeds 1.
-    loadings: Floats
+    loadings: Matrix
+
+    def is_sound(self) -> bool:
+        return len(self.roots) == len(self.edges) + 1 and len(self.loadings) > 0
 
     @classmethod
     def learn(cls, paths: Floats, quickness: Floats, occasions: Floats, span: int) -> Dependence:

@@ -66,6 +66,7 @@ class Forecaster(Estimator[Forecasting]):
     array([600., 300.])
     """
 
+    _state_type = Forecasting
     guarantee = "long-run"
 
     def __init__(

@@ -7,7 +7,7 @@ import numpy as np
 
 from ... import _saving
 from ..._tables.keys import key_of
-from ..._types import Floats, Indices, Mask
+from ..._types import Floats, Indices, Mask, Matrix
 from .clock import Ticks
 from .rows import Layout, Rows, rank_of
 
@@ -25,7 +25,13 @@ class History(NamedTuple):
     starts: Indices
     labels: Floats
     #: The columns known in advance, as numbers.
-    known: Floats
+    known: Matrix
+
+    def is_sound(self) -> bool:
+        is_whole = self.starts[0] == 0 and self.starts[-1] == len(self.labels) == len(self.known)
+        return bool(is_whole and self.lengths.min() > 0) and _saving.are_alike(
+            self.names, self.first_ticks, self.lengths
+        )
 
     @classmethod
     def empty(cls, width: int) -> History:

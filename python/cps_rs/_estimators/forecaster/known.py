@@ -24,6 +24,9 @@ class Known(NamedTuple):
     encoder: TableEncoder
     kept: Indices
 
+    def is_sound(self) -> bool:
+        return _saving.are_below(self.kept, len(self.encoder.is_code))
+
     @classmethod
     def learn(cls, others: Table, labels: Floats, rng: np.random.Generator) -> Known:
         encoder = TableEncoder.learn(others, labels, np.arange(len(labels)), rng).encoder
@@ -52,6 +55,9 @@ class Effects(NamedTuple):
     highs: Floats
     centres: Floats
     slopes: Floats
+
+    def is_sound(self) -> bool:
+        return _saving.are_alike(*self)
 
     @classmethod
     def learn(cls, history: History, level_counts: Indices, sizes: Floats, lag: int) -> Effects:

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 from ... import _core, _records, _saving, _seeds
 from ..._distribution.source import Source, SystemSource, allocate
 from ..._tables.groups import Groups
-from ..._types import Floats, Indices, Seed
+from ..._types import Floats, Indices, Matrix, Planes, Seed
 from ..._warnings import warn
 from ..adaptive.tracking import LEVELS, quartiles
 from .clock import Ticks
@@ -31,15 +31,26 @@ class Paths(NamedTuple):
     layout: Layout
     names: list[Any]
     #: For each fit, and each kind of series, the root of the correlations between horizons.
-    roots: list[Floats]
+    roots: list[Planes]
     #: For each path: its series, its fit, its kind, and its loadings on that fit's occasions.
     series: Indices
     fits: Indices
     kinds: Indices
-    loadings: Floats
+    loadings: Matrix
     #: For each path: its origin, and the latest labels up to it, for plots.
     origins: Ticks
-    pasts: Floats
+    pasts: Matrix
+
+    def is_sound(self) -> bool:
+        kinds = np.array([len(own) for own in self.roots])
+        return (
+            _saving.are_alike(
+                self.series, self.fits, self.kinds, self.loadings, self.origins, self.pasts
+            )
+            and _saving.are_below(self.series, len(self.names))
+            and _saving.are_below(self.fits, len(kinds))
+            and bool(np.all((self.kinds >= -1) & (self.kinds < kinds[self.fits])))
+        )
 
 
 @_saving.part("path_source")
@@ -50,6 +61,14 @@ class PathSource(SystemSource):
     owners: Indices
     places: Indices
     ticks: Ticks
+
+    def is_sound(self) -> bool:
+        return (
+            SystemSource.is_sound(self)
+            and _saving.are_alike(self.objects, self.owners, self.places, self.ticks)
+            and _saving.are_below(self.owners, len(self.paths.series))
+            and _saving.are_below(self.places, min(own.shape[1] for own in self.paths.roots))
+        )
 
     def label_range(self) -> Floats:
         return quartiles(self)

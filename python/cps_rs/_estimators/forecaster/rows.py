@@ -42,6 +42,10 @@ class Layout(NamedTuple):
     series_columns: list[int]
     clock: Clock
 
+    def is_sound(self) -> bool:
+        named = [self.time_column, *self.series_columns]
+        return _saving.are_below(named, self.columns.width or 0) and len(set(named)) == len(named)
+
     @classmethod
     def of(cls, batch: Table, columns: Columns, time: Any, series: Any) -> tuple[Layout, Rows]:
         wanted = list(series) if isinstance(series, tuple) else series
@@ -142,7 +146,10 @@ def sorted_codes(groups: Groups) -> Indices:
 
 def labels_of(X: Table, y: Any, count: int, limits: Floats | None) -> Floats:
     """A missing label is NaN."""
+    arrays.refuse_censored(y)
     labels = arrays.floats(y, "y")
+    if labels.ndim == 2 and labels.shape[1] > 1:
+        raise ValueError(f"y has shape {labels.shape}; stack its columns as series of a long frame")
     if labels.shape not in ((count,), (count, 1)):
         raise ValueError(f"y has shape {labels.shape}; give one label for each of X's {count} rows")
     frames.check_aligned(frames.index_of(X), y, "y")

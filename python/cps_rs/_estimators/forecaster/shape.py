@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ... import _saving
-from ..._types import Floats, Mask
+from ..._types import Floats, Mask, Matrix
 from ..adaptive.tracking import LEVELS
 from .trees import Located
 
@@ -34,7 +34,10 @@ def lowered(labels: Floats, spreads: Floats, floors: Floats, cap: float) -> Floa
 class Shape(NamedTuple):
     noises: Floats
     #: At each of those, for each of `LEVELS`.
-    quantiles: Floats
+    quantiles: Matrix
+
+    def is_sound(self) -> bool:
+        return self.quantiles.shape == (len(self.noises), len(LEVELS)) and len(self.noises) > 0
 
     @classmethod
     def learn(cls, errors: Floats, noises: Floats, is_late: Mask, worth: float) -> Shape:
@@ -50,13 +53,11 @@ class Shape(NamedTuple):
         middle, sizes = quantiles[:, [len(LEVELS) // 2]], np.abs(errors).clip(max=4)
         late_worth = worth * is_late.mean()
         excess = (sizes[is_late].sum() + 1) / (sizes.mean() * is_late.sum() + 1) - 1
-        widening = (
-            (1 + excess / 2 * late_worth / (late_worth + _WORTH))
-            * (1 + 2 / max(worth, 2))
-            * _MATURITY
-        )
+        widening = (1 + excess / 2 * late_worth / (late_worth + _WORTH)) * (1 + 2 / max(worth, 2))
         centres = np.array([np.median(noises[rows]) for rows in parts])
-        return cls(centres, middle + widening * (quantiles - middle))
+        # Near the floor, errors are noise that no history removes, and narrowing lowers the mean.
+        maturity = _MATURITY ** (1 - 2 * centres[:, None]).clip(0)
+        return cls(centres, middle + widening * maturity * (quantiles - middle))
 
     def at(self, noises: Floats) -> Floats:
         places = np.interp(noises, self.noises, np.arange(len(self.noises)))

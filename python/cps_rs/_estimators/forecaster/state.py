@@ -6,7 +6,7 @@ import numpy as np
 
 from ... import _records, _saving
 from ..._tables import readers, schema
-from ..._types import Floats, Indices
+from ..._types import Floats, Indices, Matrix
 from ..._warnings import warn
 from ..adaptive.tracking import LEVELS
 from .history import History
@@ -28,7 +28,7 @@ class Plan(NamedTuple):
     horizon: int
     #: None to find them.
     seasons: list[float] | None
-    limits: Floats | None
+    limits: Matrix | None
     seed: int
     layout: Layout
     label_name: str | None
@@ -43,6 +43,19 @@ class Forecasting(NamedTuple):
     ranks: Ranks
     #: The steps that the model learned from.
     learned_steps: int
+
+    def is_sound(self) -> bool:
+        plan, history, smoothing = self.plan, self.history, self.model.smoothing
+        return (
+            _saving.are_alike(history.names, self.ranks.counts, smoothing.sizes, smoothing.shifts)
+            and bool(np.all(self.ranks.counts <= history.lengths))
+            and (plan.horizon,) * 3
+            == (self.ranks.ranks.shape[1], *self.model.dependence.roots.shape[1:])
+            and (plan.limits is None or plan.limits.shape == (1, 2))
+            and history.known.shape[1] == (len(self.known.kept) if self.known else 0)
+            and _saving.are_below(smoothing.effects.columns, history.known.shape[1])
+            and len(smoothing.clock.calendar(history.first_ticks[:1])) == 1
+        )
 
     @classmethod
     def fit(cls, plan: Plan, rows: Rows, labels: Floats) -> Forecasting:

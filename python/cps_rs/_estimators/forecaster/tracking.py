@@ -8,10 +8,9 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import _core, _records, _saving
-from ..._types import Floats, Indices
+from ..._types import ByteMatrix, Floats, Indices
 from ..adaptive.tracking import LEVELS
 from .history import History
 from .model import Bounds, Model
@@ -54,7 +53,15 @@ class Ranks(NamedTuple):
     #: For each series, how many of its last steps those are.
     counts: Indices
     #: For each horizon, the number of quantiles below the label.
-    ranks: NDArray[np.uint8]
+    ranks: ByteMatrix
+
+    def is_sound(self) -> bool:
+        are_counts = _saving.are_below(self.counts, len(self.ranks) + 1)
+        return (
+            are_counts
+            and self.counts.sum() == len(self.ranks)
+            and _saving.are_below(self.ranks, _NONE + 1)
+        )
 
     @classmethod
     def none(cls, history: History, horizon: int) -> Ranks:

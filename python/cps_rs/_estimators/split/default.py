@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ... import _saving
+from ..._models.budget import MASSES
 from ..._tables.schema import Schema
 from ..._types import Floats, Table
-from ..bases import MASSES, LearnedBase, QuantileModel
+from ..bases import LearnedBase, QuantileModel
 
 
 @_saving.part("mean_regressor")

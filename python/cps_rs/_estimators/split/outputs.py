@@ -35,6 +35,14 @@ class Response(NamedTuple):
     method: str = "predict"
     parameters: dict[str, Any] = {}  # noqa: RUF012
 
+    def is_sound(self) -> bool:
+        is_special = self.method.startswith("__") and self.method != "__call__"
+        return (
+            not is_special
+            and bool(self.models)
+            and all(callable(own) or regressors.offers(own, self.method) for own in self.models)
+        )
+
     def ask(self, X: Table) -> Any:
         try:
             given = [

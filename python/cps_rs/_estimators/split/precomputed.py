@@ -66,7 +66,7 @@ class Precomputed(BaseEstimator):  # type: ignore[misc]
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         with _saving.load(saved, "Precomputed") as state:
-            self.__dict__.update(state)
+            _saving.assign(self, state)
 
 
 @_saving.part("output_reader")

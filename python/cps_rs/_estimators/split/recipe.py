@@ -10,11 +10,11 @@ from sklearn.frozen import FrozenEstimator
 
 from ... import _checks, _core, _seeds
 from ..._models import fitting, point, regressors, training
-from ..._models.budget import LEVELS
+from ..._models.budget import LEVELS, MASSES
 from ..._tables import arrays, readers
 from ..._types import Floats, Indices, Table
 from .. import pipeline, splitting
-from ..bases import MASSES, BaseModel
+from ..bases import BaseModel
 from ..calibration import WARM_UP_ROWS, CalibratorRecipe, check_table
 from ..parts import Encoder, Tuning
 from .default import DefaultModel, MeanRegressor

@@ -6,7 +6,8 @@ import numpy as np
 
 from ... import _core, _saving
 from ..._types import Floats
-from ..labels import coarse
+from ..deviance import deviance, least_mean, log_ceiling
+from ..labels import coarse, on_grid
 from . import sizes
 from .examples import Examples
 from .trend import Trend, average, fit_trends
@@ -27,6 +28,7 @@ class Mean(NamedTuple):
     unit: float
     #: With a logarithm, the highest score. An exponential would blow a far row up.
     ceiling: float | None
+    floor: float = -_DEEPEST
 
     def at(self, features: Floats, offsets: Floats | None = None) -> Floats:
         scores = self.trend.at(features)
@@ -37,7 +39,7 @@ class Mean(NamedTuple):
         if self.ceiling is None:
             means = self.origin + self.unit * scores
             return means if offsets is None else means + offsets
-        means = self.unit * np.exp(np.minimum(np.maximum(scores, -_DEEPEST), self.ceiling))
+        means = self.unit * np.exp(np.minimum(np.maximum(scores, self.floor), self.ceiling))
         return means if offsets is None else means * np.exp(offsets)
 
 
@@ -50,11 +52,12 @@ def histogrammed(examples: Examples) -> _core.Histogrammed:
 
 
 def fit_mean(
-    examples: Examples, data: _core.Histogrammed, power: float, effort: float, seed: int
+    examples: Examples, data: _core.Histogrammed, power: float, seed: int
 ) -> tuple[Mean, Floats]:
     """Also returns each row's mean, by the model that left it out if one did."""
     own, origin, unit = _standardised(examples, power)
-    ceiling = float(np.ceil(np.log(max(own.labels.max(), 1.0)) * 4) / 4) if power else None
+    ceiling = log_ceiling(own.labels) if power else None
+    floor = float(coarse(np.log(max(least_mean(own.labels), np.exp(-_DEEPEST))))) if power else 0.0
     trends = fit_trends(own, power, np.inf if ceiling is None else ceiling)
     starts = np.array([trend.at(own.features) for trend in trends])
 
@@ -64,7 +67,7 @@ def fit_mean(
         )
 
     # Where the columns explain little, large trees are mostly noise. A few long steps show it.
-    boosting = sizes.for_mean(own, power, effort, seed)
+    boosting = sizes.for_mean(own, power, seed)
     trial = boosting._replace(rate=0.2, most_trees=8)
     least = boost(trial)[2]
     for leaves in dict.fromkeys(max(3, int(share * trial.leaves)) for share in _TRIED_SIZES):
@@ -72,8 +75,19 @@ def fit_mean(
             break
         boosting, least = boosting._replace(leaves=leaves), loss
     trees, scores, _ = boost(boosting)
-    mean = Mean(average(trends), trees, origin, unit, ceiling)
+    mean = Mean(average(trends), trees, origin, unit, ceiling, floor)
     return mean, mean.of(scores, examples.offsets)
+
+
+def fit_linked_mean(examples: Examples, data: _core.Histogrammed, seed: int) -> tuple[Mean, Floats]:
+    """By squares or by Poisson's loss, whichever does better on the rows left out."""
+    positive = examples._replace(labels=np.maximum(examples.labels, 0))
+    fits = [fit_mean(examples, data, 0.0, seed), fit_mean(positive, data, 1.0, seed)]
+    rows, unit = examples.left_out, positive.labels.mean()
+    # A power halfway between the two favours neither.
+    return min(
+        fits, key=lambda fit: deviance(positive.labels[rows] / unit, fit[1][rows] / unit, 0.5)
+    )
 
 
 def _standardised(examples: Examples, power: float) -> tuple[Examples, float, float]:
@@ -85,6 +99,8 @@ def _standardised(examples: Examples, power: float) -> tuple[Examples, float, fl
         weights = weights * np.exp(examples.offsets - examples.offsets.max())
     shares = weights / weights.sum()
     origin = 0.0 if power else float(np.sum(shares * labels))
-    unit = float(coarse(np.sum(shares * np.abs(labels - origin)))) or 1.0
-    own = examples._replace(labels=(labels - origin) / unit, weights=shares * len(shares))
+    unit = float(np.sum(shares * np.abs(labels - origin))) or 1.0
+    # Rounding gives the same bits in any unit, and so the same cuts.
+    labels = (coarse if power else on_grid)((labels - origin) / unit, 30)
+    own = examples._replace(labels=labels, weights=shares * len(shares))
     return own._replace(offsets=np.zeros(len(shares))), origin, unit

@@ -8,7 +8,7 @@ from ... import _core, _saving
 from ..._types import Floats, Indices
 from . import sizes
 from .examples import Examples
-from .mean import Mean, fit_mean, histogrammed
+from .mean import Mean, fit_linked_mean, fit_mean, histogrammed
 from .shape import Shape, fit_shape, fit_sizes
 
 #: The spread learns from errors within these multiples of the usual one.
@@ -54,15 +54,19 @@ def deal(
 
 
 def fit_booster(
-    examples: Examples, levels: Floats, seed: int, *, power: float = 0.0, effort: float = 1.0
+    examples: Examples, levels: Floats, seed: int, *, power: float | None = 0.0
 ) -> tuple[Booster, LeftOut]:
     """`power` is 0 for the squared loss, or from 1 (Poisson) to 2 (gamma) for a Tweedie loss with a
-    log link. More `effort` gives a sharper model that is slower to fit and to ask."""
+    log link. With None, the rows left out choose."""
     data, rows = histogrammed(examples), examples.left_out
-    mean, means = fit_mean(examples, data, power, effort, seed)
+    if power is None:
+        mean, means = fit_linked_mean(examples, data, seed)
+    else:
+        mean, means = fit_mean(examples, data, power, seed)
+    is_logarithmic = mean.ceiling is not None
     # A row with no weight still counts a little, in case all those left out have none.
     errors, weights = examples.labels - means, examples.weights[rows] + 1e-12
-    usual = fit_sizes(means[rows], errors[rows], weights, power > 0)
+    usual = fit_sizes(means[rows], errors[rows], weights, is_logarithmic)
     relative, is_seen = np.abs(errors) / usual.at(means), examples.folds == examples.fold_count
     if is_seen.any():
         # The errors of rows that the trees saw are too small, but they show where errors are large.
@@ -78,6 +82,6 @@ def fit_booster(
     )
     left_out = LeftOut(rows, means[rows], np.exp(scores[rows]))
     shape = fit_shape(left_out.means, left_out.spreads, errors[rows], weights, usual, levels)
-    if power:
-        shape = shape._replace(quantiles=shape.quantiles.clip(0), is_proportional=True)
+    if is_logarithmic:
+        shape = shape.proportional()
     return Booster(mean, spread, shape.rising() if examples.directions.any() else shape), left_out

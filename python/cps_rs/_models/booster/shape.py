@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ... import _core, _saving
-from ..._types import Floats, Indices
+from ..._types import Floats, Indices, Planes
 from ..labels import coarse
 
 _SPREAD_KNOTS = 7
@@ -22,12 +22,15 @@ class Shape(NamedTuple):
     #: The knots, and the quantiles at each pair of them.
     means: Floats
     spreads: Floats
-    quantiles: Floats
+    quantiles: Planes
     #: Whether quantiles beyond the outer means are scaled with the mean, and not shifted.
     is_proportional: bool
 
     def at(self, means: Floats, spreads: Floats) -> Floats:
         return _core.shape_at(self, means, spreads)
+
+    def proportional(self) -> Shape:
+        return self._replace(quantiles=self.quantiles.clip(0), is_proportional=True)
 
     def rising(self) -> Shape:
         """With no quantile that falls as the mean rises."""
@@ -119,3 +122,10 @@ def fit_shape(
     scales = knots[:, None, None] * sizes.sizes[:, None]
     quantiles = sizes.means[:, None] + scales * np.reshape(found, (*layout[:2], -1))
     return Shape(sizes.means, knots, quantiles, False)
+
+
+def shape_around(means: Floats, labels: Floats, levels: Floats) -> Shape:
+    """For another model's left-out means, from a log link, and a spread that is always 1."""
+    errors, ones = labels - means, np.ones(len(means))
+    sizes = fit_sizes(means, errors, ones, True)
+    return fit_shape(means, ones, errors, ones, sizes, levels).proportional()

@@ -43,19 +43,18 @@ def most_edges(rows: int) -> int:
     return int(np.clip(3 * math.sqrt(rows), 16, 253))
 
 
-def for_mean(examples: Examples, power: float, effort: float, seed: int) -> Boosting:
-    """More effort is more and smaller steps."""
+def for_mean(examples: Examples, power: float, seed: int) -> Boosting:
     rows, is_large = len(examples.labels), len(examples.labels) >= LARGE
     return Boosting(
         power,
         np.flatnonzero(examples.is_used).tolist(),
         examples.directions.tolist(),
         seed,
-        rate=(0.1 if is_large else 0.15) / effort,
+        rate=0.1 if is_large else 0.15,
         # These bound the time of a prediction, and the size of the model.
-        most_trees=int((1000 // examples.fold_count if is_large else 200) * effort),
+        most_trees=1000 // examples.fold_count if is_large else 200,
         patience=24,
-        tolerance=1e-3 / effort,
+        tolerance=1e-3,
         # Folds are work for the threads already.
         abreast=4 if examples.fold_count == 1 else 1,
         leaves=int(np.clip(rows / 300, 96, 255) if is_large else np.clip(rows**0.5 / 2, 4, 64)),
@@ -70,7 +69,7 @@ def for_mean(examples: Examples, power: float, effort: float, seed: int) -> Boos
 def for_spread(examples: Examples, seed: int) -> Boosting:
     """Errors have less structure than labels. A monotone column acts through the mean alone."""
     rows = len(examples.labels)
-    return for_mean(examples, 2.0, 1.0, seed)._replace(
+    return for_mean(examples, 2.0, seed)._replace(
         columns=np.flatnonzero(examples.is_used & (examples.directions == 0)).tolist(),
         rate=0.2,
         most_trees=48 if examples.fold_count > 1 else 96,

@@ -7,9 +7,10 @@ from scipy import special
 
 from ... import _saving
 from ..._types import Floats
+from .. import deviance
+from ..additive import Additive, fit_additive
 from ..booster import Examples
 from ..booster.mean import Mean, fit_mean, histogrammed
-from .additive import Additive, fit_additive
 
 _SHARES = np.linspace(0, 1, 11)
 
@@ -30,10 +31,10 @@ class Blend(NamedTuple):
 def fit_blend(examples: Examples, power: float, seed: int) -> tuple[Blend, Floats]:
     """Also returns each row's mean, by the models that left it out."""
     additive, smooth = fit_additive(examples, power)
-    boosted, rough = fit_mean(examples, histogrammed(examples), power, 1.0, seed)
+    boosted, rough = fit_mean(examples, histogrammed(examples), power, seed)
     unit = np.abs(examples.labels - examples.labels.mean()).max() or 1.0
     blends = smooth + _SHARES[:, None] * (rough - smooth)
-    losses = examples.weights * _losses(examples.labels / unit, blends / unit, power)
+    losses = examples.weights * deviance.losses(examples.labels / unit, blends / unit, power)
     # Each share counts by its likelihood, so little evidence gives about the plain average.
     errors = (examples.labels - blends[len(_SHARES) // 2]) / unit
     sizes = blends[len(_SHARES) // 2] / unit if power else np.ones(len(errors))
@@ -42,11 +43,3 @@ def fit_blend(examples: Examples, power: float, seed: int) -> tuple[Blend, Float
     )
     share = round(float(special.softmax(-losses.sum(axis=1) / max(noise, 1e-300)) @ _SHARES), 3)
     return Blend(additive, boosted, share), smooth + share * (rough - smooth)
-
-
-def _losses(labels: Floats, means: Floats, power: float) -> Floats:
-    """Half the Tweedie deviance, but for what does not depend on the means."""
-    if not power:
-        return (labels - means) ** 2 / 2
-    means = np.maximum(means, 1e-300)
-    return np.asarray(special.boxcox(means, 2 - power) - labels * special.boxcox(means, 1 - power))

@@ -24,6 +24,12 @@ class Design(NamedTuple):
     is_used: Mask
     directions: Indices
 
+    def is_sound(self) -> bool:
+        is_whole = len(self.is_used) == len(self.table.is_code) + len(self.ordered)
+        return is_whole and _saving.are_below(
+            [at for at, _ in self.ordered], len(self.table.schema.readings)
+        )
+
     @classmethod
     def of(
         cls, table: TableEncoder, X: Table, directions: Mapping[int, int], ignored: int | None

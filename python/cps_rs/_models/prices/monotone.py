@@ -8,7 +8,7 @@ import numpy as np
 from ... import _saving
 from ..._tables.encoder import TableEncoder
 from ..._types import Floats, Indices, Table
-from .. import booster
+from .. import booster, deviance
 from ..budget import LEVELS
 from ..mixture import LeftOut
 from .blend import Blend, fit_blend
@@ -22,6 +22,10 @@ class MonotoneModel:
     blend: Blend
     #: It starts from the blend's mean, and adds the spread and the shape.
     booster: booster.Booster
+
+    def is_sound(self) -> bool:
+        features = np.zeros((1, len(self.design.is_used)))
+        return self.booster.quantiles(features, self._means(features)).shape == (1, len(LEVELS))
 
     @property
     def encoder(self) -> TableEncoder:
@@ -50,9 +54,9 @@ def fit_monotone(
     rng: np.random.Generator,
 ) -> tuple[MonotoneModel, LeftOut]:
     examples = design.examples(features, labels, weights, booster.deal(units, rng, np.inf))
-    # Labels that are never negative and vary by more than their mean suit a log link.
-    is_skewed = labels.min() >= 0 and np.abs(labels - labels.mean()).mean() > 0.7 * labels.mean()
-    blend, means = fit_blend(examples, 1.5 * is_skewed, int(rng.integers(2**63)))
+    blend, means = fit_blend(
+        examples, 1.5 * deviance.suits_log_link(labels), int(rng.integers(2**63))
+    )
     model, left_out = booster.fit_booster(
         examples._replace(offsets=means), LEVELS, int(rng.integers(2**63))
     )

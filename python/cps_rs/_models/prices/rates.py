@@ -8,9 +8,9 @@ from scipy import optimize, special
 from ... import _records, _saving
 from ..._types import Floats, Indices, Mask, Table
 from .. import booster
+from ..additive import Additive, fit_additive
 from ..labels import coarse
 from ..support import Support
-from .additive import Additive, fit_additive
 from .blend import Blend, fit_blend
 from .design import Design
 
@@ -33,6 +33,10 @@ class RateModel(NamedTuple):
     #: The average frequency, and the usual number of claims of a row that has any.
     usual_frequency: float
     usual_claims: float
+
+    def is_sound(self) -> bool:
+        features = np.zeros((1, len(self.design.is_used)))
+        return all(len(own.at(features)) == 1 for own in (self.frequency, self.severity) if own)
 
     def attributes(self) -> dict[str, Any]:
         share = self.frequency.share if self.frequency else 0.0

@@ -7,10 +7,11 @@ from ..._estimators.adaptive.names import Names
 from ..._tables.keys import key_of
 
 
-@_saving.part("listed_series")
-class ListedSeries:
-    def __new__(cls, names: list[Hashable]) -> Names:  # type: ignore[misc]
-        settled: dict[Hashable, tuple[int, Hashable]] = {}
-        for at, name in enumerate(names):
-            settled[(None, name) if key_of(name) in settled else key_of(name)] = at, name
-        return Names(settled, {})
+def _listed_series(names: list[Hashable]) -> Names:
+    settled: dict[Hashable, tuple[int, Hashable]] = {}
+    for at, name in enumerate(names):
+        settled[(None, name) if key_of(name) in settled else key_of(name)] = at, name
+    return Names(settled, {})
+
+
+_saving.migration("listed_series", _listed_series)

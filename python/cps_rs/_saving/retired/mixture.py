@@ -61,6 +61,9 @@ class WideMixture:
         _core.spread_ties(quantiles, self.atoms)
         return quantiles
 
+    def centres(self, X: Table) -> Floats:
+        return self.quantiles(X)[:, len(LEVELS) // 2]
+
     def _quantiles(self, X: Table, owners: Indices, features: Floats) -> Floats:
         outputs = [
             member.outputs(X, owners, features, self.warp, weight > 0)

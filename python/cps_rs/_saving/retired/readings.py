@@ -135,7 +135,8 @@ def _table_encoder(
     for at, category in categories.items():
         readings[at] = released_levels(category["places"])
     features = {at: Category(category["features"]) for at, category in categories.items()}
-    return TableEncoder(Schema.of(readings), numeric, categories=features, **others)
+    fields = {"schema": Schema.of(readings), "numeric": numeric, "categories": features}
+    return _saving.built(TableEncoder, fields | others)
 
 
 def _universal_encoder(
@@ -177,4 +178,4 @@ _MIGRATIONS: dict[str, Any] = {
     "records": _records,
 }
 for _name, _build in _MIGRATIONS.items():
-    _saving.part(_name)(lambda _build=_build, **fields: _build(**fields))  # type: ignore[type-var]
+    _saving.migration(_name, _build)

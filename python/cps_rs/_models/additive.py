@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from ... import _saving
-from ..._types import Floats, Indices, Mask
-from ..booster import Examples
-from ..labels import coarse
+from .. import _saving
+from .._types import Floats, Indices, Mask
+from .booster import Examples
+from .deviance import log_ceiling
+from .labels import coarse
 
 #: The time grows with the rows, and with the square of the basis.
 _MOST_ROWS, _MOST_BASIS = 60_000, 400
@@ -34,6 +35,9 @@ class Curve(NamedTuple):
     #: A row for each knot, and one for a missing value. A basis has a column for each function.
     values: Floats
 
+    def is_sound(self) -> bool:
+        return len(self.values) == len(self.knots) + 1 > 2 - self.is_category
+
     def at(self, features: Floats) -> Floats:
         own, last = features[:, self.column], len(self.knots) - 1
         place = np.searchsorted(self.knots, own).clip(int(not self.is_category), last)
@@ -52,7 +56,8 @@ class Additive(NamedTuple):
     level: float
     origin: float
     unit: float
-    is_logarithmic: bool
+    #: With a logarithm, the highest score. An exponential would blow an odd row up.
+    ceiling: float | None
 
     def at(self, features: Floats) -> Floats:
         scores = np.full(len(features), self.level)
@@ -61,7 +66,8 @@ class Additive(NamedTuple):
         return self.of(scores)
 
     def of(self, scores: Floats) -> Floats:
-        return self.origin + self.unit * (_exp(scores) if self.is_logarithmic else scores)
+        own = scores if self.ceiling is None else _exp(np.minimum(scores, self.ceiling))
+        return self.origin + self.unit * own
 
 
 def _exp(scores: Floats) -> Floats:
@@ -87,7 +93,9 @@ def fit_additive(examples: Examples, power: float) -> tuple[Additive, Floats]:
             basis._replace(values=(basis.values * part).sum(axis=1))
             for basis, part in zip(bases, parts[1:], strict=False)
         ]
-        return Additive(curves, float(parts[0][0]), origin, unit, power > 0)
+        return Additive(
+            curves, float(parts[0][0]), origin, unit, log_ceiling(own.labels) if power else None
+        )
 
     means = np.empty(len(examples.labels))
     for fold in np.unique(examples.folds):

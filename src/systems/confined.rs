@@ -1,7 +1,7 @@
-//! Format 2's kernel machine inside `AutoCPS`: a label outside its row's fences is ranked by its
-//! size alone, beyond all labels that are inside theirs, and the inner system never sees it.
+//! A system whose labels are expected between two fences, such as above 0. A label outside them is
+//! ranked by its size alone, beyond all labels inside, and the inner system never sees it.
 //!
-//! An object ends with its own two fences, which are moved within those that all rows share.
+//! In format 2, an object may end with two fences of its own, inside those that all rows share.
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ const OUTLIERS: &str = "outlying_labels";
 const LOW_OUTLIERS: &str = "low_outliers";
 
 #[derive(Clone)]
-pub struct Fenced {
+pub struct Confined {
     /// Its steps must be even, and rise.
     inner: Arc<dyn System>,
     shared: (f64, f64),
@@ -28,7 +28,17 @@ pub struct Fenced {
     outliers: [Bag; 2],
 }
 
-impl Fenced {
+impl Confined {
+    /// The labels that `inner` has already ranked must lie from `low` to below `high`.
+    pub fn new(inner: Box<dyn System>, low: f64, high: f64) -> Self {
+        Self {
+            inner: inner.into(),
+            shared: (low.max(f64::MIN), high.min(f64::MAX).next_down()),
+            has_own_limits: false,
+            outliers: Default::default(),
+        }
+    }
+
     pub fn restore(inner: Box<dyn System>, state: &State) -> Result<Self> {
         let shared = match *state.numbers(FENCES)? {
             [low, high] if low <= high => (low, high),
@@ -67,7 +77,7 @@ impl Fenced {
     }
 }
 
-impl System for Fenced {
+impl System for Confined {
     fn width(&self) -> usize {
         self.inner.width() + 2 * usize::from(self.has_own_limits)
     }
@@ -115,9 +125,9 @@ impl System for Fenced {
     }
 }
 
-impl Predictor for Fenced {
+impl Predictor for Confined {
     fn reader(&self, plan: Plan) -> Result<Box<dyn Reader + '_>> {
-        Ok(Box::new(FencedReader {
+        Ok(Box::new(ConfinedReader {
             system: self,
             inner: self.inner.reader(plan)?,
             objects: Vec::new(),
@@ -137,20 +147,20 @@ impl Predictor for Fenced {
     }
 }
 
-struct FencedReader<'a> {
-    system: &'a Fenced,
+struct ConfinedReader<'a> {
+    system: &'a Confined,
     inner: Box<dyn Reader + 'a>,
     objects: Vec<f64>,
 }
 
-impl Reader for FencedReader<'_> {
+impl Reader for ConfinedReader<'_> {
     fn read(&mut self, objects: Rows<'_>, visit: &mut Visit<'_>) -> Result<()> {
         let (system, width) = (self.system, self.system.inner.width());
         self.objects.clear();
         (self.objects).extend(objects.iter().flat_map(|object| &object[..width]));
         let inner_objects = Rows::new(&self.objects, objects.len(), width);
         self.inner.read(inner_objects, &mut |at, inner| {
-            let mut row = Confined {
+            let mut row = ConfinedRow {
                 inner,
                 fences: system.fences(objects.row(at)),
                 outliers: &system.outliers,
@@ -162,21 +172,21 @@ impl Reader for FencedReader<'_> {
 }
 
 /// A staircase whose breakpoints are moved inside the fences, between those of the outliers.
-struct Confined<'a> {
+struct ConfinedRow<'a> {
     inner: &'a mut dyn StepCdf,
     fences: (f64, f64),
     outliers: &'a [Bag; 2],
     listed: Vec<f64>,
 }
 
-impl Confined<'_> {
+impl ConfinedRow<'_> {
     /// The least labels that are inside the fences, and above them.
     fn edges(&self) -> (f64, f64) {
         (self.fences.0, self.fences.1.next_up())
     }
 }
 
-impl StepCdf for Confined<'_> {
+impl StepCdf for ConfinedRow<'_> {
     fn steps(&self) -> Steps<'_> {
         match self.inner.steps() {
             Steps::Even(even) => Steps::Even(Even {
