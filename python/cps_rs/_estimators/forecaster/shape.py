@@ -17,7 +17,7 @@ _WORTH = 15.0
 _LABELS_EACH, _MOST_KNOTS = 400, 8
 _MOST_ERROR = 30.0
 #: Past forecasts had shorter histories than the coming ones, and so larger errors.
-_MATURITY = 0.96
+_MATURITY = 0.92
 
 
 def noise_of(located: Located, floors: Floats) -> Floats:
@@ -49,11 +49,11 @@ class Shape(NamedTuple):
         parts = np.array_split(np.argsort(noises, kind="stable"), knots)
         seen = np.array([np.quantile(errors[rows], LEVELS) for rows in parts])
         quantiles = seen + (_PRIOR - seen) * _WORTH / (_WORTH + worth / knots)
-        # The trees had not seen the late rows, but the final trees have: the truth lies between.
+        # The trees had not seen the late rows, whose errors are the most like those to come.
         middle, sizes = quantiles[:, [len(LEVELS) // 2]], np.abs(errors).clip(max=4)
         late_worth = worth * is_late.mean()
         excess = (sizes[is_late].sum() + 1) / (sizes.mean() * is_late.sum() + 1) - 1
-        widening = (1 + excess / 2 * late_worth / (late_worth + _WORTH)) * (1 + 2 / max(worth, 2))
+        widening = (1 + excess * late_worth / (late_worth + _WORTH)) * (1 + 2 / max(worth, 2))
         centres = np.array([np.median(noises[rows]) for rows in parts])
         # Near the floor, errors are noise that no history removes, and narrowing lowers the mean.
         maturity = _MATURITY ** (1 - 2 * centres[:, None]).clip(0)
