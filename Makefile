@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 PEERS ?= .venv-peers
+NETWORK ?= .venv-network
 PEER_PYTHON := PYTHONPATH=$(abspath python) $(abspath $(PEERS))/bin/python
 BIN := $(abspath $(VENV))/bin
 export VIRTUAL_ENV := $(abspath $(VENV))
@@ -13,7 +14,7 @@ CORES = $(shell getconf _NPROCESSORS_ONLN)
 BENCHMARKS ?= lspm online split universal_speed kernel
 
 .PHONY: build peers demo test test-peers lint docs dist test-dist test-free-threaded
-.PHONY: bench bench-breadth bench-quality bench-sweep
+.PHONY: bench bench-breadth bench-quality bench-sweep bench-untuned
 
 $(VENV)/ready:
 	$(PYTHON) -m venv $(VENV)
@@ -25,12 +26,14 @@ $(VENV)/group-%: pyproject.toml $(VENV)/ready
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@
 
-# The peers that hold pandas back get an environment of their own, which imports this checkout.
-$(PEERS)/ready: pyproject.toml
-	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/python -m pip install --quiet 'pip>=26.2'
-	$(PEERS)/bin/python -m pip install --quiet --only-deps .
-	$(PEERS)/bin/python -m pip install --quiet --group all-peers
+# Peers that hold a library back get an environment of their own, which imports this checkout.
+$(PEERS)/ready: GROUP = all-peers
+$(NETWORK)/ready: GROUP = network
+$(PEERS)/ready $(NETWORK)/ready: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet 'pip>=26.2'
+	$(@D)/bin/python -m pip install --quiet --only-deps .
+	$(@D)/bin/python -m pip install --quiet --group $(GROUP)
 	touch $@
 
 peers: build $(PEERS)/ready
@@ -84,7 +87,7 @@ bench-breadth: peers
 	$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/floors.py
 	$(BENCHMARK) $(PEER_PYTHON) benchmarks/scale.py
 
-# DATA is a folder of regression sets; see docs/performance.md.
+# DATA is a folder of regression sets; see docs/benchmarks.md.
 bench-quality: peers
 	for name in auto scoring calibrator groups_and_shift adaptive split universal_quality sharpness kernel_small drift; do \
 		$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/$$name.py $(DATA) || exit; \
@@ -95,3 +98,6 @@ bench-quality: peers
 
 bench-sweep: peers
 	$(BENCHMARK) OMP_NUM_THREADS=1 $(PEER_PYTHON) benchmarks/sweep.py
+
+bench-untuned: build $(NETWORK)/ready
+	$(BENCHMARK) OMP_NUM_THREADS=1 PYTHONPATH=$(abspath python) $(NETWORK)/bin/python benchmarks/untuned.py target/untuned

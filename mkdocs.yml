@@ -2,42 +2,28 @@ site_name: cps_rs
 
 nav:
   - Start: index.md
-  - Tutorial: tutorial.md
   - Tasks:
+      - A table: tutorial.md
       - Prices: prices.md
+      - A forecast: forecasting.md
       - My own model: own_model.md
-      - Time series: forecasting.md
-      - Groups and shift: groups.md
       - An audit: audit.md
       - A shortlist: shortlist.md
-      - Counts and zeros: counts.md
-      - Small data: small_data.md
+      - Serving: serving.md
+  - Working with results:
       - The distribution: distribution.md
       - Evaluation and plots: evaluation.md
-      - Streams: online.md
-      - Drift: drift.md
-      - scikit-learn, saving and Dask: ecosystem.md
-      - Coming from other libraries: migration.md
-  - Systems:
-      - Which system: choosing.md
-      - AutoCPS: auto.md
-      - SplitCPS: split.md
-      - AdaptiveCPS: adaptive.md
-      - LSPM and Dempster–Hill: lspm.md
-      - KernelLSPM: kernel.md
-      - UniversalCPS: universal.md
+      - Streams: streams.md
+      - With other libraries: ecosystem.md
   - Methods:
       - What is guaranteed: guarantees.md
-      - The talk, reproduced: theory.md
-      - Checking your own system: testing.md
-  - Reference:
-      - Glossary: glossary.md
-      - How columns are read: columns.md
-      - Input and limits: limits.md
-      - Performance: performance.md
-      - Every call: benchmarks.md
-      - API reference: api.md
-      - Architecture: architecture.md
+      - The learned models: methods.md
+      - The exact systems: systems.md
+  - Look up:
+      - Input and limits: input.md
+      - Benchmarks: benchmarks.md
+      - Reference: api.md
+      - Developing: developing.md
 
 plugins:
   - search

@@ -1,7 +1,7 @@
 """Prices beside a GLM and LightGBM: `python benchmarks/prices.py DATA_FOLDER [--years 100]`.
 
-The folder holds the two insurance books. Their rows with an exposure are shuffled, and the first
-60% train. A generated book with a known law gives the error of the premium and the book's risk.
+The folder holds the two insurance books. Their rows with an exposure are shuffled five times, and
+the first 60% train. A generated book with a known law gives the premium's error and the risk.
 """
 
 import argparse
@@ -68,53 +68,31 @@ def lightgbm(X: pd.DataFrame, y: Floats, new: pd.DataFrame, power: float) -> Flo
     return np.asarray(model.predict(both[len(X) :]))
 
 
-def real_books(folder: Path) -> None:
-    table(
-        "Deviance explained, %",
-        "book",
-        "label",
-        "ours",
-        "GLM",
-        "LightGBM",
-        "balance",
-        "fifths whose range holds 1",
+def figures(book: pd.DataFrame, label: str) -> list[float]:
+    X, cut, power = book.drop(columns=list(POWERS)), int(0.6 * len(book)), POWERS[label]
+    y, new = book[label].to_numpy(dtype=float), X[cut:]
+    dist = AutoCPS(exposure="Exposure").fit(X[:cut], y[:cut]).predict_distribution(new)
+    rates = [dist.mean() / new.Exposure, *(peer(X[:cut], y[:cut], new, power) for peer in (glm, lightgbm))]
+    flat = np.full(len(new), y[:cut].sum() / X.Exposure[:cut].sum())
+    *deviances, null = (
+        mean_tweedie_deviance(y[cut:] / new.Exposure, own, sample_weight=new.Exposure, power=power)
+        for own in [*rates, flat]
     )
+    fifths = pd.qcut(rates[0].rank(method="first"), 5, labels=False)
+    report = evaluate(dist, y[cut:], by=fifths, crps=False)
+    held = sum(own.balance_low <= 1 <= own.balance_high for own in report.groups.values())
+    return [*(100 * (1 - np.array(deviances) / null)), report.balance, held]
+
+
+def real_books(folder: Path) -> None:
+    columns = "ours", "GLM", "LightGBM", "balance", "fifths whose range holds 1"
+    table("Deviance explained, %", "book", "label", "shuffles", *columns)
     for name in BOOKS:
-        book = (
-            pd.read_csv(folder / f"{name}.csv.gz")
-            .query("Exposure > 0")
-            .sample(frac=1, random_state=0)
-        )
-        X, cut = book.drop(columns=list(POWERS)), int(0.6 * len(book))
-        for label, power in POWERS.items():
-            y, new = book[label].to_numpy(dtype=float), X[cut:]
-            dist = AutoCPS(exposure="Exposure").fit(X[:cut], y[:cut]).predict_distribution(new)
-            rates = [
-                dist.mean() / new.Exposure,
-                *(peer(X[:cut], y[:cut], new, power) for peer in (glm, lightgbm)),
-            ]
-            flat = np.full(len(new), y[:cut].sum() / X.Exposure[:cut].sum())
-            *deviances, null = (
-                mean_tweedie_deviance(
-                    y[cut:] / new.Exposure, own, sample_weight=new.Exposure, power=power
-                )
-                for own in [*rates, flat]
-            )
-            scores = 1 - np.array(deviances) / null
-            report = evaluate(
-                dist,
-                y[cut:],
-                by=pd.qcut(rates[0].rank(method="first"), 5, labels=False),
-                crps=False,
-            )
-            held = sum(own.balance_low <= 1 <= own.balance_high for own in report.groups.values())
-            row(
-                name,
-                label,
-                *(f"{100 * score:.2f}" for score in scores),
-                f"{report.balance:.2f}",
-                held,
-            )
+        book = pd.read_csv(folder / f"{name}.csv.gz").query("Exposure > 0")
+        for label in POWERS:
+            found = [figures(book.sample(frac=1, random_state=seed), label) for seed in range(5)]
+            for title, own in [("the first", found[0]), ("mean of 5", np.mean(found, axis=0))]:
+                row(name, label, title, *(f"{figure:.2f}" for figure in own))
 
 
 def generated(rows: int, seed: int) -> tuple[pd.DataFrame, Floats, Floats]:
@@ -149,21 +127,20 @@ def known_law(years: int) -> None:
         "ours, monotone",
         "GLM",
         "LightGBM",
+        "monotone's CRPS, % of ours",
     )
-    new, _, truth = generated(10_000, 99)
+    new, costs, truth = generated(10_000, 99)
     for rows in 10_000, 50_000:
         errors = []
         for seed in range(3):
             X, y, _ = generated(rows, seed)
-            ours = (
-                AutoCPS(exposure="Exposure", monotone=own)
-                .fit(X, y)
-                .predict(new.assign(Exposure=1.0))
-                for own in (None, {"bonus": -1})
-            )
-            found = [*ours, glm(X, y, new, 1.5, is_straight=True), lightgbm(X, y, new, 1.5)]
-            errors.append([np.sqrt(np.mean((own - truth) ** 2)) / truth.mean() for own in found])
-        row(f"{rows:,}", *(f"{100 * error:.1f}" for error in np.mean(errors, axis=0)))
+            models = [AutoCPS(exposure="Exposure", monotone=own).fit(X, y) for own in (None, {"bonus": -1})]
+            found = [model.predict(new.assign(Exposure=1.0)) for model in models]
+            found += [glm(X, y, new, 1.5, is_straight=True), lightgbm(X, y, new, 1.5)]
+            free, held = (model.predict_distribution(new).crps(costs).mean() for model in models)
+            misses = (np.sqrt(np.mean((own - truth) ** 2)) / truth.mean() for own in found)
+            errors.append([*misses, held / free])
+        row(f"{rows:,}", *(f"{100 * error:.2f}" for error in np.mean(errors, axis=0)))
     table(
         "The book's total, with 5,000 policies in training and in use",
         "years",

@@ -1,4 +1,4 @@
-"""The equalities of docs/migration.md, against the other libraries themselves."""
+"""The equalities of docs/ecosystem.md, against the other libraries themselves."""
 
 import numpy as np
 import pytest

@@ -33,7 +33,7 @@ PAGES = [
     if EXAMPLE.search(page.read_text("utf-8"))
 ]
 #: The pages whose pictures are drawn by the code above them.
-DRAWN = ("tutorial.md", "counts.md", "prices.md")
+DRAWN = ("tutorial.md", "prices.md")
 
 plt.switch_backend("Agg")
 

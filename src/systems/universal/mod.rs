@@ -1,5 +1,5 @@
 //! The universally consistent system: labels are ranked within cells of a Borel code, and the
-//! cells shrink as rows arrive. `docs/universal.md` gives the definition.
+//! cells shrink as rows arrive. `docs/systems.md` gives the definition.
 
 mod cells;
 mod code;

@@ -17,7 +17,7 @@ _WORTH = 15.0
 _LABELS_EACH, _MOST_KNOTS = 400, 8
 _MOST_ERROR = 30.0
 #: Past forecasts had shorter histories than the coming ones, and so larger errors.
-_MATURITY = 0.92
+_MATURITY = 0.96
 
 
 def noise_of(located: Located, floors: Floats) -> Floats:
