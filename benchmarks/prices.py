@@ -72,7 +72,10 @@ def figures(book: pd.DataFrame, label: str) -> list[float]:
     X, cut, power = book.drop(columns=list(POWERS)), int(0.6 * len(book)), POWERS[label]
     y, new = book[label].to_numpy(dtype=float), X[cut:]
     dist = AutoCPS(exposure="Exposure").fit(X[:cut], y[:cut]).predict_distribution(new)
-    rates = [dist.mean() / new.Exposure, *(peer(X[:cut], y[:cut], new, power) for peer in (glm, lightgbm))]
+    rates = [
+        dist.mean() / new.Exposure,
+        *(peer(X[:cut], y[:cut], new, power) for peer in (glm, lightgbm)),
+    ]
     flat = np.full(len(new), y[:cut].sum() / X.Exposure[:cut].sum())
     *deviances, null = (
         mean_tweedie_deviance(y[cut:] / new.Exposure, own, sample_weight=new.Exposure, power=power)
@@ -134,7 +137,10 @@ def known_law(years: int) -> None:
         errors = []
         for seed in range(3):
             X, y, _ = generated(rows, seed)
-            models = [AutoCPS(exposure="Exposure", monotone=own).fit(X, y) for own in (None, {"bonus": -1})]
+            models = [
+                AutoCPS(exposure="Exposure", monotone=own).fit(X, y)
+                for own in (None, {"bonus": -1})
+            ]
             found = [model.predict(new.assign(Exposure=1.0)) for model in models]
             found += [glm(X, y, new, 1.5, is_straight=True), lightgbm(X, y, new, 1.5)]
             free, held = (model.predict_distribution(new).crps(costs).mean() for model in models)

@@ -18,7 +18,7 @@ from .additive import fit_additive
 from .budget import LEVELS, Budget
 from .dense import Dense
 from .excess import Excess, fit_excess
-from .kernel.tuning import QUICK, THOROUGH
+from .kernel.tuning import QUICK, ROUGH, THOROUGH
 from .labels import Warp, uncommon_count
 from .training import Training, folds_of, out_of_fold
 
@@ -184,7 +184,7 @@ def _kernel(task: Task, rivals: list[Fit]) -> Fit:
     stack, targets, budget = task.training.subset(task.stacked), task.targets, task.budget
     used, rough_rows = stack.sample(budget.kernel_rows), budget.rough_kernel_rows
     training, labels = stack.subset(used), task.labels[task.stacked[used]]
-    space = smooth.KernelSpace.learn(task.table, training, labels, rough_rows, QUICK)
+    space = smooth.KernelSpace.learn(task.table, training, labels, rough_rows, ROUGH)
     model, left_out = smooth.fit_kernel(space, training, labels, rough_rows)
     rough = members.KernelMember(model, LEVELS).means(left_out[:, 0], task.warp)
     error = np.abs(rough - targets[used]).mean()

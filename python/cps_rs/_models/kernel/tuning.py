@@ -28,6 +28,8 @@ class Effort(NamedTuple):
 
 
 QUICK, THOROUGH = Effort(256, 12, 5, 16), Effort(512, 20, 10, 25)
+#: For a kernel that has rivals, which make up for what a short search misses.
+ROUGH = Effort(256, 5, 2, 5)
 
 
 class _Candidate(NamedTuple):
