@@ -93,16 +93,21 @@ def exposures_of(X: Table, column: int, labels: Floats | None = None) -> Floats:
     return exposures
 
 
+def _designed(
+    directions: dict[int, int], exposure: int | None, tuning: Tuning, rng: np.random.Generator
+) -> tuple[pipeline.Lesson, prices.Design, Floats]:
+    lesson = pipeline.lesson_of(tuning, rng)
+    table, features = TableEncoder.learn(lesson.X, lesson.labels, lesson.units, rng)
+    design = prices.Design.of(table, lesson.X, directions, exposure)
+    return lesson, design, design.features(lesson.X, features)
+
+
 def learn_monotone(
     directions: dict[int, int], tuning: Tuning, rng: np.random.Generator
 ) -> pipeline.Learned:
-    lesson = pipeline.lesson_of(tuning, rng)
-    X, labels, units, weights, *_ = lesson
-    table, features = TableEncoder.learn(X, labels, units, rng)
-    design = prices.Design.of(table, X, directions, None)
-    model, left_out = prices.fit_monotone(
-        design, design.features(X, features), labels, weights, units, rng
-    )
+    lesson, design, features = _designed(directions, None, tuning, rng)
+    _, labels, units, weights, *_ = lesson
+    model, left_out = prices.fit_monotone(design, features, labels, weights, units, rng)
     # A tail that grew with a row's spread could fall where its quantiles rise.
     base = LearnedBase(model, float(left_out.centres.mean()), reach=0.0)
     return pipeline.Learned(base, lesson, left_out.rows, left_out.quantiles(np.arange(len(labels))))
@@ -153,15 +158,13 @@ def learn_exposed(
     is_weighted: bool,
     rng: np.random.Generator,
 ) -> tuple[ExposedBase, _core.FittedSystem]:
-    X, labels, units, weights, *_ = pipeline.lesson_of(tuning, rng)
-    table, features = TableEncoder.learn(X, labels, units, rng)
-    design, exposures = prices.Design.of(table, X, directions, column), exposures_of(X, column)
+    (X, labels, units, weights, *_), design, features = _designed(directions, column, tuning, rng)
+    exposures = exposures_of(X, column)
     rows = np.flatnonzero(exposures > 0)
     if not len(rows):
         raise ValueError("the exposure is 0 in every tuning row; give more rows")
-    features = design.features(X, features)[rows]
     model, book = prices.fit_rates(
-        design, features, labels[rows], exposures[rows], weights[rows], units[rows], rng
+        design, features[rows], labels[rows], exposures[rows], weights[rows], units[rows], rng
     )
 
     step = float(_records.view(book, "Book")["step"])

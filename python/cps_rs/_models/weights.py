@@ -46,7 +46,7 @@ def mix(components: list[Floats], labels: Floats, optimism: Floats, effective_ro
 
 
 def _scored(other: Floats, means: Floats, labels: Floats, optimism: Floats, ridge: float) -> Floats:
-    """Fisher's scoring, for Poisson's deviance over its own size, plus an `other` quadratic loss."""
+    """Fisher's scoring, for Poisson's deviance over its own size, plus an `other` quadratic."""
     means, labels = means / labels.mean(), labels / labels.mean()
     errors, weights = (means - labels[:, None]) * optimism, np.full(len(other), 1 / len(other))
     for _ in range(_SCORING_STEPS):
