@@ -175,3 +175,12 @@ def test_weights_move_the_estimates_and_not_the_ranks(given):
         np.average(y, weights=weights), rel=0.08
     )
     assert model.effective_rows_ == 100
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_rows_of_many_policies_each_get_their_own_rates(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"age": np.arange(44) % 4, "holders": rng.integers(50, 3000, 44)})
+    rates = 0.2 * np.exp(-X.age / 4)
+    model = AutoCPS(exposure="holders").fit(X, rng.poisson(rates * X.holders))
+    np.testing.assert_allclose(model.predict(X.assign(holders=1)), rates, rtol=0.12)

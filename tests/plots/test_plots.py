@@ -14,6 +14,7 @@ from cps_rs import (
     DempsterHill,
     DriftMonitor,
     PredictiveDistribution,
+    SplitCPS,
     UniversalCPS,
     evaluate,
     plots,
@@ -343,3 +344,18 @@ def test_a_stream_and_a_forecast_can_show_one_bound():
     ax = plots.forecast(dist, history=[40, 50], confidence=0.9, side="upper")
     for band in ax.collections:
         assert max(path.vertices[:, 1].max() for path in band.get_paths()) == 89
+
+
+def test_the_widths_of_groups_lie_inside_the_figure():
+    dist = DempsterHill().fit(None, range(40)).predict_distribution([[0]] * 4)
+    ax = plots.groups(dist, [3, 8, 15, 25], by=["a long name of a group", "b"] * 2)
+    ax.figure.canvas.draw()
+    assert ax.child_axes[0].get_tightbbox().x1 <= ax.figure.bbox.x1
+
+
+def test_many_common_values_of_like_size_are_one_curve():
+    rng = np.random.default_rng(0)
+    common = rng.choice(rng.uniform(5, 9, 8), 2000)
+    y = np.where(rng.random(2000) < 0.55, common, rng.uniform(5, 20, 2000))
+    dist = SplitCPS().fit(rng.normal(size=(2000, 1)), y).predict_distribution([[0.0]])
+    assert not plots.density(dist).texts

@@ -18,7 +18,7 @@ from .._tables.encoder import TableEncoder
 from .._tables.schema import Schema
 from .._types import Floats, Table
 from . import pipeline
-from .bases import DOUBLE_ROUNDING, BaseModel, LearnedBase
+from .bases import DOUBLE_ROUNDING, REACH, BaseModel, LearnedBase
 from .parts import Tuning
 
 #: Leaves room for products with rates.
@@ -137,7 +137,9 @@ class ExposedBase(BaseModel):
         quantiles = SystemSource(self.tuned, _objects(self.tuned, risks), is_crisp=True).ask(
             Question.QUANTILE, LEVELS[None]
         )
-        _core.fill_knots(system, quantiles[:, 0], reach=0.0, rounding=DOUBLE_ROUNDING, out=out)
+        # A tail that grew with a row's spread could fall where its quantiles rise.
+        reach = 0.0 if self.model.design.directions.any() else REACH
+        _core.fill_knots(system, quantiles[:, 0], reach=reach, rounding=DOUBLE_ROUNDING, out=out)
         out[:, -risks.shape[1] :] = risks
 
     def attributes(self) -> dict[str, Any]:

@@ -23,7 +23,7 @@ _ACCEPTED: dict[Any, Any] = {
     None: type(None),
 }
 _DIMENSIONS = {Matrix: (2,), ByteMatrix: (2,), Planes: (3,), Shaped: (0, 1, 2, 3)}
-_hints = functools.cache(typing.get_type_hints)
+_hints: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 def built[Built](cls: type[Built], fields: dict[str, Any]) -> Built:

@@ -82,7 +82,7 @@ def rebuild(state: Any) -> Any:
     rebuilt = within(state, rebuild)
     if type(state) is not dict or PART not in state:
         return rebuilt
-    builder = _BUILDERS[rebuilt.pop(PART)]
+    builder: Any = _BUILDERS[rebuilt.pop(PART)]
     if builder in checking.PARTS:
         return checking.built(builder, rebuilt)
     return builder(**rebuilt)

@@ -14,6 +14,8 @@ from . import _canvas, _staircase
 _MOST_STEMS = 40
 #: The least mass that is drawn apart from a curve.
 _LEAST_SPIKE = 0.05
+#: Where more than so many are about as large, they are part of the curve.
+_MOST_SPIKES = 3
 #: The share of the probability at each end that may lie outside the picture.
 _TAIL = 0.005
 #: Nor does the picture go more than this many interquartile ranges past the quartiles.
@@ -127,6 +129,8 @@ class _Shape:
             or (self.masses[self.masses >= _LEAST_SPIKE].sum() > 0.8 and self.is_estimated)
             or self.masses[self.is_spike].sum() > 0.8
         )
+        if not self.is_discrete and len(self.masses) > _MOST_SPIKES:
+            self.is_spike &= self.masses > 2 * np.sort(self.masses)[-_MOST_SPIKES - 1]
 
     def landmarks(self) -> Floats:
         ends = _quantiles(self.values, self.masses, [_TAIL, 1 - _TAIL])

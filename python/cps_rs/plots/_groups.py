@@ -73,7 +73,7 @@ def groups(
     shown = [(OVERALL, report), *(item for item in report.groups.items() if item[0] in largest)]
     parts = [part for _, part in shown]
 
-    ax = _canvas.axes(ax)
+    is_own, ax = ax is None, _canvas.axes(ax)
     _draw_coverage(ax, parts, report.confidence)
     ax.set_yticks(range(len(shown)), [_tick(name, part.rows) for name, part in shown])
     ax.set_ylim(len(shown) - 0.4, -0.6)
@@ -83,6 +83,9 @@ def groups(
     if not np.isnan(report.width):
         name = _canvas.label_name(dist, y) if isinstance(dist, PredictiveDistribution) else "label"
         _draw_widths(ax, parts, _canvas.name_of(y, name))
+        # The widths move with the axes beside them, so the layout takes a few rounds to settle.
+        for _ in range(3 * is_own):
+            ax.figure.draw_without_rendering()  # type: ignore[union-attr]
     return ax
 
 

@@ -57,7 +57,9 @@ def fit_mean(
     """Also returns each row's mean, by the model that left it out if one did."""
     own, origin, unit = _standardised(examples, power)
     ceiling = log_ceiling(own.labels) if power else None
-    floor = float(coarse(np.log(max(least_mean(own.labels), np.exp(-_DEEPEST))))) if power else 0.0
+    floor = (
+        float(coarse(np.log([max(least_mean(own.labels), np.exp(-_DEEPEST))]))[0]) if power else 0.0
+    )
     trends = fit_trends(own, power, np.inf if ceiling is None else ceiling)
     starts = np.array([trend.at(own.features) for trend in trends])
 

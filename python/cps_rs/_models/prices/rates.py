@@ -15,9 +15,11 @@ from .blend import Blend, fit_blend
 from .design import Design
 
 #: With fewer claims than this, their sizes say nothing of the columns.
-_LEAST_CLAIMS = 30
+_LEAST_CLAIMS = 10
 #: With fewer than this, trees would learn their noise.
 _LEAST_BOOSTED_CLAIMS = 2000
+#: A label whose claims are at most so many steps large counts them.
+_COUNT_STEPS = 3
 #: Where no label is 0, so many rows are expected to have no claim.
 _UNSEEN_ZEROS = 0.1
 
@@ -79,11 +81,14 @@ def fit_rates(
     ):
         step = float(lattice["step"] / lattice["divisor"])
         # Amounts that are mostly 0 span few steps too, but their claims are many steps large.
-        is_count = bool(has_claim.mean() > 0.5 or np.median(labels[has_claim]) <= 3 * step)
+        is_count = bool(
+            has_claim.mean() > 0.5 or np.median(labels[has_claim]) <= _COUNT_STEPS * step
+        )
     # An amount hides its number of claims. The share of rows with none tells the usual number.
-    frequency = (
-        np.sum(labels) / step / exposures.sum() if is_count else _frequency(has_claim, exposures)
-    )
+    frequency = _frequency(has_claim, exposures)
+    # If so many claims would each be about one step, as in rows of many policies, it is a count.
+    is_count |= bool(labels.sum() <= _COUNT_STEPS * step * frequency * exposures.sum())
+    frequency = np.sum(labels) / step / exposures.sum() if is_count else frequency
     claims = labels / step if is_count else has_claim * _claims_if_any(frequency * exposures)
 
     def examples(rows: Indices, rates: Floats, own: Floats) -> booster.Examples:
