@@ -33,7 +33,7 @@ right.set_title("The same two rows")
 figure.savefig(folder / "overview.png", dpi=90)
 
 drifting = y + 1.0 * (np.arange(len(y)) >= 2000)
-stream = cps_rs.KernelLSPM().predict_online(X, drifting, rng=rng)
+stream = cps_rs.KernelLSPM(n_components=30).predict_online(X, drifting, rng=rng)
 
 figure = Figure((11, 7), layout="constrained")
 top, bottom = figure.subfigures(2)

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from . import _core
 from ._types import Floats
 
+_fields = functools.cache(_core.record_fields)
+
 
 @functools.cache
 def width(record: str) -> int:
@@ -22,9 +24,9 @@ def view(rows: Floats, record: str) -> NDArray[Any]:
 
 def stacked(record: str, **fields: Any) -> Floats:
     """A new row, or a matrix of them, from the values of all the fields."""
-    rows = np.empty((*np.broadcast_shapes(*map(np.shape, fields.values())), width(record)))
+    rows = np.empty((*np.broadcast(*fields.values()).shape, width(record)))
     named = view(rows, record)
-    for name, _ in _core.record_fields(record):
+    for name, _ in _fields(record):
         named[name] = fields[name]
     return rows
 

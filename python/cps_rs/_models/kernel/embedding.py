@@ -22,10 +22,13 @@ def fit_warps(values: Floats, bends: Floats) -> tuple[Floats, Floats]:
         span = np.minimum(values.max(axis=0) - low, arrays.LARGEST)
     warps = warps_of(low=low, span=np.where(span > 0, span, 1.0), bend=bends)
     bent = np.minimum(_core.warp(values, warps), 1.0)
-    centre, spread = bent.mean(axis=0), np.where(span > 0, bent.std(axis=0), 1.0)
+    # A search does this thousands of times, and the methods `mean` and `std` are slow to call.
+    centre = np.add.reduce(bent) / len(bent)
+    bent -= centre
+    spread = np.where(span > 0, np.sqrt(np.add.reduce(bent * bent) / len(bent)), 1.0)
     named = _records.view(warps, "Warp")
     named["centre"], named["spread"] = centre, spread
-    return warps, (bent - centre) / spread
+    return warps, bent / spread
 
 
 def warps_of(**fields: ArrayLike) -> Floats:
