@@ -61,9 +61,10 @@ def are_alike(*arrays: Floats | Indices | list[Any] | NDArray[Any]) -> bool:
 
 
 def assign(owner: Any, attributes: Mapping[str, Any]) -> None:
-    """An attribute must not take the place of a method, which would then be called."""
+    """An attribute must not take the place of one of our methods, which would then be called."""
+    ours = next(cls for cls in type(owner).__mro__ if cls.__module__.partition(".")[0] == "cps_rs")
     for name in attributes:
-        if not isinstance(name, str) or callable(getattr(type(owner), name, None)):
+        if not isinstance(name, str) or callable(getattr(ours, name, None)):
             raise ValueError(f"{name!r:.60} cannot be an attribute")
     vars(owner).update(attributes)
 
