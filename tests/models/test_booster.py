@@ -160,3 +160,13 @@ def test_slopes_that_cancel_still_do_so_a_little_past_the_range():
     X = np.column_stack([level, level + signal / 100])
     model = AutoCPS(["boost"]).fit(X, signal + rng.normal(size=300) / 20)
     assert model.predict([[1.4, 1.41], [-0.4, -0.41]]) == pytest.approx([1, -1], abs=0.3)
+
+
+def test_a_long_tail_leaves_alone_the_rows_that_it_does_not_act_on_and_keeps_its_spread():
+    rng = np.random.default_rng(0)
+    x, is_active = rng.lognormal(0, 1.2, 4000), rng.random(4000) > 0.03
+    y = is_active * 10 * x * (1 + 0.1 * rng.normal(size=4000))
+    model, top = AutoCPS(["forest"]).fit(np.column_stack([x, is_active]), y), 0.8 * x.max()
+    assert model.predict_distribution([[top, 0]]).median() < 2 * top
+    low, high = model.predict_interval([[top, 1]])[0]
+    assert 6 * top < low < 9 * top < 11 * top < high < 14 * top

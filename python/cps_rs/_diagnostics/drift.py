@@ -209,6 +209,7 @@ class DriftMonitor:
                 np.array(state["accounts"], float),
                 np.array(state["history"], float),
             )
+            _saving.expect(state.get("scores"), WatchedScores | None, "what is watched")
             DriftMonitor.__init__(self, state["false_alarm"])
             self._record(
                 _core.Martingale.restore(len(history), accounts), history, state.get("scores")

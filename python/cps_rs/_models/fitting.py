@@ -13,11 +13,10 @@ from .._tables import readers
 from .._tables.categories import CODES
 from .._tables.encoder import TableEncoder
 from .._types import Floats, Indices, Table
-from . import booster, deviance, members, regressors, smooth, trees
+from . import booster, deviance, excess, members, regressors, smooth, trees
 from .additive import fit_additive
 from .budget import LEVELS, Budget
 from .dense import Dense
-from .excess import Excess, fit_excess
 from .kernel.tuning import QUICK, ROUGH, THOROUGH
 from .labels import Warp, uncommon_count
 from .training import Training, folds_of, out_of_fold
@@ -45,7 +44,7 @@ class Task(NamedTuple):
     #: Grown first, since its errors choose the warp.
     forest: trees.Grown | None
     #: What was taken off the labels and the features, and the features before that.
-    excess: Excess | None
+    lines: list[excess.Line]
     whole_features: Floats
 
     @classmethod
@@ -54,22 +53,21 @@ class Task(NamedTuple):
     ) -> Task:
         budget, folds = training.budget, _folds(training, labels, names)
         stacked, warp, forest = np.flatnonzero(folds[0] < folds[1]), Warp.straight(labels), None
-        excess, whole = None, training.features
+        lines: list[excess.Line] = []
+        whole = training.features
         if len(stacked) == len(labels):
             stacked = training.sample(budget.stacked_rows)
         if "forest" in names:
             numbers = np.flatnonzero(~table.is_code & (table.level_counts == 0))
             # A user's regressor would still see the tails.
-            if set(names) <= set(_NAMED) and (
-                excess := fit_excess(training.features, numbers, labels)
-            ):
-                labels = labels - excess.at(training.features)
+            if set(names) <= set(_NAMED):
+                lines, labels = excess.fit_lines(whole, numbers, labels)
                 training = Training(
-                    excess.trimmed(training.features), table.is_code, training.units, training.rng
+                    excess.trimmed(lines, whole), table.is_code, training.units, training.rng
                 )
             forest = trees.grow_forest(training, labels, budget.trees, 1)
             warp = Warp.learn(labels[stacked], forest.out_of_bag(stacked, trees.NO_LEVELS)[:, 0])
-        return cls(X, table, training, labels, budget, folds, stacked, warp, forest, excess, whole)
+        return cls(X, table, training, labels, budget, folds, stacked, warp, forest, lines, whole)
 
     @property
     def is_held_out(self) -> bool:

@@ -13,10 +13,9 @@ import numpy as np
 from .. import _core, _saving
 from .._tables.encoder import TableEncoder
 from .._types import Floats, Indices, Table
-from . import mixing, trees, weights
+from . import excess, mixing, trees, weights
 from .booster import Booster
 from .budget import LEVELS
-from .excess import Excess
 from .fitting import Fit, Task
 from .labels import Warp, on_grid, uncommon_count
 from .members import BoosterMember, Member, UserMember
@@ -37,7 +36,7 @@ class Mixture(NamedTuple):
     #: Of each member's own distribution, and of the two forests.
     weights: Floats
     contributions: dict[str, float]
-    excess: Excess | None
+    lines: list[excess.Line]
 
     def is_sound(self) -> bool:
         has_forests = [own is not None for own in (self.label_forest, self.error_forest)]
@@ -57,16 +56,13 @@ class Mixture(NamedTuple):
 
     def centres(self, X: Table) -> Floats:
         """The stacked means."""
-        features = self._trimmed(self.encoder.features(X))
+        features = excess.trimmed(self.lines, self.encoder.features(X))
         rows = np.arange(len(features))
         outputs = [own.outputs(X, rows, features, self.warp, False) for own in self.members]
         return _stack([own.means for own in outputs], self.shares)[:, -1]
 
-    def _trimmed(self, features: Floats) -> Floats:
-        return features if self.excess is None else self.excess.trimmed(features)
-
     def _quantiles(self, X: Table, owners: Indices, whole: Floats) -> Floats:
-        features = self._trimmed(whole)
+        features = excess.trimmed(self.lines, whole)
         outputs = [
             member.outputs(X, owners, features, self.warp, weight > 0)
             for member, weight in zip(self.members, self.weights.tolist(), strict=False)
@@ -80,11 +76,7 @@ class Mixture(NamedTuple):
             errors = trees.forest_outputs(self.error_forest, widened, LEVELS)[:, 1:]
             components.append(self.warp.backward(means[:, -1:] + errors))
         mixed = mixing.mix(components, self.weights[self.weights > 0])
-        return _plus(mixed, self.excess, whole)
-
-
-def _plus(quantiles: Floats, excess: Excess | None, features: Floats) -> Floats:
-    return quantiles if excess is None else quantiles + excess.at(features)[:, None]
+        return excess.moved(self.lines, mixed, whole)
 
 
 def _stack(means: list[Floats], shares: Floats) -> Floats:
@@ -194,7 +186,7 @@ def _learn_mixture(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixtu
         error_forest=of_errors.forest if mixed[-1] else None,
         weights=np.append(mixed[:-2][parts > 0], mixed[-2:]),
         contributions=contributions,
-        excess=task.excess,
+        lines=task.lines,
     )
 
     kept_centres = _stack([fit.means for fit in compress(fits, parts)], mixture.shares)[:, -1]
@@ -202,6 +194,8 @@ def _learn_mixture(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixtu
     def left_out(rows: Indices) -> Floats:
         used = [own(rows) for own in compress(components, mixed) if own]
         found = mixing.mix(used, mixed[mixed > 0])
-        return mixing.bounded(_plus(found, task.excess, task.whole_features[task.stacked[rows]]))
+        return mixing.bounded(
+            excess.moved(task.lines, found, task.whole_features[task.stacked[rows]])
+        )
 
     return mixture, LeftOut(task.stacked, left_out, kept_centres)

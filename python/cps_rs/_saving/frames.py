@@ -146,12 +146,13 @@ def _container_part(pd: Any, value: Any) -> Part | None:
         }
     if not isinstance(value, pd.Index):
         return None
-    freq = value.freqstr if isinstance(value, pd.DatetimeIndex | pd.TimedeltaIndex) else None
-    # A name such as that of custom business days does not say which they are.
+    freq = None
+    # A name such as that of custom business days does not say which they are, so it is left out.
     with suppress(ValueError):
-        if freq is None or pd.tseries.frequencies.to_offset(freq) == value.freq:
-            return "index", {"values": _values(value), "name": value.name, "freq": freq}
-    return None
+        is_timed = isinstance(value, pd.DatetimeIndex | pd.TimedeltaIndex)
+        if is_timed and pd.tseries.frequencies.to_offset(value.freqstr) == value.freq:
+            freq = value.freqstr
+    return "index", {"values": _values(value), "name": value.name, "freq": freq}
 
 
 def _array_part(pd: Any, value: Any) -> Part | None:

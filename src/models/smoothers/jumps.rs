@@ -1,7 +1,8 @@
 //! Splices a series where it jumps, so that the smoothers see one level and keep its seasons.
 //!
 //! A label is wild if it lies far outside the range so far. The smoothers clip one such label. Two
-//! alike in a row are a jump: from then on, labels are converted to the level before it.
+//! alike in a row are a jump: from then on, labels are converted to the level before it. If a wild label
+//! soon follows, it was an outage or a promotion, and that level is not wild again.
 
 use super::bank::Bank;
 use super::filter::Average;
@@ -13,6 +14,9 @@ const OPENING: usize = 8;
 /// A wild label is outside by so many usual changes, or in the opening by so many of its ranges.
 const WILD: f64 = 5.0;
 const WILD_OPENING: f64 = 3.0;
+/// For so many steps a jump may be undone, and for the first of them it widens forecasts.
+const BRIEF: f64 = 12.0;
+const DOUBTED: f64 = 6.0;
 /// The log odds for a jump by a ratio, against one by a shift.
 const RATIO_ODDS: f64 = 2.0;
 /// With more zeros than this share, two large labels in a row are nothing new.
@@ -59,11 +63,19 @@ impl Range {
     }
 }
 
+/// What came before a jump that is still brief.
+#[derive(Clone, Copy)]
+struct Former {
+    level: Level,
+    /// A label since the jump, and the steps since.
+    visited: f64,
+    age: f64,
+}
+
 pub struct Spliced<'a> {
     pub past: Past<'a>,
     level: Level,
-    /// That before the latest jump, which may have been an outage.
-    former: Option<Level>,
+    former: Option<Former>,
     /// Of what the smoothers have seen, with wild values clipped.
     range: Range,
     /// If the latest label was wild: that label, the past before it, and what was not wild then.
@@ -88,14 +100,22 @@ impl<'a> Spliced<'a> {
     pub fn push(&mut self, label: f64) {
         let suspect = self.suspect.take();
         let tame = suspect.as_ref().map_or_else(|| self.tame(), |own| own.2);
-        let is_outside = |level: &Level| self.range.excludes(level.seen(label));
-        if let Some(former) = self
-            .former
-            .take_if(|own| is_outside(&self.level) && !is_outside(own))
-        {
-            self.level = former;
-        } else if tame.excludes(self.level.seen(label)) {
-            self.meet_wild(label, tame, suspect);
+        self.former = (self.former.filter(|own| own.age < BRIEF)).map(|own| Former {
+            age: own.age + 1.0,
+            ..own
+        });
+        if tame.excludes(self.level.seen(label)) {
+            match self.former.take() {
+                Some(former) => {
+                    self.level = former.level;
+                    self.range = Range::of(&[
+                        self.range.low,
+                        self.range.high,
+                        former.level.seen(former.visited),
+                    ]);
+                }
+                None => self.meet_wild(label, tame, suspect),
+            }
         }
         let value = self.level.seen(label);
         self.past.push(value);
@@ -130,7 +150,11 @@ impl<'a> Spliced<'a> {
                 .iter()
                 .all(|&own| !tame.excludes(level.seen(own)))
             {
-                self.former = Some(std::mem::replace(&mut self.level, level));
+                self.former = Some(Former {
+                    level: std::mem::replace(&mut self.level, level),
+                    visited: label,
+                    age: 2.0,
+                });
                 self.past = before;
                 return self.past.push(level.seen(first));
             }
@@ -186,9 +210,13 @@ impl<'a> Spliced<'a> {
 
     pub fn extrapolate(&self, averages: &[Average; 2], horizon: f64) -> Extrapolation {
         let found = self.past.extrapolate(averages, horizon);
+        let at = |level: Level| level.offset + level.factor * found.forecast;
+        let doubt = self.former.map_or(0.0, |own| {
+            (1.0 - own.age / DOUBTED).max(0.0) / 2.0 * (at(own.level) - at(self.level)).abs()
+        });
         Extrapolation {
-            forecast: self.level.offset + self.level.factor * found.forecast,
-            unit: self.level.factor * found.unit,
+            forecast: at(self.level),
+            unit: self.level.factor * found.unit + doubt,
             ..found
         }
     }

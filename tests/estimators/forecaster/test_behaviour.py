@@ -173,7 +173,7 @@ def test_the_plot_brings_the_history_and_joins_it():
     ("steps", "factor"),
     [
         *((slice(at, at + 1), factor) for at in (0, 1) for factor in (1e3, 1e-3)),
-        *((slice(at, None), factor) for at in (48, 57) for factor in (100, 0.01)),
+        *((slice(at, None), factor) for at in (42, 53) for factor in (100, 0.01)),
         (slice(50, 54), 0),
     ],
     ids=str,
@@ -192,3 +192,27 @@ def test_intermittent_amounts_have_their_mean():
     values = (rng.random((200, 100)) < 0.3) * rng.gamma(2, 50, (200, 100))
     ahead = forecaster().fit(*long(values, "D")).predict_distribution()
     assert ahead.mean().mean() == pytest.approx(values.mean(), rel=0.04)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({range(60, 199): 3}, 300),
+        ({range(start, start + 2): 3 for start in range(48, 200, 30)}, 100),
+        ({range(195, 197): 0, range(197, 200): 0.6}, 90),
+    ],
+    ids=["an outlier long after a jump", "promotions that recur", "a partial reopening"],
+)
+def test_what_is_no_jump_is_not_followed(changes, expected):
+    values = 100 + 3 * np.random.default_rng(0).normal(size=(5, 200))
+    for steps, factor in changes.items():
+        values[0, steps] *= factor
+    ahead = forecaster().fit(*long(values, "D")).predict_distribution()[:6]
+    assert np.median(ahead.median()) == pytest.approx(expected, rel=0.3)
+
+
+def test_a_fresh_jump_may_still_be_undone():
+    values = 100 + 3 * np.random.default_rng(0).normal(size=(5, 200))
+    values[0, -2:] *= 3
+    low, high = forecaster().fit(*long(values, "D")).predict_distribution().interval(0.9)
+    assert low[0] < 200 < 300 < high[0]
