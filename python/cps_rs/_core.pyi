@@ -27,6 +27,7 @@ __all__ = [
     "choose_simd_back_end",
     "coefficients",
     "columns_outside",
+    "confined",
     "crps_products",
     "dempster_hill",
     "estimating_calibrator",
