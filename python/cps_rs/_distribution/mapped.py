@@ -102,7 +102,7 @@ class MappedSource(Source):
     limits: Matrix
 
     def is_sound(self) -> bool:
-        is_whole = self.limits.shape in ((1, 2), (len(self), 2))
+        is_whole = _saving.are_limits(self.limits, len(self))
         return is_whole and bool(np.all(self.limits[:, 0] <= self.limits[:, 1]))
 
     @property

@@ -112,10 +112,9 @@ class SystemSource(Source):
 
     def is_sound(self) -> bool:
         count, width = self.objects.shape
-        has_limits = self.limits is None or self.limits.shape in ((1, 2), (count, 2))
         return (
             width == self.system.width
-            and has_limits
+            and _saving.are_limits(self.limits, count)
             and all(len(own.bins) == count for own in self.within)
         )
 

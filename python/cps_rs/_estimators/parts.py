@@ -153,7 +153,7 @@ class Fitted(NamedTuple):
     new_groups: NDArray[np.uint64] = np.empty(0, np.uint64)
 
     def is_sound(self) -> bool:
-        return self.limits is None or self.limits.shape == (1, 2)
+        return _saving.are_limits(self.limits)
 
     @property
     def group_count(self) -> int:

@@ -57,14 +57,13 @@ class Task(NamedTuple):
         whole = training.features
         if len(stacked) == len(labels):
             stacked = training.sample(budget.stacked_rows)
-        if "forest" in names:
+        # A user's regressor would still see the tails.
+        if "forest" in names and set(names) <= set(_NAMED):
             numbers = np.flatnonzero(~table.is_code & (table.level_counts == 0))
-            # A user's regressor would still see the tails.
-            if set(names) <= set(_NAMED):
-                lines, labels = excess.fit_lines(whole, numbers, labels)
-                training = Training(
-                    excess.trimmed(lines, whole), table.is_code, training.units, training.rng
-                )
+            lines, labels = excess.fit_lines(whole, numbers, labels)
+            trimmed = excess.trimmed(lines, whole)
+            training = Training(trimmed, table.is_code, training.units, training.rng)
+        if "forest" in names:
             forest = trees.grow_forest(training, labels, budget.trees, 1)
             warp = Warp.learn(labels[stacked], forest.out_of_bag(stacked, trees.NO_LEVELS)[:, 0])
         return cls(X, table, training, labels, budget, folds, stacked, warp, forest, lines, whole)

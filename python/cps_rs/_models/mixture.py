@@ -40,9 +40,8 @@ class Mixture(NamedTuple):
 
     def is_sound(self) -> bool:
         has_forests = [own is not None for own in (self.label_forest, self.error_forest)]
-        if (
-            self.weights[len(self.members) :] > 0
-        ).tolist() != has_forests or not self.weights.max() > 0:
+        is_weighted = (self.weights[len(self.members) :] > 0).tolist()
+        if is_weighted != has_forests or not self.weights.max() > 0:
             return False
         # Loading calls no model of the user's.
         return any(isinstance(own, UserMember) for own in self.members) or _answers(self)

@@ -20,7 +20,6 @@ _ACCEPTED: dict[Any, Any] = {
     float: Real,
     int: Integral,
     bool: (bool, np.bool_),
-    None: type(None),
 }
 _DIMENSIONS = {Matrix: (2,), ByteMatrix: (2,), Planes: (3,), Shaped: (0, 1, 2, 3)}
 _hints: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
@@ -58,6 +57,11 @@ def are_below(indices: Any, count: int) -> bool:
 
 def are_alike(*arrays: Floats | Indices | list[Any] | NDArray[Any]) -> bool:
     return len(set(map(len, arrays))) == 1
+
+
+def are_limits(limits: Matrix | None, rows: int = 1) -> bool:
+    """A low and a high for all rows, or for each."""
+    return limits is None or limits.shape in ((1, 2), (rows, 2))
 
 
 def assign(owner: Any, attributes: Mapping[str, Any]) -> None:

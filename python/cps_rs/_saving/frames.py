@@ -14,23 +14,13 @@ from narwhals import dependencies
 
 from .values import Part
 
-#: The types of polars that a list of values and a name restore.
-_DTYPES = {
-    own.__name__: own
-    for own in (
-        *(nw.Float64, nw.Float32, nw.Int64, nw.Int32, nw.Int16, nw.Int8, nw.Boolean, nw.String),
-        *(
-            nw.UInt64,
-            nw.UInt32,
-            nw.UInt16,
-            nw.UInt8,
-            nw.Date,
-            nw.Datetime,
-            nw.Duration,
-            nw.Categorical,
-        ),
-    )
+#: The dtypes that every library turns into a NumPy array of the same values.
+PLAIN_DTYPES = {
+    *(nw.Float64, nw.Float32, nw.Int64, nw.Int32, nw.Int16, nw.Int8, nw.Boolean, nw.String),
+    *(nw.UInt64, nw.UInt32, nw.UInt16, nw.UInt8, nw.Date, nw.Datetime, nw.Duration),
 }
+#: The types of polars that a list of values and a name restore.
+_DTYPES = {own.__name__: own for own in (*PLAIN_DTYPES, nw.Categorical)}
 
 
 def _pandas(build: Callable[..., Any]) -> Callable[..., Any]:

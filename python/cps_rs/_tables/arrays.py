@@ -121,7 +121,7 @@ def observed(data: Any, name: str = "y") -> Floats:
     return within(data, name, -LARGEST_LABEL, LARGEST_LABEL, hint)
 
 
-SEVERAL_TARGETS = (
+_SEVERAL_TARGETS = (
     "For several targets, fit one model for each; their intervals hold one by one, not as a joint "
     "region. If the columns are an event and its time, note that censored labels are not supported"
 )
@@ -146,7 +146,7 @@ def labels(y: Any) -> Floats:
     if array.ndim == 1:
         return array
     if array.ndim == 2 and array.shape[1] > 1:
-        raise ValueError(f"y has shape {array.shape}; give one label per row. {SEVERAL_TARGETS}")
+        raise ValueError(f"y has shape {array.shape}; give one label per row. {_SEVERAL_TARGETS}")
     if array.shape[1:] != (1,):
         raise ValueError(f"y has shape {array.shape}; give one label per row, as a vector")
     return np.asarray(column_or_1d(array, warn=True))

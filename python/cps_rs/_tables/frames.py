@@ -13,6 +13,7 @@ from narwhals.dependencies import get_pandas, get_pyarrow
 from numpy.typing import NDArray
 
 from .. import _saving
+from .._saving.frames import PLAIN_DTYPES
 from .._types import Indices, Table
 
 #: Up to this many rows, a frame is read faster as a whole than column by column.
@@ -21,11 +22,6 @@ FEW_ROWS = 16
 _MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _SCALARS = {float, int, bool, str, type(None), datetime.date, datetime.datetime}
 _NEVER_FRAMES = (np.ndarray, list, tuple, type(None), float, int)
-#: The dtypes that every library turns into a NumPy array of the same values.
-_PLAIN = {
-    *(nw.Float64, nw.Float32, nw.Int64, nw.Int32, nw.Int16, nw.Int8, nw.Boolean, nw.String),
-    *(nw.UInt64, nw.UInt32, nw.UInt16, nw.UInt8, nw.Date, nw.Datetime, nw.Duration),
-}
 
 
 def _by_type(test: Callable[[Any], bool]) -> Callable[[Any], bool]:
@@ -230,7 +226,7 @@ def values_of(series: Any, in_utc: bool = True) -> NDArray[Any]:
         return np.array(list(times), "datetime64[us]")
     if getattr(dtype, "time_zone", None):
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    is_plain = type(dtype) in _PLAIN or (dtype == nw.Categorical and is_pandas_series(native))
+    is_plain = type(dtype) in PLAIN_DTYPES or (dtype == nw.Categorical and is_pandas_series(native))
     return np.asarray(series.to_numpy()) if is_plain else _objects(series.to_list())
 
 

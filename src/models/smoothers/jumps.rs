@@ -1,8 +1,8 @@
 //! Splices a series where it jumps, so that the smoothers see one level and keep its seasons.
 //!
 //! A label is wild if it lies far outside the range so far. The smoothers clip one such label. Two
-//! alike in a row are a jump: from then on, labels are converted to the level before it. If a wild label
-//! soon follows, it was an outage or a promotion, and that level is not wild again.
+//! alike in a row are a jump: from then on, labels are converted to the level before it. If a wild
+//! label soon follows, it was an outage or a promotion, and that level is not wild again.
 
 use super::bank::Bank;
 use super::filter::Average;
@@ -46,6 +46,10 @@ impl Range {
         let [low, high] =
             [f64::min, f64::max].map(|end| values.iter().copied().fold(f64::NAN, end));
         Self { low, high }
+    }
+
+    fn including(self, value: f64) -> Self {
+        Self::of(&[self.low, self.high, value])
     }
 
     /// Positive values fall by a ratio, as they have little room to fall by a difference.
@@ -108,11 +112,7 @@ impl<'a> Spliced<'a> {
             match self.former.take() {
                 Some(former) => {
                     self.level = former.level;
-                    self.range = Range::of(&[
-                        self.range.low,
-                        self.range.high,
-                        former.level.seen(former.visited),
-                    ]);
+                    self.range = self.range.including(former.level.seen(former.visited));
                 }
                 None => self.meet_wild(label, tame, suspect),
             }
@@ -120,11 +120,7 @@ impl<'a> Spliced<'a> {
         let value = self.level.seen(label);
         self.past.push(value);
         if !value.is_nan() {
-            self.range = Range::of(&[
-                self.range.low,
-                self.range.high,
-                value.max(tame.low).min(tame.high),
-            ]);
+            self.range = self.range.including(value.max(tame.low).min(tame.high));
         }
         if self.past.labels.len() == OPENING {
             self.review_opening();

@@ -76,7 +76,7 @@ class Tracking(NamedTuple):
     trained_rows: int = 0
 
     def is_sound(self) -> bool:
-        return self.limits is None or self.limits.shape == (1, 2)
+        return _saving.are_limits(self.limits)
 
     def attributes(self) -> dict[str, Any]:
         found = {"estimator_": self.forecaster.model, "levels_": self.levels.copy()}

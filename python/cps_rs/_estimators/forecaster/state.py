@@ -51,7 +51,7 @@ class Forecasting(NamedTuple):
             and bool(np.all(self.ranks.counts <= history.lengths))
             and (plan.horizon,) * 3
             == (self.ranks.ranks.shape[1], *self.model.dependence.roots.shape[1:])
-            and (plan.limits is None or plan.limits.shape == (1, 2))
+            and _saving.are_limits(plan.limits)
             and history.known.shape[1] == (len(self.known.kept) if self.known else 0)
             and _saving.are_below(smoothing.effects.columns, history.known.shape[1])
             and len(smoothing.clock.calendar(history.first_ticks[:1])) == 1

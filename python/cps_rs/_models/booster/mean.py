@@ -28,7 +28,8 @@ class Mean(NamedTuple):
     unit: float
     #: With a logarithm, the highest score. An exponential would blow a far row up.
     ceiling: float | None
-    floor: float = -_DEEPEST
+    #: With a logarithm, the lowest score.
+    floor: float
 
     def at(self, features: Floats, offsets: Floats | None = None) -> Floats:
         scores = self.trend.at(features)
@@ -57,9 +58,7 @@ def fit_mean(
     """Also returns each row's mean, by the model that left it out if one did."""
     own, origin, unit = _standardised(examples, power)
     ceiling = log_ceiling(own.labels) if power else None
-    floor = (
-        float(coarse(np.log([max(least_mean(own.labels), np.exp(-_DEEPEST))]))[0]) if power else 0.0
-    )
+    floor = _log_floor(own.labels) if power else 0.0
     trends = fit_trends(own, power, np.inf if ceiling is None else ceiling)
     starts = np.array([trend.at(own.features) for trend in trends])
 
@@ -79,6 +78,10 @@ def fit_mean(
     trees, scores, _ = boost(boosting)
     mean = Mean(average(trends), trees, origin, unit, ceiling, floor)
     return mean, mean.of(scores, examples.offsets)
+
+
+def _log_floor(labels: Floats) -> float:
+    return float(coarse(np.log([max(least_mean(labels), np.exp(-_DEEPEST))]))[0])
 
 
 def fit_linked_mean(examples: Examples, data: _core.Histogrammed, seed: int) -> tuple[Mean, Floats]:

@@ -84,11 +84,13 @@ def fit_rates(
         is_count = bool(
             has_claim.mean() > 0.5 or np.median(labels[has_claim]) <= _COUNT_STEPS * step
         )
-    # An amount hides its number of claims. The share of rows with none tells the usual number.
-    frequency = _frequency(has_claim, exposures)
-    # If so many claims would each be about one step, as in rows of many policies, it is a count.
-    is_count |= bool(labels.sum() <= _COUNT_STEPS * step * frequency * exposures.sum())
-    frequency = np.sum(labels) / step / exposures.sum() if is_count else frequency
+    if not is_count:
+        # An amount hides its number of claims. The share of rows with none tells the usual number.
+        frequency = _frequency(has_claim, exposures)
+        # If so many would each be about one step, as in rows of many policies, it is a count.
+        is_count = bool(labels.sum() <= _COUNT_STEPS * step * frequency * exposures.sum())
+    if is_count:
+        frequency = np.sum(labels) / step / exposures.sum()
     claims = labels / step if is_count else has_claim * _claims_if_any(frequency * exposures)
 
     def examples(rows: Indices, rates: Floats, own: Floats) -> booster.Examples:
