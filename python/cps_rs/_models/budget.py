@@ -27,6 +27,8 @@ class Budget(NamedTuple):
     #: Enough to choose a handful of weights.
     judged_rows: int = 3000
 
+    #: Up to this, a lone booster may learn skewed labels under a warp.
+    swayed_rows: int = 1000
     #: Fewer labels that differ from the commonest cannot show curves on a log scale.
     least_additive_labels: int = 20
 

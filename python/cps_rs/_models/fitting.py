@@ -63,9 +63,12 @@ class Task(NamedTuple):
             lines, labels = excess.fit_lines(whole, numbers, labels)
             trimmed = excess.trimmed(lines, whole)
             training = Training(trimmed, table.is_code, training.units, training.rng)
-        if "forest" in names:
+        # On few rows, a handful of huge labels would decide a lone booster's every cut.
+        is_swayed = names == ["boost"] and len(labels) <= budget.swayed_rows
+        if "forest" in names or (is_swayed and deviance.suits_log_link(labels)):
             forest = trees.grow_forest(training, labels, budget.trees, 1)
-            warp = Warp.learn(labels[stacked], forest.out_of_bag(stacked, trees.NO_LEVELS)[:, 0])
+            means = forest.out_of_bag(stacked, trees.NO_LEVELS)[:, 0]
+            warp = Warp.learn(labels[stacked], means, hides_ends=is_swayed)
         return cls(X, table, training, labels, budget, folds, stacked, warp, forest, lines, whole)
 
     @property

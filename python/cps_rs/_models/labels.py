@@ -53,14 +53,18 @@ class Warp(NamedTuple):
         return Warp(warps_of(low=mean, span=own["span"], spread=own["spread"]))
 
     @staticmethod
-    def learn(labels: Floats, predictions: Floats) -> Warp:
+    def learn(labels: Floats, predictions: Floats, *, hides_ends: bool) -> Warp:
         """The warp under which these errors are likeliest. An atom would bend it without end."""
         best = Warp.straight(labels)
         if has_atom(labels):
             return best
-        least, step = np.inf, 1e-4 * np.ptp(labels)
+        least, step, spanned = np.inf, 1e-4 * np.ptp(labels), labels
+        if hides_ends:
+            # A warp keeps its range, which would be two of the labels.
+            ordered = np.sort(labels)
+            spanned = labels.clip(ordered[:2].mean(), ordered[-2:].mean())
         for bend in _BENDS:
-            warp = Warp(fit_warps(labels[:, None].copy(), np.array([bend]))[0][0])
+            warp = Warp(fit_warps(spanned[:, None].copy(), np.array([bend]))[0][0])
             warped = warp.forward(labels)
             error = np.abs(warped - warp.forward(predictions)).mean()
             slopes = np.maximum(warp.forward(labels + step) - warped, 1e-300)

@@ -93,6 +93,8 @@ class LoneBooster(NamedTuple):
 
     encoder: TableEncoder
     booster: Booster
+    #: Under which it learned the labels, if any.
+    warp: Warp | None
 
     def is_sound(self) -> bool:
         return _answers(self)
@@ -107,7 +109,8 @@ class LoneBooster(NamedTuple):
         return self.booster.mean.at(self.encoder.features(X))
 
     def _quantiles(self, X: Table, owners: Indices, features: Floats) -> Floats:
-        return self.booster.quantiles(features, self.booster.mean.at(features))
+        found = self.booster.quantiles(features, self.booster.mean.at(features))
+        return found if self.warp is None else self.warp.backward(found)
 
 
 def _answers(model: Mixture | LoneBooster) -> bool:
@@ -129,11 +132,10 @@ class LeftOut(NamedTuple):
 
 def learn(task: Task, names: list[str], fits: list[Fit]) -> tuple[Mixture | LoneBooster, LeftOut]:
     match fits:
-        case [Fit(BoosterMember(booster, is_warped=False), means, own)] if own is not None:
-            left_out = LeftOut(
-                task.stacked, lambda rows: mixing.bounded(own(rows)), task.warp.backward(means)
-            )
-            return LoneBooster(task.table, booster), left_out
+        case [Fit(BoosterMember(booster, is_warped), means, own)] if own is not None:
+            centres = means if is_warped else task.warp.backward(means)
+            left_out = LeftOut(task.stacked, lambda rows: mixing.bounded(own(rows)), centres)
+            return LoneBooster(task.table, booster, task.warp if is_warped else None), left_out
     return _learn_mixture(task, names, fits)
 
 
